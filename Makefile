@@ -1,0 +1,127 @@
+# make         build build/weir
+# make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
+# make test    unit and end-to-end tests, plain and under ASan and UBSan
+# make soak    the randomised tests, for much longer
+# make bench   speed and memory, as ratios to PostgreSQL
+# make lint    linters and type checker; `make format` fixes the layout
+#
+# Each target first installs the Debian packages that it needs.
+
+BUILD_PACKAGES := gcc libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
+	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev
+DEMO_PACKAGES := postgresql python3 python3-psycopg curl
+TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
+	docker-compose
+BENCH_PACKAGES := $(DEMO_PACKAGES) wrk
+LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
+
+PYTHON := /usr/bin/python3
+RUFF_VERSION := 0.6.9
+MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+
+CC := gcc
+CPPFLAGS := -D_GNU_SOURCE -Isrc -Iconnectors -isystem /usr/include/postgresql
+CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes \
+	-Wmissing-prototypes -Wvla
+LDLIBS := -lrocksdb -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash -lm
+
+ifdef SANITIZE
+OUT := build/sanitize
+CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+else
+OUT := build
+CFLAGS += -O2
+# glibc's allocator keeps freed memory in per-thread heaps, which defeats memory.limit.
+LDLIBS := -ljemalloc $(LDLIBS)
+endif
+
+find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
+C_FILES := $(call find,src connectors tests bench,*.[ch])
+SHELL_FILES := .ci/run tools/install-packages
+LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(call find,src connectors,*.c))
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
+UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(OUT)/tests/%)
+objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
+
+.PHONY: all demo test unit soak bench lint format clean
+.SECONDARY:
+
+all: $(OUT)/weir
+
+# The package lists are in this file, so a change to it checks them again.
+packages_build := $(BUILD_PACKAGES)
+packages_demo := $(DEMO_PACKAGES)
+packages_test := $(TEST_PACKAGES)
+packages_bench := $(BENCH_PACKAGES)
+packages_lint := $(LINT_PACKAGES)
+build/packages/%: Makefile
+	@mkdir -p $(@D)
+	@flock $(@D) tools/install-packages $(packages_$*)
+	@touch $@
+
+$(OUT)/objects/%.o: %.c | build/packages/build
+	@mkdir -p $(@D)
+	@echo "CC $<"
+	@$(CC) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c $< -o $@
+
+$(call objects,$(UNIT_SOURCES) $(SUPPORT_SOURCES)): | build/packages/test
+
+$(OUT)/libweir.a: $(call objects,$(LIBRARY_SOURCES))
+	@rm -f $@
+	@ar rcsT $@ $^
+
+$(OUT)/libsupport.a: $(call objects,$(SUPPORT_SOURCES))
+	@rm -f $@
+	@ar rcsT $@ $^
+
+$(OUT)/weir: $(call objects,src/cli/main.c) $(OUT)/libweir.a
+	@echo "LINK $@"
+	@$(CC) $(CFLAGS) $^ $(LDLIBS) -o $@
+
+$(OUT)/tests/%: $(OUT)/objects/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/libweir.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $^ -lcmocka $(LDLIBS) -o $@
+
+unit: $(UNIT_TESTS)
+	@set -e; for test in $^; do echo "$$test"; $$test; done
+
+test: all build/packages/test
+	$(MAKE) unit
+	$(MAKE) SANITIZE=1 all unit
+	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
+
+soak: all build/packages/test
+	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
+
+demo: all build/packages/demo
+	@PYTHONPATH=tools $(PYTHON) demo/demo.py $(if $(KEEP),--keep)
+
+build/bench/%: bench/%.c | build/packages/build
+	@mkdir -p $(@D)
+	$(CC) $(CPPFLAGS) $(CFLAGS) $< -lpq -o $@
+
+bench: all build/packages/bench $(patsubst %.c,build/%,$(wildcard bench/*.c))
+	PYTHONPATH=tools $(PYTHON) bench/main.py $(BENCH_FLAGS)
+
+build/venv/bin/ruff: | build/packages/lint
+	$(PYTHON) -m venv build/venv
+	build/venv/bin/pip install -q ruff==$(RUFF_VERSION)
+
+lint: build/venv/bin/ruff build/packages/build build/packages/lint
+	@clang-format --dry-run --Werror $(C_FILES)
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} \
+		clang-tidy --quiet {} -- $(CPPFLAGS) -std=c17 -fno-caret-diagnostics
+	shellcheck $(SHELL_FILES)
+	build/venv/bin/ruff check .
+	build/venv/bin/ruff format --check .
+	$(PYTHON) -m mypy tools demo bench
+
+format: build/venv/bin/ruff
+	@clang-format -i $(C_FILES)
+	build/venv/bin/ruff format .
+
+clean:
+	rm -rf build
+
+-include $(call find,$(OUT)/objects Makefile,*.d)

@@ -1,0 +1,79 @@
+/*
+ * store.h - ordered keys and values on RocksDB: everything that Weir keeps.
+ *
+ * Writes are atomic batches. After a crash the store holds all of them up to
+ * some point, and after store_sync that point is no earlier than the call.
+ *
+ * Threads: any may use a store. A batch or iterator belongs to one at a time.
+ */
+#pragma once
+
+#include "base/error.h"
+
+struct store;
+struct store_batch;
+struct store_iterator;
+struct store_snapshot;
+
+/* Data with different habits is kept in different files. */
+enum store_family {
+    STORE_META,   /* Small records under text keys, such as "catalog/view/7". */
+    STORE_LOG,    /* The embedded log: written and deleted in order. */
+    STORE_TABLES, /* Mirrored tables. */
+    STORE_STATE,  /* Operators' state and views' rows. */
+    STORE_FAMILY_COUNT,
+};
+
+enum store_result {
+    STORE_FOUND,
+    STORE_MISSING,
+    STORE_FAILED
+};
+
+#define STORE_IN_MEMORY ":memory:"
+
+/* Creates the directory if need be. Refuses one that is in use, or has a newer format. */
+struct store *store_open(const char *directory, size_t memory_bytes, struct error *err);
+void store_close(struct store *store);
+
+struct store_batch *store_batch_create(struct store *store);
+void store_batch_destroy(struct store_batch *batch);
+void store_batch_put(struct store_batch *batch, enum store_family family, struct slice key,
+                     struct slice value);
+void store_batch_delete(struct store_batch *batch, enum store_family family, struct slice key);
+/* Only for dropping a whole object: range deletions slow reads until they are compacted. */
+void store_batch_delete_prefix(struct store_batch *batch, enum store_family family,
+                               struct slice prefix);
+size_t store_batch_size(const struct store_batch *batch);
+
+/* Empties the batch. Only a log back end calls this: all else writes through log_commit. */
+MUST_CHECK bool store_write(struct store *store, struct store_batch *batch, struct error *err);
+MUST_CHECK bool store_sync(struct store *store, struct error *err);
+
+struct store_snapshot *store_snapshot_create(struct store *store);
+void store_snapshot_destroy(struct store_snapshot *snapshot);
+
+/* Replaces the contents of `value`. Without a snapshot it reads the latest. */
+MUST_CHECK enum store_result store_get(struct store *store, const struct store_snapshot *snapshot,
+                                       enum store_family family, struct slice key,
+                                       struct buffer *value, struct error *err);
+
+/* Without a snapshot it sees the store as it is now. A bulk iterator spares the block cache. */
+struct store_iterator *store_iterator_create(struct store *store,
+                                             const struct store_snapshot *snapshot,
+                                             enum store_family family, bool bulk);
+void store_iterator_destroy(struct store_iterator *iterator);
+/* Makes `next` give the keys from `start` up to, but not including, `end`. */
+void store_iterator_seek(struct store_iterator *iterator, struct slice start, struct slice end);
+/* The same for the keys from `start` on that have the prefix. */
+void store_iterator_seek_prefix(struct store_iterator *iterator, struct slice prefix,
+                                struct slice start);
+/* The slices last until the iterator's next call. */
+MUST_CHECK enum store_result store_iterator_next(struct store_iterator *iterator, struct slice *key,
+                                                 struct slice *value, struct error *err);
+
+/* Turns a prefix into the least key that follows all keys with it. Not every byte may be 0xff. */
+void store_prefix_end(struct buffer *prefix);
+
+/* An estimate of the bytes that keys with the prefix take on disk. */
+uint64_t store_prefix_size(struct store *store, enum store_family family, struct slice prefix);
