@@ -235,7 +235,8 @@ struct weir_host {
                    struct weir_error *err);
     /*
      * Says that every transaction before the position has been reported. That
-     * answers the barriers up to `ticket`, which is 0 if none was asked for.
+     * answers the barriers up to `ticket`, which is 0 if none was asked for. It
+     * comes between transactions, so it too discards an open one.
      */
     void (*progress)(struct weir_host *host, const struct weir_position *position, uint64_t ticket);
 

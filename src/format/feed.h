@@ -12,7 +12,8 @@
  *
  * A reader passes over parts until it meets the last one, and then goes back to
  * the latest first part. So it starts only what it can finish, and a transaction
- * that was cut short is never applied.
+ * that was cut short is never applied. A later BEGIN or PROGRESS shows that it
+ * was cut short, and lets the reader trim its parts.
  */
 #pragma once
 
