@@ -1,0 +1,74 @@
+"""Fixtures: one PostgreSQL for each worker, and a database and a Weir for each test."""
+
+import itertools
+
+import pytest
+from postgres_server import PostgresServer
+from weir_server import WeirServer
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Cache, Database  # noqa: E402
+
+database_numbers = itertools.count(1)
+servers_key = pytest.StashKey[list]()
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "randomised: seeded, and much longer under `make soak`")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item):
+    report = (yield).get_result()
+    if report.failed:
+        for server in item.stash.get(servers_key, []):
+            report.sections.append(("Weir's log", server.log()[-20_000:]))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by the worker's tests. One that stops or reconfigures a server makes its own."""
+    with PostgresServer(password_auth=True) as server:
+        yield server
+
+
+@pytest.fixture
+def database(postgres):
+    database = Database(postgres, f"test_{next(database_numbers)}")
+    yield database
+    database.drop()
+
+
+@pytest.fixture
+def make_weir(request):
+    """Takes WeirServer's arguments and starts one, which must stop cleanly after the test."""
+    if "database" in request.fixturenames:
+        request.getfixturevalue("database")  # Set up first, so that it is dropped last.
+
+    def make(*arguments, **keywords):
+        server = WeirServer(*arguments, **keywords)
+        request.node.stash.setdefault(servers_key, []).append(server)
+        request.addfinalizer(server.close)
+        server.start()
+        return server
+
+    return make
+
+
+@pytest.fixture
+def weir(make_weir):
+    return make_weir()
+
+
+@pytest.fixture
+def bare_cache(weir, database):
+    """A Weir and an empty database, with no connector between them."""
+    return Cache(weir, database)
+
+
+@pytest.fixture
+def cache(bare_cache):
+    """The same with a connector called shop."""
+    bare_cache.create_connector()
+    return bare_cache
