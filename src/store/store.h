@@ -75,5 +75,7 @@ MUST_CHECK enum store_result store_iterator_next(struct store_iterator *iterator
 /* Turns a prefix into the least key that follows all keys with it. Not every byte may be 0xff. */
 void store_prefix_end(struct buffer *prefix);
 
-/* An estimate of the bytes that keys with the prefix take on disk. */
+/* An estimate of the bytes that keys with the prefix take in the store's sorted files. */
 uint64_t store_prefix_size(struct store *store, enum store_family family, struct slice prefix);
+/* Moves recent writes of tables and state into those files, so that their sizes count. */
+void store_settle(struct store *store);

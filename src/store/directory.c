@@ -1,0 +1,113 @@
+#include "store/directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "base/text.h"
+
+/* Raise it with any change that an earlier release would misread, and migrate here. */
+enum {
+    FORMAT_VERSION = 1
+};
+
+static const char format_file[] = "format";
+static const char new_format_file[] = "format.new";
+
+static bool fail(const char *path, struct error *err)
+{
+    const char *reason = strerror(errno);
+
+    error_set(err, ERROR_STORAGE, "could not use data directory \"%s\"", path);
+    error_cause(err, "%s.", reason);
+    error_hint(err, "Set data.dir to a directory that this user can write.");
+    return false;
+}
+
+static bool make_directories(const char *path)
+{
+    char *parent = memory_string(path);
+
+    for (char *slash = strchr(parent, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        mkdir(parent, 0755); /* If it matters, the last step fails too. */
+        *slash = '/';
+    }
+    free(parent);
+    return mkdir(path, 0700) == 0 || errno == EEXIST;
+}
+
+static bool write_format(int directory)
+{
+    int file = openat(directory, new_format_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (file < 0) {
+        return false;
+    }
+    bool written = dprintf(file, "%d\n", FORMAT_VERSION) > 0 && fsync(file) == 0;
+
+    close(file);
+    return written && renameat(directory, new_format_file, directory, format_file) == 0 &&
+           fsync(directory) == 0;
+}
+
+static bool check_format(int directory, const char *path, struct error *err)
+{
+    int file = openat(directory, format_file, O_RDONLY | O_CLOEXEC);
+
+    if (file < 0) {
+        return (errno == ENOENT && write_format(directory)) || fail(path, err);
+    }
+    char text[32];
+    ssize_t length = read(file, text, sizeof text);
+    int64_t version;
+
+    close(file);
+    if (length < 0 || !text_to_integer(text_trim((struct slice){text, length}), &version)) {
+        error_set(err, ERROR_STORAGE, "could not read the format of data directory \"%s\"", path);
+        error_cause(err, "Its file \"%s\" does not hold a number.", format_file);
+        return false;
+    }
+    if (version != FORMAT_VERSION) {
+        error_set(err, ERROR_STORAGE, "data directory \"%s\" has format %" PRId64, path, version);
+        error_cause(err, "This Weir reads format %d.", FORMAT_VERSION);
+        error_hint(err, "Run the release that wrote it, or a later one.");
+        return false;
+    }
+    return true;
+}
+
+static bool lock(int directory, const char *path, struct error *err)
+{
+    if (flock(directory, LOCK_EX | LOCK_NB) == 0) {
+        return true;
+    }
+    if (errno != EWOULDBLOCK) {
+        return fail(path, err);
+    }
+    error_set(err, ERROR_CONFLICT, "data directory \"%s\" is in use", path);
+    error_cause(err, "Another Weir holds its lock.");
+    error_hint(err, "Stop that one, or give this one a data.dir of its own.");
+    return false;
+}
+
+int directory_claim(const char *path, struct error *err)
+{
+    int directory = make_directories(path) ? open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+
+    if (directory < 0) {
+        fail(path, err);
+        return -1;
+    }
+    if (!lock(directory, path, err) || !check_format(directory, path, err)) {
+        close(directory);
+        return -1;
+    }
+    return directory;
+}

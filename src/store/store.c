@@ -1,0 +1,388 @@
+#include "store/store.h"
+
+#include <assert.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+#include "store/directory.h"
+#include "store/tuning.h"
+
+static const char *const family_names[STORE_FAMILY_COUNT] = {
+    [STORE_META] = "default",
+    [STORE_LOG] = "log",
+    [STORE_TABLES] = "tables",
+    [STORE_STATE] = "state",
+};
+
+struct store {
+    int directory; /* Holds the lock. -1 in memory. */
+    rocksdb_env_t *memory_files;
+    rocksdb_cache_t *cache;
+    rocksdb_t *database;
+    rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
+    rocksdb_readoptions_t *latest;
+    rocksdb_writeoptions_t *unsynced;
+};
+
+struct store_batch {
+    struct store *store;
+    rocksdb_writebatch_t *writes;
+    struct buffer dropped; /* The family, start and end of each range that it deletes. */
+};
+
+struct store_snapshot {
+    struct store *store;
+    const rocksdb_snapshot_t *snapshot;
+    rocksdb_readoptions_t *options;
+};
+
+struct store_iterator {
+    rocksdb_readoptions_t *options;
+    rocksdb_iterator_t *iterator;
+    struct buffer end;
+    bool at_first;
+};
+
+/* Takes RocksDB's message, which is NULL on success. */
+static bool succeeded(char *problem, const char *action, struct error *err)
+{
+    if (!problem) {
+        return true;
+    }
+    error_set(err, ERROR_STORAGE, "could not %s the store", action);
+    error_cause(err, "%s.", problem);
+    rocksdb_free(problem);
+    return false;
+}
+
+static bool open_database(struct store *store, const char *path, size_t memory_bytes,
+                          struct error *err)
+{
+    rocksdb_options_t *options = tuning_database(memory_bytes);
+    rocksdb_options_t *family_options[STORE_FAMILY_COUNT];
+    char *problem = NULL;
+
+    if (store->memory_files) {
+        rocksdb_options_set_env(options, store->memory_files);
+    }
+    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
+        family_options[family] = tuning_family(family, store->cache, memory_bytes);
+    }
+    store->database = rocksdb_open_column_families(options, path, STORE_FAMILY_COUNT, family_names,
+                                                   (const rocksdb_options_t *const *)family_options,
+                                                   store->families, &problem);
+    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
+        rocksdb_options_destroy(family_options[family]);
+    }
+    rocksdb_options_destroy(options);
+    return succeeded(problem, "open", err);
+}
+
+struct store *store_open(const char *directory, size_t memory_bytes, struct error *err)
+{
+    bool in_memory = strcmp(directory, STORE_IN_MEMORY) == 0;
+    int claimed = in_memory ? -1 : directory_claim(directory, err);
+
+    if (!in_memory && claimed < 0) {
+        return NULL;
+    }
+    struct store *store = memory_alloc(1, sizeof *store);
+    struct buffer path = {0};
+
+    store->directory = claimed;
+    store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
+    store->cache = tuning_block_cache(memory_bytes);
+    store->latest = rocksdb_readoptions_create();
+    store->unsynced = rocksdb_writeoptions_create();
+    /* Batches are mostly in key order, so each insertion starts from the last. */
+    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(store->unsynced, true);
+    buffer_printf(&path, "%s/store", in_memory ? "" : directory);
+    bool opened = open_database(store, buffer_text(&path), memory_bytes, err);
+
+    buffer_free(&path);
+    if (!opened) {
+        store_close(store);
+        return NULL;
+    }
+    return store;
+}
+
+/* A failure loses nothing, and the next write reports its cause. */
+static void flush_family(struct store *store, enum store_family family)
+{
+    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
+    char *problem = NULL;
+
+    rocksdb_flush_cf(store->database, options, store->families[family], &problem);
+    rocksdb_free(problem);
+    rocksdb_flushoptions_destroy(options);
+}
+
+void store_close(struct store *store)
+{
+    if (store->database) {
+        for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
+            flush_family(store, family); /* The next start then has nothing to replay. */
+            rocksdb_column_family_handle_destroy(store->families[family]);
+        }
+        rocksdb_close(store->database);
+    }
+    rocksdb_writeoptions_destroy(store->unsynced);
+    rocksdb_readoptions_destroy(store->latest);
+    rocksdb_cache_destroy(store->cache);
+    if (store->memory_files) {
+        rocksdb_env_destroy(store->memory_files);
+    } else {
+        close(store->directory);
+    }
+    free(store);
+}
+
+struct store_batch *store_batch_create(struct store *store)
+{
+    struct store_batch *batch = memory_alloc(1, sizeof *batch);
+
+    batch->store = store;
+    batch->writes = rocksdb_writebatch_create();
+    return batch;
+}
+
+void store_batch_destroy(struct store_batch *batch)
+{
+    rocksdb_writebatch_destroy(batch->writes);
+    buffer_free(&batch->dropped);
+    free(batch);
+}
+
+void store_batch_put(struct store_batch *batch, enum store_family family, struct slice key,
+                     struct slice value)
+{
+    rocksdb_writebatch_put_cf(batch->writes, batch->store->families[family], key.data, key.length,
+                              value.data, value.length);
+}
+
+void store_batch_delete(struct store_batch *batch, enum store_family family, struct slice key)
+{
+    rocksdb_writebatch_delete_cf(batch->writes, batch->store->families[family], key.data,
+                                 key.length);
+}
+
+void store_prefix_end(struct buffer *prefix)
+{
+    while (prefix->length && (uint8_t)prefix->data[prefix->length - 1] == 0xff) {
+        prefix->length--;
+    }
+    assert(prefix->length > 0);
+    ((uint8_t *)prefix->data)[prefix->length - 1]++;
+}
+
+void store_batch_delete_prefix(struct store_batch *batch, enum store_family family,
+                               struct slice prefix)
+{
+    struct buffer end = {0};
+
+    buffer_set(&end, prefix);
+    store_prefix_end(&end);
+    rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->families[family], prefix.data,
+                                       prefix.length, end.data, end.length);
+    buffer_append_byte(&batch->dropped, (uint8_t)family);
+    buffer_append_sized(&batch->dropped, prefix);
+    buffer_append_sized(&batch->dropped, buffer_slice(&end));
+    buffer_free(&end);
+}
+
+size_t store_batch_size(const struct store_batch *batch)
+{
+    size_t size;
+
+    rocksdb_writebatch_data(batch->writes, &size);
+    return size;
+}
+
+static uint64_t range_size(struct store *store, enum store_family family, struct slice start,
+                           struct slice end)
+{
+    uint64_t size = 0;
+    char *problem = NULL;
+
+    rocksdb_approximate_sizes_cf(store->database, store->families[family], 1, &start.data,
+                                 &start.length, &end.data, &end.length, &size, &problem);
+    rocksdb_free(problem);
+    return size;
+}
+
+/* Left alone, a quiet store would keep a dropped object's files for ever. */
+static void reclaim_dropped(struct store *store, struct slice ranges)
+{
+    struct decoder decoder = {.rest = ranges};
+
+    while (decoder.rest.length) {
+        enum store_family family = decode_byte(&decoder);
+        struct slice start = decode_sized(&decoder);
+        struct slice end = decode_sized(&decoder);
+
+        if (range_size(store, family, start, end) > 0) {
+            char *problem = NULL;
+
+            flush_family(store, family);
+            rocksdb_suggest_compact_range_cf(store->database, store->families[family], start.data,
+                                             start.length, end.data, end.length, &problem);
+            rocksdb_free(problem);
+        }
+    }
+}
+
+bool store_write(struct store *store, struct store_batch *batch, struct error *err)
+{
+    enum {
+        KEPT_BATCH_BYTES = 1024 * 1024
+    };
+    char *problem = NULL;
+
+    if (rocksdb_writebatch_count(batch->writes) == 0) {
+        return true;
+    }
+    rocksdb_write(store->database, store->unsynced, batch->writes, &problem);
+    if (store_batch_size(batch) > KEPT_BATCH_BYTES) {
+        rocksdb_writebatch_destroy(batch->writes);
+        batch->writes = rocksdb_writebatch_create();
+    }
+    rocksdb_writebatch_clear(batch->writes);
+    reclaim_dropped(store, buffer_slice(&batch->dropped));
+    batch->dropped.length = 0;
+    return succeeded(problem, "write to", err);
+}
+
+bool store_sync(struct store *store, struct error *err)
+{
+    char *problem = NULL;
+
+    if (!store->memory_files) {
+        rocksdb_flush_wal(store->database, true, &problem);
+    }
+    return succeeded(problem, "sync", err);
+}
+
+struct store_snapshot *store_snapshot_create(struct store *store)
+{
+    struct store_snapshot *snapshot = memory_alloc(1, sizeof *snapshot);
+
+    snapshot->store = store;
+    snapshot->snapshot = rocksdb_create_snapshot(store->database);
+    snapshot->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_snapshot(snapshot->options, snapshot->snapshot);
+    return snapshot;
+}
+
+void store_snapshot_destroy(struct store_snapshot *snapshot)
+{
+    rocksdb_readoptions_destroy(snapshot->options);
+    rocksdb_release_snapshot(snapshot->store->database, snapshot->snapshot);
+    free(snapshot);
+}
+
+enum store_result store_get(struct store *store, const struct store_snapshot *snapshot,
+                            enum store_family family, struct slice key, struct buffer *value,
+                            struct error *err)
+{
+    char *problem = NULL;
+    rocksdb_pinnableslice_t *pinned =
+        rocksdb_get_pinned_cf(store->database, snapshot ? snapshot->options : store->latest,
+                              store->families[family], key.data, key.length, &problem);
+
+    if (!pinned) {
+        return succeeded(problem, "read", err) ? STORE_MISSING : STORE_FAILED;
+    }
+    struct slice found;
+
+    found.data = rocksdb_pinnableslice_value(pinned, &found.length);
+    buffer_set(value, found);
+    rocksdb_pinnableslice_destroy(pinned);
+    return STORE_FOUND;
+}
+
+struct store_iterator *store_iterator_create(struct store *store,
+                                             const struct store_snapshot *snapshot,
+                                             enum store_family family, bool bulk)
+{
+    struct store_iterator *iterator = memory_alloc(1, sizeof *iterator);
+
+    iterator->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_fill_cache(iterator->options, !bulk);
+    if (snapshot) {
+        rocksdb_readoptions_set_snapshot(iterator->options, snapshot->snapshot);
+    }
+    /* RocksDB keeps a pointer to the bound, so each seek can set another. */
+    rocksdb_readoptions_set_iterate_upper_bound(iterator->options, "", 0);
+    iterator->iterator =
+        rocksdb_create_iterator_cf(store->database, iterator->options, store->families[family]);
+    return iterator;
+}
+
+void store_iterator_destroy(struct store_iterator *iterator)
+{
+    rocksdb_iter_destroy(iterator->iterator);
+    rocksdb_readoptions_destroy(iterator->options);
+    buffer_free(&iterator->end);
+    free(iterator);
+}
+
+/* The bound stops RocksDB from walking over deleted keys beyond the range. */
+static void seek_before_end(struct store_iterator *iterator, struct slice start)
+{
+    rocksdb_readoptions_set_iterate_upper_bound(iterator->options, buffer_text(&iterator->end),
+                                                iterator->end.length);
+    rocksdb_iter_seek(iterator->iterator, start.data, start.length);
+    iterator->at_first = true;
+}
+
+void store_iterator_seek(struct store_iterator *iterator, struct slice start, struct slice end)
+{
+    buffer_set(&iterator->end, end);
+    seek_before_end(iterator, start);
+}
+
+void store_iterator_seek_prefix(struct store_iterator *iterator, struct slice prefix,
+                                struct slice start)
+{
+    buffer_set(&iterator->end, prefix);
+    store_prefix_end(&iterator->end);
+    seek_before_end(iterator, slice_compare(start, prefix) > 0 ? start : prefix);
+}
+
+enum store_result store_iterator_next(struct store_iterator *iterator, struct slice *key,
+                                      struct slice *value, struct error *err)
+{
+    if (!iterator->at_first && rocksdb_iter_valid(iterator->iterator)) {
+        rocksdb_iter_next(iterator->iterator);
+    }
+    iterator->at_first = false;
+    if (!rocksdb_iter_valid(iterator->iterator)) {
+        char *problem = NULL;
+
+        rocksdb_iter_get_error(iterator->iterator, &problem);
+        return succeeded(problem, "read", err) ? STORE_MISSING : STORE_FAILED;
+    }
+    key->data = rocksdb_iter_key(iterator->iterator, &key->length);
+    value->data = rocksdb_iter_value(iterator->iterator, &value->length);
+    return STORE_FOUND;
+}
+
+uint64_t store_prefix_size(struct store *store, enum store_family family, struct slice prefix)
+{
+    struct buffer end = {0};
+
+    buffer_set(&end, prefix);
+    store_prefix_end(&end);
+    uint64_t size = range_size(store, family, prefix, buffer_slice(&end));
+
+    buffer_free(&end);
+    return size;
+}
+
+void store_settle(struct store *store)
+{
+    flush_family(store, STORE_TABLES);
+    flush_family(store, STORE_STATE);
+}
