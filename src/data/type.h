@@ -81,3 +81,34 @@ bool type_has_equality(const struct type *type);
 bool type_has_order(const struct type *type);
 /* Whether equal values are also identical. They are not for 1.0 and 1.00, or 0 and -0. */
 bool type_equal_means_identical(const struct type *type);
+
+/* Whether both are the same in every respect, modifiers and collation included. */
+bool type_identical(const struct type *left, const struct type *right);
+/* As type_name, without modifiers, as PostgreSQL's messages name a type. Arrays are "array". */
+const char *type_base_name(const struct type *type);
+/* The position of an enum's label, or label_count if it has none such. */
+size_t type_label_position(const struct type *type, struct slice label);
+/* NULL counts as "C". */
+bool collation_identical(const struct collation *left, const struct collation *right);
+
+static inline bool type_is_integer(const struct type *type)
+{
+    return type->id == TYPE_SMALLINT || type->id == TYPE_INTEGER || type->id == TYPE_BIGINT;
+}
+
+static inline bool type_is_float(const struct type *type)
+{
+    return type->id == TYPE_REAL || type->id == TYPE_DOUBLE;
+}
+
+static inline bool type_is_string(const struct type *type)
+{
+    return type->id == TYPE_TEXT || type->id == TYPE_VARCHAR || type->id == TYPE_CHAR;
+}
+
+/* Whether an integer type can hold the number. */
+static inline bool type_holds_integer(const struct type *type, int64_t number)
+{
+    return type->id == TYPE_BIGINT ||
+           number == (type->id == TYPE_INTEGER ? (int32_t)number : (int16_t)number);
+}

@@ -21,6 +21,10 @@ enum value_kind {
     VALUE_UNCHANGED, /* Only in a feed's updates: the column keeps its old value. */
 };
 
+enum {
+    VALUE_MAX_LENGTH = 1024 * 1024 * 1024 - 1 /* In bytes, as in PostgreSQL. */
+};
+
 /* A zeroed value is NULL. */
 struct value {
     uint8_t kind; /* enum value_kind */
@@ -65,6 +69,17 @@ static inline bool value_is_true(const struct value *value)
     return value->kind == VALUE_INTEGER && value->integer != 0;
 }
 
+/* A char without the spaces at its end. */
+static inline struct slice value_unpadded(const struct value *value)
+{
+    struct slice text = value_slice(value);
+
+    while (text.length && text.data[text.length - 1] == ' ') {
+        text.length--;
+    }
+    return text;
+}
+
 /* The same value, with its bytes in `arena`. */
 struct value value_copy(const struct value *value, struct arena *arena);
 /* Whether both have the same representation. Two NULLs do. */
@@ -75,7 +90,8 @@ int value_compare(const struct type *type, const struct value *left, const struc
 /*
  * Reads what PostgreSQL's input function for the type reads, with the time zone
  * UTC. Modifiers are not applied: a cast does that. The result may point into
- * `text` or `arena`.
+ * `text` or `arena`. A spelling that depends on the clock or on a setting is
+ * refused. The text of json, jsonb and TYPE_OTHER is taken as it is.
  */
 MUST_CHECK bool value_parse(const struct type *type, struct slice text, struct arena *arena,
                             struct value *out, struct error *err);

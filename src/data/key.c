@@ -1,0 +1,191 @@
+/*
+ * The storage format of a key. NULL is ff, and nothing else starts with that byte.
+ *
+ *   integer    0 to 199 are 20..e7. Above, e8..ef count the 1 to 8 big-endian bytes that
+ *              follow. Below zero, 1f..18 do. Booleans, dates and times are integers.
+ *   bytes      The bytes and then 00. Each 00, 01, fe or ff among them is escaped as
+ *              01 01, 01 02, fe 01 or fe 02. Every type not named here is its bytes.
+ *   float      01, then the 64 bits with the sign flipped, or all flipped if it was set.
+ *   numeric    Its numeric_class. If negative or positive, then the exponent as an
+ *              integer, a byte of 1 + each pair of digits, and 00. These are inverted
+ *              for a negative number.
+ *   timetz     Two integers: microseconds in UTC, then seconds west.
+ *   interval   Two integers: its span in whole days, then the microseconds left.
+ *   enum       The label's position, as an integer.
+ *   uuid       01, then the bytes.
+ *   array      01 before each element's key, and 00 after the last. Then as integers the
+ *              number of dimensions, their lengths and their lower bounds.
+ */
+#include "data/key.h"
+
+#include "data/array.h"
+#include "data/floating.h"
+#include "data/interval.h"
+#include "data/numeric.h"
+#include "data/scanner.h"
+
+enum {
+    KEY_END = 0x00,
+    KEY_PRESENT = 0x01,
+    KEY_LOW_ESCAPE = 0x01,
+    KEY_HIGH_ESCAPE = 0xfe,
+    KEY_NULL = 0xff,
+    KEY_ZERO = 0x20,
+    KEY_SMALL_INTEGERS = 200
+};
+
+static void encode_integer(int64_t integer, struct buffer *out)
+{
+    if (integer >= 0 && integer < KEY_SMALL_INTEGERS) {
+        buffer_append_byte(out, (uint8_t)(KEY_ZERO + integer));
+        return;
+    }
+    uint64_t significant = (uint64_t)(integer < 0 ? ~integer : integer) | 1;
+    size_t width = 8 - (size_t)__builtin_clzll(significant) / 8;
+
+    buffer_append_byte(
+        out, (uint8_t)(integer < 0 ? KEY_ZERO - width : KEY_ZERO + KEY_SMALL_INTEGERS - 1 + width));
+    buffer_append_big_endian(out, (uint64_t)integer, width);
+}
+
+static bool is_plain_byte(char byte)
+{
+    return (uint8_t)byte > KEY_LOW_ESCAPE && (uint8_t)byte < KEY_HIGH_ESCAPE;
+}
+
+static void encode_bytes(struct slice bytes, struct buffer *out)
+{
+    buffer_append_slice(out, scan_while(&bytes, is_plain_byte));
+    while (bytes.length) {
+        uint8_t byte = (uint8_t)*scan_take(&bytes, 1).data;
+
+        buffer_append_byte(out, byte <= KEY_LOW_ESCAPE ? KEY_LOW_ESCAPE : KEY_HIGH_ESCAPE);
+        buffer_append_byte(out, 1 + (byte & 1));
+        buffer_append_slice(out, scan_while(&bytes, is_plain_byte));
+    }
+    buffer_append_byte(out, KEY_END);
+}
+
+static void encode_float(double real, struct buffer *out)
+{
+    uint64_t bits = (uint64_t)floating_value(real == 0 ? 0 : real).integer;
+
+    buffer_append_byte(out, KEY_PRESENT);
+    buffer_append_big_endian(out, bits >> 63 ? ~bits : bits | UINT64_C(1) << 63, sizeof bits);
+}
+
+static int next_digit(struct slice *digits)
+{
+    scan_character(digits, '.');
+    return digits->length ? *scan_take(digits, 1).data - '0' : 0;
+}
+
+static void encode_numeric(const struct value *value, struct buffer *out)
+{
+    enum numeric_class class = numeric_classify(value);
+    struct numeric_digits number;
+
+    buffer_append_byte(out, class);
+    if (class != NUMERIC_NEGATIVE && class != NUMERIC_POSITIVE) {
+        return;
+    }
+    size_t start = out->length;
+
+    numeric_significant_digits(value, &number);
+    encode_integer(number.exponent, out);
+    while (number.digits.length) {
+        int tens = next_digit(&number.digits);
+
+        buffer_append_byte(out, (uint8_t)(1 + tens * 10 + next_digit(&number.digits)));
+    }
+    buffer_append_byte(out, KEY_END);
+    for (size_t i = start; class == NUMERIC_NEGATIVE && i < out->length; i++) {
+        out->data[i] = (char)~out->data[i];
+    }
+}
+
+static void encode_timetz(struct timetz time, struct buffer *out)
+{
+    encode_integer(time.micros - time.offset_seconds * MICROS_PER_SECOND, out);
+    encode_integer(-(int64_t)time.offset_seconds, out);
+}
+
+static void encode_interval(struct interval interval, struct buffer *out)
+{
+    int64_t days = (int64_t)interval.months * DAYS_PER_MONTH + interval.days;
+
+    encode_integer(days + floor_divide(interval.micros, MICROS_PER_DAY), out);
+    encode_integer(floor_remainder(interval.micros, MICROS_PER_DAY), out);
+}
+
+static void encode_label(const struct type *type, struct slice label, struct buffer *out)
+{
+    size_t position = type_label_position(type, label);
+
+    encode_integer((int64_t)position, out);
+    if (position == type->label_count) {
+        encode_bytes(label, out); /* Labels that the type lacks still get keys of their own. */
+    }
+}
+
+static void encode_array(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct array_reader reader;
+    struct value element;
+
+    array_open(value, &reader);
+    while (array_next(&reader, &element)) {
+        buffer_append_byte(out, KEY_PRESENT);
+        key_encode(type->element, &element, out);
+    }
+    buffer_append_byte(out, KEY_END);
+    encode_integer((int64_t)reader.shape.dimension_count, out);
+    for (size_t i = 0; i < reader.shape.dimension_count; i++) {
+        encode_integer(reader.shape.lengths[i], out);
+    }
+    for (size_t i = 0; i < reader.shape.dimension_count; i++) {
+        encode_integer(reader.shape.lower_bounds[i], out);
+    }
+}
+
+void key_encode(const struct type *type, const struct value *value, struct buffer *out)
+{
+    if (value->kind == VALUE_INTEGER) {
+        encode_integer(value->integer, out);
+        return;
+    }
+    if (value_is_null(value)) {
+        buffer_append_byte(out, KEY_NULL);
+        return;
+    }
+    switch (type->id) {
+    case TYPE_REAL:
+    case TYPE_DOUBLE:
+        encode_float(value->real, out);
+        break;
+    case TYPE_NUMERIC:
+        encode_numeric(value, out);
+        break;
+    case TYPE_CHAR:
+        encode_bytes(value_unpadded(value), out);
+        break;
+    case TYPE_TIMETZ:
+        encode_timetz(timetz_of(value), out);
+        break;
+    case TYPE_INTERVAL:
+        encode_interval(interval_of(value), out);
+        break;
+    case TYPE_ENUM:
+        encode_label(type, value_slice(value), out);
+        break;
+    case TYPE_UUID:
+        buffer_append_byte(out, KEY_PRESENT);
+        buffer_append_slice(out, value_slice(value));
+        break;
+    case TYPE_ARRAY:
+        encode_array(type, value, out);
+        break;
+    default:
+        encode_bytes(value_slice(value), out);
+    }
+}

@@ -1,0 +1,230 @@
+#include "data/value.h"
+
+#include "base/text.h"
+#include "data/array.h"
+#include "data/binary.h"
+#include "data/floating.h"
+#include "data/interval.h"
+#include "data/numeric.h"
+#include "data/scanner.h"
+
+#define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
+
+struct value value_copy(const struct value *value, struct arena *arena)
+{
+    return value->kind == VALUE_BYTES ? value_bytes(arena_copy(arena, value_slice(value))) : *value;
+}
+
+bool value_identical(const struct value *left, const struct value *right)
+{
+    if (left->kind != right->kind) {
+        return false;
+    }
+    switch (left->kind) {
+    case VALUE_INTEGER:
+    case VALUE_FLOAT: /* By its bits. */
+        return left->integer == right->integer;
+    case VALUE_DECIMAL:
+        return left->integer == right->integer && left->scale == right->scale;
+    case VALUE_BYTES:
+        return slice_equal(value_slice(left), value_slice(right));
+    default:
+        return true;
+    }
+}
+
+/* By the time in UTC, then from east to west. */
+static int compare_timetz(struct timetz left, struct timetz right)
+{
+    int64_t first = left.micros - left.offset_seconds * MICROS_PER_SECOND;
+    int64_t second = right.micros - right.offset_seconds * MICROS_PER_SECOND;
+
+    return first != second ? ORDER_OF(first, second)
+                           : ORDER_OF(right.offset_seconds, left.offset_seconds);
+}
+
+static int compare_intervals(struct interval left, struct interval right)
+{
+    __int128 first = interval_span(left);
+    __int128 second = interval_span(right);
+
+    return ORDER_OF(first, second);
+}
+
+static int compare_labels(const struct type *type, struct slice left, struct slice right)
+{
+    size_t first = type_label_position(type, left);
+    size_t second = type_label_position(type, right);
+
+    return first != second ? ORDER_OF(first, second) : slice_compare(left, right);
+}
+
+int value_compare(const struct type *type, const struct value *left, const struct value *right)
+{
+    switch (type->id) {
+    case TYPE_BOOLEAN:
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+    case TYPE_DATE:
+    case TYPE_TIME:
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return ORDER_OF(left->integer, right->integer);
+    case TYPE_REAL:
+    case TYPE_DOUBLE:
+        return floating_compare(left->real, right->real);
+    case TYPE_NUMERIC:
+        return numeric_compare(left, right);
+    case TYPE_CHAR:
+        return slice_compare(value_unpadded(left), value_unpadded(right));
+    case TYPE_TIMETZ:
+        return compare_timetz(timetz_of(left), timetz_of(right));
+    case TYPE_INTERVAL:
+        return compare_intervals(interval_of(left), interval_of(right));
+    case TYPE_ENUM:
+        return compare_labels(type, value_slice(left), value_slice(right));
+    case TYPE_ARRAY:
+        return array_compare(type, left, right);
+    default:
+        return slice_compare(value_slice(left), value_slice(right));
+    }
+}
+
+static bool parse_boolean(struct slice text, struct value *out, struct error *err)
+{
+    static const struct {
+        const char *word;
+        size_t shortest; /* Any longer start of the word will do. */
+        bool truth;
+    } words[] = {
+        {"true", 1, true}, {"false", 1, false}, {"yes", 1, true}, {"no", 1, false},
+        {"on", 2, true},   {"off", 2, false},   {"1", 1, true},   {"0", 1, false},
+    };
+    struct slice word = text_trim(text);
+
+    for (size_t i = 0; i < COUNT_OF(words); i++) {
+        if (word.length >= words[i].shortest && word.length <= strlen(words[i].word) &&
+            strncasecmp(word.data, words[i].word, word.length) == 0) {
+            *out = value_integer(words[i].truth);
+            return true;
+        }
+    }
+    return scan_fail("boolean", text, err);
+}
+
+static bool parse_integer(const struct type *type, struct slice text, struct value *out,
+                          struct error *err)
+{
+    struct slice rest = text;
+    int64_t number;
+
+    if ((text_to_integer(text, &number) || text_to_integer(text_trim(text), &number)) &&
+        type_holds_integer(type, number)) {
+        *out = value_integer(number);
+        return true;
+    }
+    scan_spaces(&rest);
+    scan_sign(&rest);
+    if (!scan_number(&rest, &number) || text_trim(rest).length) {
+        return scan_fail(type_base_name(type), text, err);
+    }
+    error_set(err, ERROR_DATA, "value \"%.*s\" is out of range for type %s", SLICE_ARGUMENTS(text),
+              type_base_name(type));
+    return false;
+}
+
+static bool parse_label(const struct type *type, struct slice text, struct value *out,
+                        struct error *err)
+{
+    if (type_label_position(type, text) == type->label_count) {
+        error_set(err, ERROR_DATA, "invalid input value for enum %s: \"%.*s\"",
+                  type_base_name(type), SLICE_ARGUMENTS(text));
+        return false;
+    }
+    *out = value_bytes(text);
+    return true;
+}
+
+bool value_parse(const struct type *type, struct slice text, struct arena *arena, struct value *out,
+                 struct error *err)
+{
+    if (text.length > UINT32_MAX / 2) {
+        error_set(err, ERROR_DATA, "a value of type %s is longer than 2 GB", type_base_name(type));
+        return false;
+    }
+    switch (type->id) {
+    case TYPE_BOOLEAN:
+        return parse_boolean(text, out, err);
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+        return parse_integer(type, text, out, err);
+    case TYPE_REAL:
+    case TYPE_DOUBLE:
+        return floating_parse(type, text, arena, out, err);
+    case TYPE_NUMERIC:
+        return numeric_parse(text, arena, out, err);
+    case TYPE_BYTEA:
+        return bytea_parse(text, arena, out, err);
+    case TYPE_DATE:
+    case TYPE_TIME:
+    case TYPE_TIMETZ:
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        return datetime_parse(type, text, arena, out, err);
+    case TYPE_INTERVAL:
+        return interval_parse(text, arena, out, err);
+    case TYPE_UUID:
+        return uuid_parse_text(text, arena, out, err);
+    case TYPE_ENUM:
+        return parse_label(type, text, out, err);
+    case TYPE_ARRAY:
+        return array_parse(type, text, arena, out, err);
+    default:
+        *out = value_bytes(text);
+        return true;
+    }
+}
+
+void value_print(const struct type *type, const struct value *value, struct buffer *out)
+{
+    switch (type->id) {
+    case TYPE_BOOLEAN:
+        buffer_append_byte(out, value->integer ? 't' : 'f');
+        break;
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+        digits_append(value->integer, out);
+        break;
+    case TYPE_REAL:
+    case TYPE_DOUBLE:
+        floating_print(type, value->real, out);
+        break;
+    case TYPE_NUMERIC:
+        numeric_print(value, out);
+        break;
+    case TYPE_BYTEA:
+        bytea_print(value_slice(value), out);
+        break;
+    case TYPE_DATE:
+    case TYPE_TIME:
+    case TYPE_TIMETZ:
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        datetime_print(type, value, DATETIME_SQL, out);
+        break;
+    case TYPE_INTERVAL:
+        interval_print(interval_of(value), out);
+        break;
+    case TYPE_UUID:
+        uuid_print(value_slice(value), out);
+        break;
+    case TYPE_ARRAY:
+        array_print(type, value, out);
+        break;
+    default:
+        buffer_append_slice(out, value_slice(value));
+    }
+}

@@ -1,0 +1,107 @@
+#include "format/json_writer.h"
+
+#include <math.h>
+
+#include "data/array.h"
+#include "data/binary.h"
+#include "data/datetime.h"
+#include "data/json_text.h"
+#include "data/numeric.h"
+
+void json_write_string(struct slice text, struct buffer *out)
+{
+    json_text_quote(text, out);
+}
+
+static void write_quoted(const struct type *type, const struct value *value, struct buffer *out)
+{
+    buffer_append_byte(out, '"');
+    value_print(type, value, out);
+    buffer_append_byte(out, '"');
+}
+
+/* JSON has no NaN or infinity, so those are strings. */
+static void write_number(const struct type *type, const struct value *value, bool is_finite,
+                         struct buffer *out)
+{
+    if (is_finite) {
+        value_print(type, value, out);
+    } else {
+        write_quoted(type, value, out);
+    }
+}
+
+static void write_element(const struct type *type, const struct value *element, struct buffer *out)
+{
+    json_write_value(type->element, element, out);
+}
+
+void json_write_value(const struct type *type, const struct value *value, struct buffer *out)
+{
+    static const struct array_syntax array_syntax = {
+        .open = '[', .separator = ',', .close = ']', .write_element = write_element};
+
+    if (value_is_null(value)) {
+        buffer_append_text(out, "null");
+        return;
+    }
+    switch (type->id) {
+    case TYPE_BOOLEAN:
+        buffer_append_text(out, value->integer ? "true" : "false");
+        break;
+    case TYPE_SMALLINT:
+    case TYPE_INTEGER:
+    case TYPE_BIGINT:
+        digits_append(value->integer, out);
+        break;
+    case TYPE_REAL:
+    case TYPE_DOUBLE:
+        write_number(type, value, isfinite(value->real), out);
+        break;
+    case TYPE_NUMERIC:
+        write_number(type, value, numeric_is_finite(value), out);
+        break;
+    case TYPE_BYTEA:
+        buffer_append_text(out, "\"\\"); /* This escapes the backslash that starts it. */
+        bytea_print(value_slice(value), out);
+        buffer_append_byte(out, '"');
+        break;
+    case TYPE_DATE:
+    case TYPE_TIME:
+    case TYPE_TIMETZ:
+    case TYPE_TIMESTAMP:
+    case TYPE_TIMESTAMPTZ:
+        buffer_append_byte(out, '"');
+        datetime_print(type, value, DATETIME_JSON, out);
+        buffer_append_byte(out, '"');
+        break;
+    case TYPE_INTERVAL:
+    case TYPE_UUID:
+        write_quoted(type, value, out);
+        break;
+    case TYPE_JSON:
+    case TYPE_JSONB:
+        buffer_append_slice(out, value_slice(value));
+        break;
+    case TYPE_ARRAY:
+        array_write(type, value, &array_syntax, out);
+        break;
+    default:
+        json_write_string(value_slice(value), out);
+    }
+}
+
+void json_write_row(const struct column *columns, const struct value *values, size_t count,
+                    struct buffer *out)
+{
+    buffer_append_byte(out, '{');
+    for (size_t i = 0; i < count; i++) {
+        if (i) {
+            buffer_append_byte(out, ',');
+        }
+        json_write_string(slice_of(columns[i].name), out);
+        buffer_append_byte(out, ':');
+        json_write_value(columns[i].type, &values[i], out);
+    }
+    buffer_append_byte(out, '}');
+}
