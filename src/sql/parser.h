@@ -1,0 +1,107 @@
+/*
+ * parser.h - what the parts of the recursive-descent parser share.
+ *
+ * Failure is sticky. The first error is kept, and from then on every token is
+ * TOKEN_END, so rules run to their end on placeholders and need no checks of
+ * their own. Only sql_parse looks at `failed`.
+ *
+ * A `symbols` argument is keywords in lower case or punctuation, with single
+ * spaces between: "is not", "( select". A `choices` argument looks the same, and
+ * means any one of them.
+ */
+#pragma once
+
+#include "sql/lexer.h"
+#include "sql/syntax.h"
+
+enum {
+    PARSER_LOOKAHEAD = 4
+};
+
+/* A copy of it is a bookmark. */
+struct parser {
+    struct lexer lexer;
+    struct token tokens[PARSER_LOOKAHEAD]; /* The current one first. */
+    const char *previous_end;              /* Of the last token taken. */
+    struct arena *arena;
+    struct error *err;
+    bool failed;
+    bool in_secrets; /* Errors quote no token at all. */
+    int depth;
+    size_t terms;  /* Of this statement. */
+    size_t tables; /* Of this statement. */
+};
+
+/* A construct that is valid elsewhere, and that is refused by name. */
+struct refusal {
+    const char *symbols;
+    const char *what; /* Completes "... not supported", so it ends in "is" or "are". */
+    const char *hint;
+};
+
+static inline struct sql_position parser_position(const struct parser *parser)
+{
+    return parser->tokens[0].position;
+}
+
+bool token_is_any(const struct token *token, const char *choices);
+/* Whether it can name a column, table or alias. */
+bool token_is_name(const struct token *token);
+bool token_is_function_name(const struct token *token);
+
+struct token parser_take(struct parser *parser);
+bool parser_at(const struct parser *parser, const char *symbols);
+bool parser_accept(struct parser *parser, const char *symbols);
+void parser_expect(struct parser *parser, const char *symbols);
+/* Takes the closing symbol of a list whose items are separated by commas. */
+void parser_close_list(struct parser *parser, const char *symbol);
+
+void parser_fail(struct parser *parser, struct sql_position position, enum error_code code,
+                 const char *message, const char *hint);
+/* A syntax error at the current token. `expected` completes "Expected ...". */
+void parser_fail_expected(struct parser *parser, const char *expected);
+/* Refuses what starts at the current token. The texts are as in struct refusal. */
+void parser_refuse(struct parser *parser, const char *what, const char *hint);
+/* Refuses the first construct of the table that starts at the current token, if any does. */
+void parser_refuse_any(struct parser *parser, const struct refusal *refusals, size_t count);
+/* Fails if `count` is over `limit`. `things` is a plural. */
+void parser_limit(struct parser *parser, size_t count, size_t limit, const char *things);
+/* Every recursive rule runs between these. */
+bool parser_descend(struct parser *parser);
+void parser_ascend(struct parser *parser);
+
+/* Any word, reserved or not, or a quoted name. */
+struct sql_name parse_label(struct parser *parser, const char *expected);
+struct sql_name parse_name(struct parser *parser, const char *expected);
+struct sql_path parse_path(struct parser *parser, const char *expected);
+/* (name, ...) */
+struct sql_names parse_column_names(struct parser *parser);
+
+/* parse_expr.c: operators, and the making of nodes. */
+struct sql_expr *parser_node(struct parser *parser, enum sql_expr_kind kind,
+                             struct sql_position position);
+void parser_add_argument(struct parser *parser, struct sql_expr *node,
+                         const struct sql_expr *argument);
+/* Counts `uses` more evaluations of the node's operand against SQL_MAX_TERMS. */
+void parser_reuse(struct parser *parser, struct sql_expr *node, const struct sql_expr *operand,
+                  size_t uses);
+/* A call, with no arguments so far, that special syntax stands for. */
+struct sql_expr *parser_call(struct parser *parser, const char *name, struct sql_position position);
+const struct sql_expr *parse_expr(struct parser *parser);
+/* An expression that stops before comparisons, IN, LIKE and all that binds less tightly. */
+const struct sql_expr *parse_operand(struct parser *parser);
+/* Adds one or more expressions, separated by commas, to the node's arguments. */
+void parse_arguments(struct parser *parser, struct sql_expr *node);
+
+/* parse_primary.c */
+const struct sql_expr *parse_primary(struct parser *parser);
+
+/* parse_type.c */
+const struct sql_type *parse_type(struct parser *parser);
+/* DATE '2024-01-31' and its like. NULL, with nothing taken, if that is not what comes. */
+const struct sql_expr *parse_typed_literal(struct parser *parser);
+
+/* parse_query.c */
+const struct sql_query *parse_query(struct parser *parser);
+/* Refuses a subquery, if one starts at the current token. */
+void parser_refuse_subquery(struct parser *parser);

@@ -1,0 +1,147 @@
+/*
+ * syntax.h - the syntax tree of a query.
+ *
+ * It records what was written and gives it no meaning: names are unresolved,
+ * literals are text, and shorthands such as BETWEEN are not expanded. The binder
+ * applies a dialect to it.
+ *
+ * Ownership: a tree is immutable and lives in the arena given to sql_parse.
+ */
+#pragma once
+
+#include "sql/statement.h"
+
+/* The parser enforces these, so later passes may recurse over a tree and use masks of tables. */
+enum {
+    SQL_MAX_NAME_BYTES = 255,
+    SQL_MAX_DEPTH = 500,
+    SQL_MAX_TERMS = 100000, /* In a statement, counting an operand once for each use of it. */
+    SQL_MAX_TABLES = 64,
+    SQL_MAX_COLUMNS = 1600,
+    SQL_MAX_PROPERTIES = 1000,
+    SQL_MAX_STATEMENTS = 10000,
+};
+
+struct sql_names {
+    struct sql_name *items;
+    size_t count;
+};
+
+struct sql_exprs {
+    const struct sql_expr **items;
+    size_t count;
+};
+
+struct sql_type {
+    struct sql_path name; /* The words of "double precision" and its like make one part. */
+    int32_t modifiers[2];
+    size_t modifier_count;
+    const char *unit; /* The "day" of INTERVAL '1' DAY, or NULL. */
+    bool is_array;
+};
+
+struct sql_column {
+    struct sql_path table; /* No parts if the column stands alone. */
+    struct sql_name name;
+};
+
+struct sql_function {
+    struct sql_path name;
+    bool star;
+    bool distinct;
+    const struct sql_expr *filter; /* Or NULL. */
+};
+
+/* The comments give the member of the union, then the arguments. */
+enum sql_expr_kind {
+    SQL_NULL,
+    SQL_BOOLEAN,     /* boolean */
+    SQL_NUMBER,      /* text, perhaps with a minus sign */
+    SQL_STRING,      /* text */
+    SQL_COLUMN,      /* column */
+    SQL_STAR,        /* column.table */
+    SQL_OPERATOR,    /* text, such as "+", "not", "like", "in" or "is null"; the operands */
+    SQL_ANY,         /* text, the operator; value, array */
+    SQL_ALL,         /* text, the operator; value, array */
+    SQL_FUNCTION,    /* function, also for EXTRACT, TRIM, AT TIME ZONE and their like */
+    SQL_AND,         /* two or more operands */
+    SQL_OR,          /* two or more operands */
+    SQL_BETWEEN,     /* symmetric; value, low, high */
+    SQL_CASE,        /* condition, result, ..., the ELSE result */
+    SQL_SIMPLE_CASE, /* operand, then value, result, ..., the ELSE result */
+    SQL_CAST,        /* type; value */
+    SQL_LITERAL,     /* type; the string of DATE '2024-01-31' */
+    SQL_COLLATE,     /* collation; value */
+    SQL_ARRAY,       /* the elements */
+    SQL_SUBSCRIPT,   /* array, index */
+};
+
+struct sql_expr {
+    enum sql_expr_kind kind;
+    struct sql_position position; /* Of the operator, if it has one. */
+    int depth;                    /* Of the tree below, which is 1 for a leaf. */
+    size_t terms;                 /* Its share of SQL_MAX_TERMS. */
+    struct sql_exprs arguments;
+    union {
+        bool boolean;
+        bool symmetric;
+        const char *text;
+        const struct sql_column *column;
+        const struct sql_function *function;
+        const struct sql_type *type;
+        const struct sql_path *collation;
+    };
+};
+
+enum sql_join_kind {
+    SQL_INNER_JOIN, /* With no condition for CROSS JOIN and for a comma. */
+    SQL_LEFT_JOIN,
+    SQL_RIGHT_JOIN,
+};
+
+struct sql_join {
+    enum sql_join_kind kind;
+    const struct sql_from *sides[2];
+    bool natural;
+    struct sql_names using_columns;
+    const struct sql_expr *condition; /* Or NULL. */
+};
+
+enum sql_from_kind {
+    SQL_FROM_TABLE,
+    SQL_FROM_JOIN,
+};
+
+struct sql_from {
+    enum sql_from_kind kind;
+    struct sql_position position;
+    struct sql_name alias; /* Its text is NULL if there is none. */
+    struct sql_names column_aliases;
+    union {
+        struct sql_path table;
+        struct sql_join join;
+    };
+};
+
+struct sql_item {
+    const struct sql_expr *expr;
+    struct sql_name alias; /* Its text is NULL if there is none. */
+    struct sql_position position;
+};
+
+/* Clauses that were left out are NULL or empty. */
+struct sql_select {
+    bool distinct;
+    struct sql_item *items;
+    size_t item_count;
+    const struct sql_from *from;
+    const struct sql_expr *where;
+    struct sql_exprs group_by;
+    const struct sql_expr *having;
+};
+
+/* Whatever gives rows. What applies to a whole result belongs here, and not in its SELECT. */
+struct sql_query {
+    struct sql_position position;
+    struct sql_select select;
+};
