@@ -51,3 +51,11 @@ __int128 interval_span(struct interval interval);
 MUST_CHECK bool interval_parse(struct slice text, struct arena *arena, struct value *out,
                                struct error *err);
 void interval_print(struct interval interval, struct buffer *out);
+
+/* Each fails with "interval out of range". No arithmetic takes an infinite interval. */
+MUST_CHECK bool interval_from_fields(__int128 months, __int128 days, __int128 micros,
+                                     struct interval *out, struct error *err);
+MUST_CHECK bool interval_require_finite(struct interval interval, struct error *err);
+/* Multiplies or divides. Fractions of months spill into days, and of days into time. */
+MUST_CHECK bool interval_scale(struct interval interval, double factor, bool divides,
+                               struct interval *out, struct error *err);

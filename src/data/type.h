@@ -50,6 +50,7 @@ struct collation {
     bool sorts_by_bytes; /* If not, Weir cannot reproduce its order. */
     bool deterministic;  /* If not, texts with different bytes may be equal. */
     enum case_rule case_rule;
+    bool is_explicit; /* A COLLATE clause chose it, so it prevails over others. Not stored. */
 };
 
 struct type {

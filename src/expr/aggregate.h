@@ -44,3 +44,11 @@ struct aggregate_call {
 
 /* One of a group's values, for any type: the spelling of a group key such as 1.0 or 1.00. */
 extern const struct aggregate_function aggregate_any_value;
+
+extern const struct aggregate_function aggregate_count;
+extern const struct aggregate_function aggregate_min;
+extern const struct aggregate_function aggregate_max;
+
+/* The sum or avg of values of a type, and the type of its result. NULL if there is none. */
+const struct aggregate_function *aggregate_find(const char *name, enum type_id argument,
+                                                enum type_id *result);

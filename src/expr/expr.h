@@ -42,6 +42,11 @@ const struct expr *expr_constant(struct arena *arena, struct value value, const 
 const struct expr *expr_compound(struct arena *arena, enum expr_kind kind, const struct type *type,
                                  const struct expr *const *arguments, size_t count);
 
+/* The array of arguments is copied. They have the types that the function expects. */
+const struct expr *expr_call(struct arena *arena, const struct function *function,
+                             const struct type *type, const struct expr *const *arguments,
+                             size_t count);
+
 /* The result may point into `row`, `arena` or the expression. */
 MUST_CHECK bool expr_eval(const struct expr *expr, const struct value *row, struct arena *arena,
                           struct value *out, struct error *err);
