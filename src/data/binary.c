@@ -58,7 +58,9 @@ bool bytea_parse(struct slice text, struct arena *arena, struct value *out, stru
         if (is_hex && scan_is_space(rest.data[0])) {
             scan_take(&rest, 1);
         } else if (!(is_hex ? scan_hex_byte : scan_escaped_byte)(&rest, &bytes[length++])) {
-            return scan_fail("bytea", text, err);
+            error_set(err, ERROR_DATA, "invalid input syntax for type bytea");
+            error_hint(err, "Write \\x and then pairs of hexadecimal digits.");
+            return false;
         }
     }
     *out = value_bytes((struct slice){bytes, length});

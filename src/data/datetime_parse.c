@@ -292,7 +292,10 @@ static bool fail_syntax(const struct type *type, struct slice text, struct error
             return false;
         }
     }
-    scan_fail(type_base_name(type), text, err);
+    scan_fail(type->id == TYPE_TIME        ? "time"
+              : type->id == TYPE_TIMESTAMP ? "timestamp"
+                                           : type_base_name(type),
+              text, err);
     error_hint(err, is_time_type(type)
                         ? "Write a time as 10:30:00, and a zone as an offset such as +02."
                         : "Write the year first, as in 2024-01-05 10:30:00, and a zone as an "

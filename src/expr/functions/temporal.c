@@ -80,10 +80,11 @@ static bool add_time_to_date(const struct call *call, struct value *out)
     if (!base_timestamp(call, out)) {
         return false;
     }
-    return datetime_is_infinite(out->integer) ||
-           return_timestamp(
-               call, (__int128)out->integer + time.micros - time.offset_seconds * MICROS_PER_SECOND,
-               out);
+    if (datetime_is_infinite(out->integer)) {
+        return true;
+    }
+    out->integer += time.micros - time.offset_seconds * MICROS_PER_SECOND;
+    return timestamp_in_range(out->integer) || call_fail(call, "date out of range for timestamp");
 }
 
 /* A day that the new month lacks becomes its last. */
