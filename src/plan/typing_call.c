@@ -143,32 +143,35 @@ static const struct expr *call_array(const struct typing *typing,
                         count);
 }
 
+/* In a[i][j] the second subscript joins the first, since a[i] is no array. */
 static const struct expr *call_subscript(const struct typing *typing,
                                          const struct expr *const *arguments, size_t count,
                                          struct error *err)
 {
-    const struct expr **operands = copy_of(typing, arguments, count);
+    const struct expr *base = arguments[0];
+    const struct expr *index = arguments[count - 1];
+    bool continues = base->kind == EXPR_CALL && base->function == &function_subscript &&
+                     base->type->id != TYPE_ARRAY;
+    size_t earlier = continues ? base->argument_count : 1;
 
-    if (arguments[0]->type->id != TYPE_ARRAY) {
-        error_set(err, ERROR_INVALID, "cannot subscript type %s",
-                  typing_label(typing, arguments[0]->type));
+    if (!continues && base->type->id != TYPE_ARRAY) {
+        error_set(err, ERROR_INVALID, "cannot subscript type %s", typing_label(typing, base->type));
         error_hint(err, "Only an array takes a subscript.");
         return NULL;
     }
-    for (size_t i = 1; i < count; i++) {
-        enum type_id id = operands[i]->type->id;
-
-        if (id != TYPE_UNKNOWN && typing_category(id) != CATEGORY_NUMBER) {
-            error_set(err, ERROR_INVALID, "array subscript must have type integer");
-            error_hint(err, "Cast it to integer.");
-            return NULL;
-        }
-        operands[i] = typing_coerce(typing, operands[i], type_simple(TYPE_INTEGER), err);
-        if (!operands[i]) {
-            return NULL;
-        }
+    if (index->type->id != TYPE_UNKNOWN && typing_category(index->type->id) != CATEGORY_NUMBER) {
+        error_set(err, ERROR_INVALID, "array subscript must have type integer");
+        error_hint(err, "Cast it to integer.");
+        return NULL;
     }
-    return typing_build(typing, &function_subscript, arguments[0]->type->element, operands, count);
+    const struct expr **operands = arena_alloc(typing->arena, earlier + 1, sizeof *operands);
+
+    memcpy(operands, continues ? base->arguments : arguments, earlier * sizeof *operands);
+    operands[earlier] = typing_coerce(typing, index, type_simple(TYPE_INTEGER), err);
+    /* Not folded, so that another subscript can still join. */
+    return operands[earlier] ? expr_call(typing->arena, &function_subscript,
+                                         operands[0]->type->element, operands, earlier + 1)
+                             : NULL;
 }
 
 static const struct expr *call_concat(const struct typing *typing,
@@ -289,7 +292,7 @@ static const struct special_form {
     {.name = "greatest", .fewest = 1, .most = SIZE_MAX, .call = call_greatest},
     {.name = "least", .fewest = 1, .most = SIZE_MAX, .call = call_least},
     {.name = "array", .fewest = 0, .most = SIZE_MAX, .call = call_array},
-    {.name = "subscript", .fewest = 2, .most = SIZE_MAX, .call = call_subscript},
+    {.name = "subscript", .fewest = 2, .most = 2, .call = call_subscript},
     {.name = "concat", .fewest = 1, .most = SIZE_MAX, .call = call_concat},
     {.name = "||", .fewest = 2, .most = 2, .call = call_concatenation},
     {.name = "like", .fewest = 2, .most = 3, .call = call_like},

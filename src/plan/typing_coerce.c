@@ -183,9 +183,6 @@ const struct expr *typing_condition(const struct typing *typing, const struct ex
 /* The type that both convert to, the earlier one if either will do. NULL if neither will. */
 static const struct type *wider_type(const struct type *first, const struct type *next)
 {
-    if (first->id == TYPE_UNKNOWN || next->id == TYPE_UNKNOWN) {
-        return first->id == TYPE_UNKNOWN ? next : first;
-    }
     if (first->id == TYPE_ARRAY && next->id == TYPE_ARRAY) {
         const struct type *element = wider_type(first->element, next->element);
 
@@ -212,11 +209,16 @@ const struct type *typing_common_type(const struct typing *typing, const struct 
     const struct type *common = type_simple(TYPE_UNKNOWN);
 
     for (size_t i = 0; i < count; i++) {
-        const struct type *wider = wider_type(common, exprs[i]->type);
+        const struct type *next = exprs[i]->type;
+
+        if (next->id == TYPE_UNKNOWN) {
+            continue;
+        }
+        const struct type *wider = common->id == TYPE_UNKNOWN ? next : wider_type(common, next);
 
         if (!wider) {
             error_set(err, ERROR_INVALID, "%s types %s and %s cannot be matched", construct,
-                      typing_label(typing, common), typing_label(typing, exprs[i]->type));
+                      typing_label(typing, common), typing_label(typing, next));
             error_hint(err, "Cast one of them to the other's type.");
             return NULL;
         }
