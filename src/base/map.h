@@ -25,7 +25,7 @@ struct map {
 
 uint64_t map_hash(struct slice key);
 void *map_find(const struct map *map, struct slice key, uint64_t hash);
-/* The key must not be in the map. */
+/* If the key is there already, map_find may give either item. */
 void map_insert(struct map *map, struct map_item *item, uint64_t hash);
 /* The item must be in the map. Items in later slots may move up. */
 void map_remove(struct map *map, const struct map_item *item, uint64_t hash);

@@ -1,0 +1,317 @@
+#include "cache/board.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "base/thread.h"
+
+struct posting {
+    struct map_item item; /* The name. */
+    struct reading reading;
+    size_t feed_count;
+    struct feed *feeds[]; /* Only their ids and barrier sources, which never change, are read. */
+};
+
+struct board {
+    pthread_mutex_t lock;
+    struct store *store;
+    struct row_cache *row_cache;
+    struct map postings;
+    uint64_t last_ticket;
+
+    struct waiter *waiters;
+    pthread_t timer; /* Ends waits at their deadlines, however busy the engine is. */
+    pthread_cond_t timer_changed;
+    int64_t timer_ms;
+    bool is_closed;
+};
+
+const char *view_state_name(enum view_state state)
+{
+    static const char *const names[] = {
+        [VIEW_BACKFILLING] = "backfilling",
+        [VIEW_LIVE] = "live",
+        [VIEW_FAILED] = "failed",
+    };
+
+    return names[state];
+}
+
+/* Wakes those whose wait is over, and returns the next deadline. Needs the lock. */
+static int64_t wake_waiters(struct board *board, const struct posting *removed)
+{
+    int64_t now_ms = board->waiters ? clock_steady_ms() : 0;
+    int64_t next_ms = INT64_MAX;
+
+    for (struct waiter **link = &board->waiters; *link;) {
+        struct waiter *waiter = *link;
+
+        if (board->is_closed || waiter->posting == removed || waiter->deadline_ms <= now_ms ||
+            waiter->posting->reading.ticket >= waiter->ticket) {
+            *link = waiter->next;
+            waiter->wake(waiter);
+        } else {
+            next_ms = waiter->deadline_ms < next_ms ? waiter->deadline_ms : next_ms;
+            link = &waiter->next;
+        }
+    }
+    return next_ms;
+}
+
+static void *run_timer(void *argument)
+{
+    struct board *board = argument;
+
+    pthread_mutex_lock(&board->lock);
+    while (!board->is_closed) {
+        board->timer_ms = wake_waiters(board, NULL);
+        clock_wait_until(&board->timer_changed, &board->lock, board->timer_ms);
+    }
+    pthread_mutex_unlock(&board->lock);
+    return NULL;
+}
+
+struct board *board_create(struct store *store, struct row_cache *row_cache)
+{
+    struct board *board = memory_alloc(1, sizeof *board);
+
+    board->store = store;
+    board->row_cache = row_cache;
+    pthread_mutex_init(&board->lock, NULL);
+    pthread_cond_init(&board->timer_changed, NULL);
+    thread_start(&board->timer, "deadlines", run_timer, board);
+    return board;
+}
+
+void board_close(struct board *board)
+{
+    pthread_mutex_lock(&board->lock);
+    board->is_closed = true;
+    wake_waiters(board, NULL);
+    pthread_cond_signal(&board->timer_changed);
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_destroy(struct board *board)
+{
+    board_close(board);
+    pthread_join(board->timer, NULL);
+    map_free(&board->postings);
+    free(board);
+}
+
+static struct posting *posting_at(const struct board *board, size_t slot)
+{
+    return (struct posting *)board->postings.slots[slot].item;
+}
+
+/* Needs the lock. */
+static struct posting *find(const struct board *board, const char *name)
+{
+    struct posting *found = map_find(&board->postings, slice_of(name), map_hash(slice_of(name)));
+    size_t matches = 0;
+
+    if (found) {
+        return found;
+    }
+    for (size_t i = 0; i < board->postings.capacity; i++) {
+        if (posting_at(board, i) && strcasecmp(posting_at(board, i)->item.key.data, name) == 0) {
+            found = posting_at(board, i);
+            matches++;
+        }
+    }
+    return matches == 1 ? found : NULL;
+}
+
+static void refuse_name(const struct board *board, const char *name, struct error *err)
+{
+    struct suggestion suggestion = {.wanted = name};
+
+    for (size_t i = 0; i < board->postings.capacity; i++) {
+        if (posting_at(board, i)) {
+            suggestion_offer(&suggestion, posting_at(board, i)->item.key.data);
+        }
+    }
+    error_set(err, ERROR_NOT_FOUND, "view \"%s\" does not exist", name);
+    if (suggestion.best) {
+        error_hint(err, "Did you mean \"%s\"?", suggestion.best);
+    }
+}
+
+static struct error *copy_error(const struct error *error)
+{
+    return error ? memcpy(memory_alloc(1, sizeof *error), error, sizeof *error) : NULL;
+}
+
+bool board_read(struct board *board, const char *name, struct reading *out, struct error *err)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = find(board, name);
+
+    if (posting) {
+        *out = posting->reading;
+        publication_retain(out->publication);
+        shape_retain(out->shape);
+        out->error = copy_error(out->error);
+    } else {
+        refuse_name(board, name, err);
+    }
+    pthread_mutex_unlock(&board->lock);
+    return posting != NULL;
+}
+
+void reading_release(struct reading *reading)
+{
+    publication_release(reading->publication);
+    shape_release(reading->shape);
+    free(reading->error);
+}
+
+int64_t reading_lag_ms(const struct reading *reading)
+{
+    int64_t lag_ms = clock_wall_ms() - reading->as_of_ms;
+
+    return lag_ms > 0 ? lag_ms : 0;
+}
+
+static int compare_names(const void *left, const void *right)
+{
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
+}
+
+const char **board_names(struct board *board, struct arena *arena, size_t *count)
+{
+    pthread_mutex_lock(&board->lock);
+    const char **names = arena_alloc(arena, board->postings.count, sizeof *names);
+
+    *count = 0;
+    for (size_t i = 0; i < board->postings.capacity; i++) {
+        if (posting_at(board, i)) {
+            names[(*count)++] = arena_text(arena, posting_at(board, i)->item.key);
+        }
+    }
+    pthread_mutex_unlock(&board->lock);
+    qsort(names, *count, sizeof *names, compare_names);
+    return names;
+}
+
+/* A later ticket was asked for later, so its barrier serves this request too. Needs the lock. */
+static uint64_t request_barrier(struct board *board, const struct posting *posting)
+{
+    uint64_t ticket = ++board->last_ticket;
+
+    for (size_t i = 0; i < posting->feed_count; i++) {
+        const struct barrier_source *source = &posting->feeds[i]->barriers;
+
+        source->request(source->context, ticket);
+    }
+    return ticket;
+}
+
+uint64_t board_request_barrier(struct board *board, struct posting *posting)
+{
+    pthread_mutex_lock(&board->lock);
+    uint64_t ticket = request_barrier(board, posting);
+
+    pthread_mutex_unlock(&board->lock);
+    return ticket;
+}
+
+void board_await_barrier(struct board *board, const char *name, struct waiter *waiter)
+{
+    pthread_mutex_lock(&board->lock);
+    waiter->posting = board->is_closed ? NULL : find(board, name);
+    waiter->ticket = waiter->posting ? request_barrier(board, waiter->posting) : UINT64_MAX;
+    if (!waiter->posting || waiter->posting->reading.ticket >= waiter->ticket) {
+        waiter->wake(waiter);
+    } else {
+        waiter->next = board->waiters;
+        board->waiters = waiter;
+        if (waiter->deadline_ms < board->timer_ms) {
+            pthread_cond_signal(&board->timer_changed);
+        }
+    }
+    pthread_mutex_unlock(&board->lock);
+}
+
+struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
+                          size_t feed_count)
+{
+    struct posting *posting = memory_alloc(1, sizeof *posting + feed_count * sizeof *feeds);
+
+    posting->item.key = slice_of(memory_string(name));
+    posting->reading = (struct reading){.store = board->store, .row_cache = board->row_cache};
+    for (; posting->feed_count < feed_count; posting->feed_count++) {
+        posting->feeds[posting->feed_count] = feeds[posting->feed_count];
+    }
+    pthread_mutex_lock(&board->lock);
+    map_insert(&board->postings, &posting->item, map_hash(posting->item.key));
+    pthread_mutex_unlock(&board->lock);
+    return posting;
+}
+
+void board_remove(struct board *board, struct posting *posting)
+{
+    pthread_mutex_lock(&board->lock);
+    map_remove(&board->postings, &posting->item, map_hash(posting->item.key));
+    wake_waiters(board, posting);
+    pthread_mutex_unlock(&board->lock);
+    reading_release(&posting->reading);
+    free((char *)posting->item.key.data);
+    free(posting);
+}
+
+/* With several sources, the position is theirs joined by commas. */
+static void summarize_marks(struct posting *posting)
+{
+    struct reading *reading = &posting->reading;
+    size_t length = 0;
+
+    reading->as_of_ms = posting->feed_count ? INT64_MAX : clock_wall_ms();
+    reading->ticket = UINT64_MAX;
+    for (size_t i = 0; i < posting->feed_count; i++) {
+        const struct published_mark *mark =
+            publication_mark(reading->publication, posting->feeds[i]->id);
+
+        reading->as_of_ms = mark->as_of_ms < reading->as_of_ms ? mark->as_of_ms : reading->as_of_ms;
+        reading->ticket = mark->ticket < reading->ticket ? mark->ticket : reading->ticket;
+        if (length + mark->position.length + 2 <= sizeof reading->position) {
+            reading->position[length] = ',';
+            length += i > 0;
+            memcpy(reading->position + length, mark->position.data, mark->position.length);
+            length += mark->position.length;
+        }
+    }
+    reading->position[length] = '\0';
+}
+
+static void apply_post(const struct post *post)
+{
+    struct reading *reading = &post->posting->reading;
+
+    reading->progress = post->progress;
+    if (!post->publication) {
+        return;
+    }
+    publication_retain(post->publication);
+    shape_retain(post->shape);
+    reading_release(reading);
+    reading->state = post->error ? VIEW_FAILED : VIEW_LIVE;
+    reading->publication = post->publication;
+    reading->shape = post->shape;
+    reading->error = copy_error(post->error);
+    reading->row_count = post->row_count;
+    summarize_marks(post->posting);
+}
+
+void board_post(struct board *board, const struct post *posts, size_t count)
+{
+    pthread_mutex_lock(&board->lock);
+    for (size_t i = 0; i < count; i++) {
+        apply_post(&posts[i]);
+    }
+    wake_waiters(board, NULL);
+    pthread_mutex_unlock(&board->lock);
+}

@@ -1,0 +1,98 @@
+/*
+ * board.h - where the engine posts each view's latest answer, and readers take it.
+ *
+ * Readers never wait for the engine. They take the board's lock only to copy a few
+ * references, and then read a snapshot.
+ *
+ * Threads: any.
+ */
+#pragma once
+
+#include "cache/publication.h"
+#include "cache/shape.h"
+
+struct board;
+struct posting;
+
+enum view_state {
+    VIEW_BACKFILLING,
+    VIEW_LIVE,
+    VIEW_FAILED
+};
+
+struct view_progress {
+    uint64_t rows_done;
+    uint64_t rows_expected; /* An estimate. Each row counts once to load, and once to backfill. */
+};
+
+/* A view at one commit of each of its sources. */
+struct reading {
+    enum view_state state;
+    struct view_progress progress;   /* While backfilling. */
+    struct publication *publication; /* NULL while backfilling. */
+    struct shape *shape;             /* NULL if the view has no plan. */
+    struct error *error;             /* If it has failed. */
+    int64_t row_count;
+    int64_t as_of_ms; /* Of the source that is furthest behind. */
+    uint64_t ticket;  /* The latest barrier that all its sources have passed. */
+    char position[256];
+
+    struct store *store;
+    struct row_cache *row_cache;
+};
+
+/* A reader who waits for a view to pass a barrier. It belongs to the board until it is woken. */
+struct waiter {
+    int64_t deadline_ms; /* On the steady clock. */
+    /* Called once, from any thread, when the wait is over for any reason. It must not block. */
+    void (*wake)(struct waiter *waiter);
+
+    uint64_t ticket;
+    struct posting *posting;
+    struct waiter *next;
+};
+
+struct board *board_create(struct store *store, struct row_cache *row_cache);
+void board_destroy(struct board *board);
+
+const char *view_state_name(enum view_state state);
+
+/* For readers */
+
+/* A name with no exact match matches without regard to case, if only one does. */
+MUST_CHECK bool board_read(struct board *board, const char *name, struct reading *out,
+                           struct error *err);
+void reading_release(struct reading *reading);
+int64_t reading_lag_ms(const struct reading *reading);
+/* The views' names in order, in `arena`. */
+const char **board_names(struct board *board, struct arena *arena, size_t *count);
+
+/*
+ * Asks the view's sources for a barrier, and waits for it. Afterwards a reading is
+ * fresh enough if its ticket has reached the waiter's.
+ */
+void board_await_barrier(struct board *board, const char *name, struct waiter *waiter);
+/* Wakes every waiter, now and from now on. */
+void board_close(struct board *board);
+
+/* For the engine */
+
+/* What a view shows from now on. */
+struct post {
+    struct posting *posting;
+    struct publication *publication; /* NULL changes only the progress. */
+    struct shape *shape;
+    const struct error *error;
+    int64_t row_count;
+    struct view_progress progress;
+};
+
+/* The view starts as backfilling. Its feeds must outlive its posting. To replace a
+ * view, add the new one and then remove the old: the name is never missing. */
+struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
+                          size_t feed_count);
+void board_remove(struct board *board, struct posting *posting);
+/* Makes all the posts visible together. */
+void board_post(struct board *board, const struct post *posts, size_t count);
+/* Asks the view's sources for a barrier, and returns its ticket. */
+uint64_t board_request_barrier(struct board *board, struct posting *posting);

@@ -1,0 +1,297 @@
+#include "cache/dataflow.h"
+
+#include <stdlib.h>
+
+#include "cache/operators/output.h"
+#include "cache/space.h"
+#include "data/row.h"
+
+static const struct operator_class *const classes[] = {
+    [PLAN_SCAN] = &scan_operator,           [PLAN_FILTER] = &filter_operator,
+    [PLAN_PROJECT] = &project_operator,     [PLAN_JOIN] = &join_operator,
+    [PLAN_AGGREGATE] = &aggregate_operator,
+};
+
+static struct step *add_step(struct dataflow *flow, const struct operator_class *class)
+{
+    struct step *step = memory_alloc(1, class->size);
+
+    step->class = class;
+    step->flow = flow;
+    step->epoch = flow->epoch;
+    step->number = (uint16_t)flow->step_count;
+    flow->steps = memory_resize(flow->steps, flow->step_count + 1, sizeof *flow->steps);
+    flow->steps[flow->step_count++] = step;
+    return step;
+}
+
+static void add_scan(struct dataflow *flow, struct scan *scan, size_t outer_depth)
+{
+    scan->step.inputs[0].width =
+        flow->plan->tables[scan->step.plan->scan.table].schema->column_count;
+    scan->outer_depth = outer_depth;
+    flow->scans = memory_resize(flow->scans, flow->scan_count + 1, sizeof *flow->scans);
+    flow->scans[flow->scan_count++] = scan;
+}
+
+static void add_tree(struct dataflow *flow, const struct plan_node *node, struct queue *output,
+                     size_t outer_depth)
+{
+    struct step *step = add_step(flow, classes[node->kind]);
+    bool is_outer = node->kind == PLAN_JOIN && node->join.kind == PLAN_LEFT_JOIN;
+
+    step->plan = node;
+    step->output = output;
+    output->width = node->column_count;
+    if (node->kind == PLAN_SCAN) {
+        add_scan(flow, (struct scan *)step, outer_depth);
+    }
+    for (size_t i = 0; i < node->input_count; i++) {
+        add_tree(flow, node->inputs[i], &step->inputs[i], outer_depth + (is_outer && i == 1));
+    }
+}
+
+struct dataflow *dataflow_create(const struct plan *plan, uint32_t space, struct epoch *epoch)
+{
+    struct dataflow *flow = memory_alloc(1, sizeof *flow);
+
+    flow->plan = plan;
+    flow->epoch = epoch;
+    flow->space = space;
+    add_tree(flow, plan->root, &add_step(flow, &output_operator)->inputs[0], 0);
+    return flow;
+}
+
+static void deactivate(struct dataflow *flow)
+{
+    for (struct dataflow **link = &flow->epoch->active; *link; link = &(*link)->next_active) {
+        if (*link == flow) {
+            *link = flow->next_active;
+            break;
+        }
+    }
+    flow->is_active = false;
+}
+
+void dataflow_destroy(struct dataflow *flow)
+{
+    deactivate(flow);
+    for (size_t i = 0; i < flow->step_count; i++) {
+        struct step *step = flow->steps[i];
+
+        if (step->class->destroy) {
+            step->class->destroy(step);
+        }
+        free(step->inputs[0].changes);
+        free(step->inputs[1].changes);
+        arena_free(&step->arena);
+        free(step);
+    }
+    arena_free(&flow->restored);
+    buffer_free(&flow->error_key);
+    free(flow->steps);
+    free(flow->scans);
+    free(flow);
+}
+
+void dataflow_activate(struct dataflow *flow)
+{
+    if (!flow->is_active) {
+        flow->is_active = true;
+        flow->next_active = flow->epoch->active;
+        flow->epoch->active = flow;
+    }
+}
+
+void dataflow_start(struct dataflow *flow)
+{
+    for (size_t i = 0; i < flow->step_count; i++) {
+        if (flow->steps[i]->class->start) {
+            flow->steps[i]->class->start(flow->steps[i]);
+        }
+    }
+    dataflow_activate(flow);
+}
+
+static struct step *next_with_input(const struct dataflow *flow)
+{
+    for (size_t i = 0; i < flow->step_count; i++) {
+        struct step *step = flow->steps[i];
+
+        if (!queue_is_empty(&step->inputs[0]) || !queue_is_empty(&step->inputs[1])) {
+            return step;
+        }
+    }
+    return NULL;
+}
+
+/* Runs until the queues are empty, which it returns, or until the limit is reached. */
+static bool drain(struct dataflow *flow, bool (*is_spent)(const struct epoch *))
+{
+    for (struct step *step = next_with_input(flow); step; step = next_with_input(flow)) {
+        if (is_spent(flow->epoch)) {
+            return false;
+        }
+        arena_reset(&step->arena);
+        step->class->run(step);
+    }
+    return true;
+}
+
+bool dataflow_pump(struct epoch *epoch)
+{
+    if (++epoch->intake_count < STEP_BATCH_CHANGES && epoch->intake.size < STEP_BATCH_BYTES) {
+        return true;
+    }
+    for (struct dataflow *flow = epoch->active; flow; flow = flow->next_active) {
+        if (!drain(flow, epoch_must_end)) {
+            return false;
+        }
+    }
+    arena_reset(&epoch->intake);
+    epoch->intake_count = 0;
+    return !epoch_must_end(epoch);
+}
+
+/*
+ * Nothing may be held across a commit. So if the limit is reached, operators still
+ * give out all that they hold, and it waits in the queues.
+ */
+static bool flush(struct dataflow *flow)
+{
+    bool is_drained = drain(flow, epoch_is_overdrawn);
+
+    for (size_t i = flow->step_count; i-- > 0;) {
+        struct step *step = flow->steps[i];
+
+        for (bool is_done = !step->class->flush; !is_done;) {
+            if (is_drained) {
+                arena_reset(&step->arena);
+            }
+            is_done = step->class->flush(step);
+            is_drained = is_drained && drain(flow, epoch_is_overdrawn);
+        }
+    }
+    return is_drained;
+}
+
+static void save_queue(const struct queue *queue, struct buffer *out)
+{
+    buffer_append_varint(out, queue->count - queue->head);
+    for (size_t i = queue->head; i < queue->count; i++) {
+        buffer_append_signed(out, queue->changes[i].weight);
+        row_encode(queue->changes[i].row, queue->width, out);
+    }
+}
+
+static void restore_queue(struct queue *queue, struct decoder *saved, struct arena *arena)
+{
+    uint64_t count = decode_varint(saved);
+
+    queue->head = 0;
+    queue->count = 0;
+    for (uint64_t i = 0; i < count && !saved->failed; i++) {
+        int64_t weight = decode_signed(saved);
+        struct value *row = arena_alloc(arena, queue->width, sizeof *row);
+
+        for (size_t column = 0; column < queue->width; column++) {
+            value_decode(saved, &row[column]);
+        }
+        queue_push(queue, row, weight);
+    }
+}
+
+static void save(const struct dataflow *flow, struct buffer *out)
+{
+    buffer_append_signed(out, flow->row_count);
+    buffer_append_signed(out, flow->error_count);
+    for (size_t i = 0; i < flow->step_count; i++) {
+        const struct step *step = flow->steps[i];
+
+        save_queue(&step->inputs[0], out);
+        save_queue(&step->inputs[1], out);
+        if (step->class->save) {
+            step->class->save(step, out);
+        }
+    }
+}
+
+void dataflow_restore(struct dataflow *flow, struct slice saved)
+{
+    struct decoder decoder = {.rest = arena_copy(&flow->restored, saved)};
+
+    flow->row_count = decode_signed(&decoder);
+    flow->error_count = decode_signed(&decoder);
+    for (size_t i = 0; i < flow->step_count; i++) {
+        struct step *step = flow->steps[i];
+
+        restore_queue(&step->inputs[0], &decoder, &flow->restored);
+        restore_queue(&step->inputs[1], &decoder, &flow->restored);
+        if (step->class->restore) {
+            step->class->restore(step, &decoder);
+        }
+    }
+    if (decoder.failed || decoder.rest.length) {
+        state_damaged(&flow->epoch->state, "a view's progress");
+    }
+    flow->is_unfinished = next_with_input(flow) != NULL;
+}
+
+void dataflow_finish(struct dataflow *flow, struct buffer *saved)
+{
+    size_t start = saved->length;
+
+    flow->is_unfinished = !flush(flow);
+    save(flow, saved);
+    deactivate(flow);
+    arena_free(&flow->restored);
+    for (size_t i = 0; i < flow->step_count; i++) {
+        arena_free(&flow->steps[i]->arena);
+    }
+    if (flow->is_unfinished) {
+        /* The queued rows were in memory that ends with the epoch. */
+        dataflow_restore(flow, slice_from(buffer_slice(saved), start));
+    }
+}
+
+void dataflow_start_key(uint32_t space, uint16_t step, uint8_t part, struct buffer *key)
+{
+    space_start_key(key, space);
+    buffer_append_big_endian(key, step, sizeof step);
+    buffer_append_byte(key, part);
+}
+
+static struct slice errors_key(struct dataflow *flow)
+{
+    dataflow_start_key(flow->space, DATAFLOW_ERRORS, 0, &flow->error_key);
+    return buffer_slice(&flow->error_key);
+}
+
+void dataflow_raise(struct dataflow *flow, struct slice identity, const struct error *err,
+                    int64_t weight)
+{
+    struct buffer payload = {0};
+
+    error_encode(err, &payload);
+    bags_add(&flow->epoch->bags, errors_key(flow),
+             &(struct bag_member){identity, buffer_slice(&payload), weight}, false);
+    flow->error_count += weight;
+    buffer_free(&payload);
+}
+
+bool dataflow_first_error(struct dataflow *flow, struct error *out)
+{
+    struct bag_member first;
+
+    if (flow->error_count == 0) {
+        return false;
+    }
+    bags_open(&flow->epoch->bags, errors_key(flow), (struct slice){0});
+    if (!bags_next(&flow->epoch->bags, &first)) {
+        state_damaged(&flow->epoch->state, "a view's list of errors");
+        *out = flow->epoch->state.error;
+        return true;
+    }
+    error_decode(&(struct decoder){.rest = first.payload}, out);
+    return true;
+}

@@ -1,0 +1,454 @@
+#include "cache/engine.h"
+
+#include <stdlib.h>
+
+#include "base/logger.h"
+#include "base/thread.h"
+#include "cache/objects.h"
+#include "cache/space.h"
+
+enum {
+    ENTRIES_BETWEEN_CHECKS = 64
+};
+
+struct engine {
+    struct epoch epoch;
+    struct objects objects;
+    struct board *board;
+    struct turn turn;
+    struct post *posts; /* Room for one for each view. */
+    bool is_recovered;
+
+    /* Whoever has set `is_held` owns everything above. `lock` guards only what follows. */
+    pthread_mutex_t lock;
+    pthread_cond_t work_arrived;
+    pthread_cond_t released;
+    bool is_held;
+    _Atomic size_t callers_waiting;
+    bool may_have_work;
+    bool is_stopping;
+    bool has_failed;
+    struct error failure;
+
+    pthread_t thread;
+    bool has_thread;
+};
+
+static void hold(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->callers_waiting++;
+    while (engine->is_held) {
+        pthread_cond_wait(&engine->released, &engine->lock);
+    }
+    engine->callers_waiting--;
+    engine->is_held = true;
+    pthread_mutex_unlock(&engine->lock);
+    epoch_begin(&engine->epoch);
+}
+
+static void release(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->is_held = false;
+    engine->may_have_work = true;
+    pthread_cond_signal(&engine->released);
+    pthread_cond_signal(&engine->work_arrived);
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static void on_feed_appended(void *context)
+{
+    struct engine *engine = context;
+
+    pthread_mutex_lock(&engine->lock);
+    engine->may_have_work = true;
+    pthread_mutex_unlock(&engine->lock);
+    pthread_cond_signal(&engine->work_arrived);
+}
+
+static bool others_wait(void *context)
+{
+    struct engine *engine = context;
+
+    return engine->callers_waiting > 0 || objects_feed_waits(&engine->objects, engine->turn.feed);
+}
+
+static void on_mirror_replaced(void *context, struct table *table)
+{
+    struct objects *objects = &((struct engine *)context)->objects;
+
+    for (size_t i = 0; i < objects->view_count; i++) {
+        if (view_reads_table(objects->views[i], table)) {
+            view_reset(objects->views[i]);
+        }
+    }
+}
+
+static void publish(struct engine *engine)
+{
+    struct objects *objects = &engine->objects;
+    struct publication *publication =
+        publication_create(&engine->epoch, objects->feeds, objects->feed_count);
+
+    for (size_t i = 0; i < objects->view_count; i++) {
+        engine->posts[i] = view_post(objects->views[i], publication);
+    }
+    board_post(engine->board, engine->posts, objects->view_count);
+    publication_release(publication);
+}
+
+static void note_failure(struct engine *engine, const struct error *err)
+{
+    pthread_mutex_lock(&engine->lock);
+    if (!engine->has_failed) {
+        engine->has_failed = true;
+        engine->failure = *err;
+        error_context(&engine->failure, "views are no longer updated");
+        logger_report(LOGGER_ERROR, &engine->failure);
+    }
+    pthread_mutex_unlock(&engine->lock);
+}
+
+static void end_epoch(struct engine *engine)
+{
+    struct objects *objects = &engine->objects;
+    struct error err;
+
+    for (size_t i = 0; i < objects->view_count; i++) {
+        view_finish_epoch(objects->views[i]);
+    }
+    for (size_t i = 0; i < objects->table_count; i++) {
+        if (objects->tables[i]->is_unsaved) {
+            table_save(objects->tables[i]);
+        }
+    }
+    if (!epoch_commit(&engine->epoch, &err)) {
+        note_failure(engine, &err);
+    } else if (engine->is_recovered) {
+        publish(engine);
+    }
+}
+
+/* Entries for a table that has been dropped are passed over. False if it has paused. */
+static bool take_entry(struct engine *engine, struct feed *feed, const struct feed_entry *entry)
+{
+    bool is_mark =
+        entry->kind == FEED_BEGIN || entry->kind == FEED_COMMIT || entry->kind == FEED_PROGRESS;
+    struct table *table = is_mark ? NULL : objects_table(&engine->objects, entry->table);
+
+    return !table || table_take(table, entry, feed->order);
+}
+
+static void run_feed(struct engine *engine, struct feed *feed)
+{
+    struct epoch *epoch = &engine->epoch;
+    struct feed_entry entry;
+    size_t unchecked = 0;
+
+    while (feed_peek(feed, &entry) && take_entry(engine, feed, &entry)) {
+        feed_advance(feed, &entry);
+        if (!dataflow_pump(epoch)) {
+            break;
+        }
+        if (++unchecked >= ENTRIES_BETWEEN_CHECKS && !feed->in_transaction) {
+            unchecked = 0;
+            if (epoch_should_end(epoch)) {
+                break;
+            }
+        }
+    }
+    feed_save(feed);
+}
+
+/* The caller holds the engine. */
+static bool run_epoch(struct engine *engine)
+{
+    struct turn *turn = &engine->turn;
+
+    if (engine->epoch.state.failed || !objects_next_turn(&engine->objects, turn)) {
+        return false;
+    }
+    epoch_begin(&engine->epoch);
+    if (turn->feed) {
+        run_feed(engine, turn->feed);
+    } else if (turn->table) {
+        table_catch_up(turn->table);
+    } else {
+        view_work(turn->view);
+    }
+    end_epoch(engine);
+    return true;
+}
+
+bool engine_step(struct engine *engine)
+{
+    hold(engine);
+    bool worked = run_epoch(engine);
+
+    release(engine);
+    return worked;
+}
+
+static void *run_thread(void *argument)
+{
+    struct engine *engine = argument;
+
+    pthread_mutex_lock(&engine->lock);
+    while (!engine->is_stopping) {
+        if (!engine->may_have_work || engine->is_held || engine->callers_waiting) {
+            pthread_cond_wait(&engine->work_arrived, &engine->lock);
+            continue;
+        }
+        engine->is_held = true;
+        engine->may_have_work = false;
+        pthread_mutex_unlock(&engine->lock);
+        bool worked = run_epoch(engine);
+
+        pthread_mutex_lock(&engine->lock);
+        engine->is_held = false;
+        engine->may_have_work |= worked;
+        pthread_cond_signal(&engine->released);
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return NULL;
+}
+
+struct engine *engine_open(struct store *store, struct log *log, size_t memory_bytes,
+                           struct error *err)
+{
+    struct engine *engine = memory_alloc(1, sizeof *engine);
+
+    if (!epoch_init(&engine->epoch, store, log, memory_bytes, err)) {
+        epoch_free(&engine->epoch);
+        free(engine);
+        return NULL;
+    }
+    engine->epoch.others_wait = others_wait;
+    engine->epoch.context = engine;
+    engine->board = board_create(store, engine->epoch.row_cache);
+    pthread_mutex_init(&engine->lock, NULL);
+    pthread_cond_init(&engine->work_arrived, NULL);
+    pthread_cond_init(&engine->released, NULL);
+    return engine;
+}
+
+static void erase_unless_added(struct engine *engine, const char *kind, uint32_t id)
+{
+    struct epoch *epoch = &engine->epoch;
+
+    if (kind == view_record_kind && !objects_view(&engine->objects, id)) {
+        view_erase(epoch, id);
+    } else if (kind == table_record_kind && !objects_table(&engine->objects, id)) {
+        struct table *table = table_open(epoch, id, NULL);
+
+        table_erase(table);
+        table_close(table);
+    } else if (kind == feed_record_kind && !objects_feed(&engine->objects, id)) {
+        epoch_delete_record(epoch, kind, id);
+    }
+}
+
+bool engine_recover(struct engine *engine, struct error *err)
+{
+    const char *const kinds[] = {view_record_kind, table_record_kind, feed_record_kind};
+    struct buffer ids = {0};
+
+    hold(engine);
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        ids.length = 0;
+        epoch_list_records(&engine->epoch, kinds[i], &ids);
+        for (struct decoder list = {.rest = buffer_slice(&ids)}; list.rest.length;) {
+            erase_unless_added(engine, kinds[i], (uint32_t)decode_big_endian(&list, 4));
+        }
+    }
+    buffer_free(&ids);
+    engine->is_recovered = true;
+    end_epoch(engine);
+    release(engine);
+    return engine_is_healthy(engine, err);
+}
+
+void engine_start(struct engine *engine)
+{
+    thread_start(&engine->thread, "engine", run_thread, engine);
+    engine->has_thread = true;
+}
+
+void engine_stop(struct engine *engine)
+{
+    pthread_mutex_lock(&engine->lock);
+    engine->is_stopping = true;
+    pthread_cond_signal(&engine->work_arrived);
+    pthread_mutex_unlock(&engine->lock);
+    if (engine->has_thread) {
+        pthread_join(engine->thread, NULL);
+        engine->has_thread = false;
+    }
+}
+
+static void close_view(struct engine *engine, struct view *view)
+{
+    objects_remove_view(&engine->objects, view);
+    board_remove(engine->board, view->posting);
+    view_close(view);
+}
+
+static void close_table(struct engine *engine, struct table *table)
+{
+    objects_remove_table(&engine->objects, table);
+    table_close(table);
+}
+
+static void close_feed(struct engine *engine, struct feed *feed)
+{
+    topic_watch(feed->topic, NULL, NULL);
+    objects_remove_feed(&engine->objects, feed);
+    feed_close(feed);
+}
+
+void engine_close(struct engine *engine)
+{
+    struct objects *objects = &engine->objects;
+
+    while (objects->view_count) {
+        close_view(engine, objects->views[0]);
+    }
+    while (objects->table_count) {
+        close_table(engine, objects->tables[0]);
+    }
+    while (objects->feed_count) {
+        close_feed(engine, objects->feeds[0]);
+    }
+    objects_free(objects);
+    board_destroy(engine->board);
+    epoch_free(&engine->epoch);
+    free(engine->posts);
+    free(engine);
+}
+
+struct board *engine_board(struct engine *engine)
+{
+    return engine->board;
+}
+
+bool engine_is_healthy(struct engine *engine, struct error *err)
+{
+    pthread_mutex_lock(&engine->lock);
+    bool is_healthy = !engine->has_failed;
+
+    if (!is_healthy) {
+        *err = engine->failure;
+    }
+    pthread_mutex_unlock(&engine->lock);
+    return is_healthy;
+}
+
+void engine_add_feed(struct engine *engine, uint32_t id, struct topic *topic,
+                     struct barrier_source barriers)
+{
+    hold(engine);
+    objects_add_feed(&engine->objects, feed_open(&engine->epoch, id, topic, barriers));
+    topic_watch(topic, on_feed_appended, engine);
+    release(engine);
+}
+
+void engine_drop_feed(struct engine *engine, uint32_t id)
+{
+    hold(engine);
+    close_feed(engine, objects_feed(&engine->objects, id));
+    epoch_delete_record(&engine->epoch, feed_record_kind, id);
+    end_epoch(engine);
+    release(engine);
+}
+
+void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed)
+{
+    hold(engine);
+    struct table *table = table_open(&engine->epoch, id, objects_feed(&engine->objects, feed));
+
+    table->on_replace = on_mirror_replaced;
+    table->context = engine;
+    objects_add_table(&engine->objects, table);
+    release(engine);
+}
+
+void engine_drop_table(struct engine *engine, uint32_t id)
+{
+    hold(engine);
+    struct table *table = objects_table(&engine->objects, id);
+
+    table_erase(table);
+    close_table(engine, table);
+    end_epoch(engine);
+    release(engine);
+}
+
+void engine_add_view(struct engine *engine, const struct view_spec *spec)
+{
+    struct objects *objects = &engine->objects;
+    struct table **tables = memory_alloc(spec->binding_count, sizeof *tables);
+
+    hold(engine);
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        tables[i] = objects_table(objects, spec->bindings[i].table);
+    }
+    struct view *replaced = objects_view_named(objects, spec->name);
+    struct view *view = view_open(&engine->epoch, spec, tables);
+
+    view->posting = board_add(engine->board, spec->name, view->feeds, view->feed_count);
+    if (replaced) {
+        view_erase(&engine->epoch, replaced->spec.id);
+        close_view(engine, replaced);
+    }
+    if (engine->is_recovered) {
+        view->creation_ticket = board_request_barrier(engine->board, view->posting);
+    }
+    objects_add_view(objects, view);
+    engine->posts = memory_resize(engine->posts, objects->view_count, sizeof *engine->posts);
+    end_epoch(engine);
+    release(engine);
+    free(tables);
+}
+
+void engine_drop_view(struct engine *engine, uint32_t id)
+{
+    hold(engine);
+    close_view(engine, objects_view(&engine->objects, id));
+    view_erase(&engine->epoch, id);
+    end_epoch(engine);
+    release(engine);
+}
+
+static uint64_t space_size(struct engine *engine, enum store_family family, uint32_t space)
+{
+    space_start_key(&engine->epoch.key, space);
+    return store_prefix_size(engine->epoch.state.store, family, buffer_slice(&engine->epoch.key));
+}
+
+void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena,
+                         struct table_status *out)
+{
+    hold(engine);
+    const struct table *table = objects_table(&engine->objects, id);
+    const struct mirror *mirror = table->mirror ? table->mirror : table->incoming;
+    struct error unused;
+
+    *out = (struct table_status){.phase = table->phase, .failure = table->failure};
+    if (mirror) {
+        out->schema = schema_decode(mirror->encoded_schema, arena, &unused);
+        out->row_count = mirror->row_count;
+        out->size_bytes = space_size(engine, STORE_TABLES, mirror->space);
+    }
+    release(engine);
+}
+
+uint64_t engine_view_size(struct engine *engine, uint32_t id)
+{
+    hold(engine);
+    const struct shape *shape = objects_view(&engine->objects, id)->shape;
+    uint64_t size = shape ? space_size(engine, STORE_STATE, shape->space) : 0;
+
+    release(engine);
+    return size;
+}

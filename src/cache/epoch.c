@@ -1,0 +1,175 @@
+#include "cache/epoch.h"
+
+#include "base/budget.h"
+#include "base/clock.h"
+#include "cache/space.h"
+
+enum {
+    CONTENDED_MS = 20, /* How long an epoch runs on while other work waits. */
+    SOFT_LIMIT_MS = 250,
+    HARD_LIMIT_MS = 400,
+    OVERDRAWN_MS = 1500,
+};
+
+static const char spaces_kind[] = "spaces";
+
+bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_t memory_bytes,
+                struct error *err)
+{
+    *epoch = (struct epoch){
+        .number = 1,
+        .log = log,
+        .bags.state = &epoch->state,
+        .row_cache = row_cache_create(budget_bytes(memory_bytes, BUDGET_ROW_CACHE)),
+        .batch = store_batch_create(store),
+        .capacity = budget_bytes(memory_bytes, BUDGET_EPOCH),
+    };
+    state_init(&epoch->state, store, budget_bytes(memory_bytes, BUDGET_STATE_CACHE));
+    if (epoch_get_record(epoch, spaces_kind, 0, &epoch->value)) {
+        epoch->last_space =
+            (uint32_t)decode_varint(&(struct decoder){.rest = buffer_slice(&epoch->value)});
+    }
+    *err = epoch->state.error;
+    return !epoch->state.failed;
+}
+
+void epoch_free(struct epoch *epoch)
+{
+    bags_free(&epoch->bags);
+    state_free(&epoch->state);
+    row_cache_destroy(epoch->row_cache);
+    store_batch_destroy(epoch->batch);
+    arena_free(&epoch->intake);
+    buffer_free(&epoch->dropped_spaces);
+    buffer_free(&epoch->key);
+    buffer_free(&epoch->value);
+}
+
+void epoch_begin(struct epoch *epoch)
+{
+    epoch->started_ms = clock_steady_ms();
+}
+
+/* Changed state is part of the state's cache, so it has a limit of its own. */
+static bool has_used(const struct epoch *epoch, size_t quarters, int64_t limit_ms)
+{
+    size_t bytes = epoch->state.passing_bytes + bags_size(&epoch->bags) + epoch->held_bytes +
+                   store_batch_size(epoch->batch);
+
+    return epoch->state.failed || bytes >= epoch->capacity / 4 * quarters ||
+           epoch->state.dirty_kept_bytes >= epoch->state.capacity / 12 * quarters ||
+           clock_steady_ms() - epoch->started_ms >= limit_ms;
+}
+
+bool epoch_should_end(const struct epoch *epoch)
+{
+    return has_used(epoch, 3, SOFT_LIMIT_MS) ||
+           (clock_steady_ms() - epoch->started_ms >= CONTENDED_MS && epoch->others_wait &&
+            epoch->others_wait(epoch->context));
+}
+
+bool epoch_must_end(const struct epoch *epoch)
+{
+    return has_used(epoch, 4, HARD_LIMIT_MS);
+}
+
+bool epoch_is_overdrawn(const struct epoch *epoch)
+{
+    return has_used(epoch, 8, OVERDRAWN_MS);
+}
+
+static void add_drops(struct epoch *epoch)
+{
+    struct decoder drops = {.rest = buffer_slice(&epoch->dropped_spaces)};
+
+    while (drops.rest.length) {
+        enum store_family family = decode_byte(&drops);
+
+        store_batch_delete_prefix(epoch->batch, family, decode_bytes(&drops, SPACE_BYTES));
+    }
+    epoch->dropped_spaces.length = 0;
+}
+
+bool epoch_commit(struct epoch *epoch, struct error *err)
+{
+    struct state *state = &epoch->state;
+
+    bags_flush(&epoch->bags, epoch->batch);
+    state_flush(state, epoch->batch);
+    add_drops(epoch);
+    arena_reset(&epoch->intake);
+    epoch->intake_count = 0;
+    buffer_reset(&epoch->key);
+    buffer_reset(&epoch->value);
+    if (state->failed || !log_commit(epoch->log, NULL, 0, epoch->batch, &state->error)) {
+        state->failed = true;
+        *err = state->error;
+        return false;
+    }
+    epoch->number++;
+    return true;
+}
+
+uint32_t epoch_new_space(struct epoch *epoch)
+{
+    struct buffer record = {0};
+
+    buffer_append_varint(&record, ++epoch->last_space);
+    epoch_put_record(epoch, spaces_kind, 0, buffer_slice(&record));
+    buffer_free(&record);
+    return epoch->last_space;
+}
+
+void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t space)
+{
+    buffer_append_byte(&epoch->dropped_spaces, (uint8_t)family);
+    buffer_append_big_endian(&epoch->dropped_spaces, space, SPACE_BYTES);
+}
+
+static struct slice kind_prefix(struct epoch *epoch, const char *kind)
+{
+    buffer_set(&epoch->key, slice_of("cache/"));
+    buffer_append_text(&epoch->key, kind);
+    buffer_append_byte(&epoch->key, '/');
+    return buffer_slice(&epoch->key);
+}
+
+static struct slice record_key(struct epoch *epoch, const char *kind, uint32_t id)
+{
+    kind_prefix(epoch, kind);
+    buffer_append_big_endian(&epoch->key, id, sizeof id);
+    return buffer_slice(&epoch->key);
+}
+
+void epoch_put_record(struct epoch *epoch, const char *kind, uint32_t id, struct slice record)
+{
+    store_batch_put(epoch->batch, STORE_META, record_key(epoch, kind, id), record);
+}
+
+void epoch_delete_record(struct epoch *epoch, const char *kind, uint32_t id)
+{
+    store_batch_delete(epoch->batch, STORE_META, record_key(epoch, kind, id));
+}
+
+bool epoch_get_record(struct epoch *epoch, const char *kind, uint32_t id, struct buffer *record)
+{
+    struct state *state = &epoch->state;
+
+    return state_found(state, store_get(state->store, NULL, STORE_META, record_key(epoch, kind, id),
+                                        record, &state->error));
+}
+
+void epoch_list_records(struct epoch *epoch, const char *kind, struct buffer *ids)
+{
+    struct state *state = &epoch->state;
+    struct store_iterator *iterator = store_iterator_create(state->store, NULL, STORE_META, true);
+    struct slice prefix = kind_prefix(epoch, kind);
+    struct slice key;
+    struct slice record;
+
+    store_iterator_seek_prefix(iterator, prefix, prefix);
+    while (state_found(state, store_iterator_next(iterator, &key, &record, &state->error))) {
+        buffer_append_slice(ids, slice_from(key, prefix.length));
+    }
+    store_iterator_destroy(iterator);
+}

@@ -1,0 +1,61 @@
+/*
+ * epoch.h - one round of the engine's work, which ends in one atomic commit.
+ *
+ * An epoch is bounded in time and memory. Past its soft limits it ends at the
+ * next convenient place, such as the end of a transaction. Past its hard limits
+ * it ends wherever it is, and what is unfinished is committed as such.
+ *
+ * Threads: whoever holds the engine.
+ */
+#pragma once
+
+#include "cache/bag.h"
+#include "cache/row_cache.h"
+#include "log/log.h"
+
+struct epoch {
+    uint64_t number; /* Counts from 1 in each run. */
+    struct log *log;
+    struct state state;
+    struct bags bags;
+    struct row_cache *row_cache;
+    struct store_batch *batch; /* For writes that nothing reads back before the commit. */
+
+    struct arena intake; /* The rows that wait at scans. */
+    size_t intake_count;
+    struct dataflow *active; /* Those that have been given input, linked by `next_active`. */
+    size_t held_bytes;       /* What operators hold until they are flushed. */
+
+    size_t capacity;
+    int64_t started_ms;
+    bool (*others_wait)(void *context);
+    void *context;
+
+    uint32_t last_space;
+    struct buffer dropped_spaces;
+    struct buffer key; /* Scratch for any user, until its next call into the cache. */
+    struct buffer value;
+};
+
+MUST_CHECK bool epoch_init(struct epoch *epoch, struct store *store, struct log *log,
+                           size_t memory_bytes, struct error *err);
+void epoch_free(struct epoch *epoch);
+
+void epoch_begin(struct epoch *epoch);
+bool epoch_should_end(const struct epoch *epoch);
+bool epoch_must_end(const struct epoch *epoch);
+/* The limit for the work that flushing operators causes, after the intake has ended. */
+bool epoch_is_overdrawn(const struct epoch *epoch);
+/* After a failure the engine's memory is ahead of the store, and it must do no more. */
+MUST_CHECK bool epoch_commit(struct epoch *epoch, struct error *err);
+
+uint32_t epoch_new_space(struct epoch *epoch);
+/* Takes effect after every other write of the epoch. */
+void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t space);
+
+/* A feed, table or view keeps where it stands in a record, under its kind and id. */
+void epoch_put_record(struct epoch *epoch, const char *kind, uint32_t id, struct slice record);
+void epoch_delete_record(struct epoch *epoch, const char *kind, uint32_t id);
+bool epoch_get_record(struct epoch *epoch, const char *kind, uint32_t id, struct buffer *record);
+/* Appends the ids of the kind's committed records, as big-endian numbers of 4 bytes. */
+void epoch_list_records(struct epoch *epoch, const char *kind, struct buffer *ids);

@@ -1,0 +1,53 @@
+/*
+ * accumulator.h - one aggregate call's state in one group.
+ *
+ * It is small, and stored with its group. What DISTINCT, min and max must also
+ * know about each value is stored apart, so no change reads a whole group:
+ *
+ *     VALUES     call, group key, value key          copies of a DISTINCT value
+ *     VALUES     call, group key, value id           a bag in the order of min or max
+ *     SPELLINGS  call, group key, value key, value   a bag of the ways it is written
+ */
+#pragma once
+
+#include "cache/operators/operator.h"
+
+enum aggregate_part {
+    AGGREGATE_GROUPS,
+    AGGREGATE_VALUES,
+    AGGREGATE_SPELLINGS
+};
+
+struct extreme {
+    struct value value;
+    struct slice id; /* No value in the group has a lesser one. */
+    bool may_be_gone;
+};
+
+struct accumulator {
+    int64_t count;
+    void *state; /* The function's own, or a struct extreme. */
+};
+
+/* Which call of which group, and the memory that its accumulator uses. */
+struct accumulator_site {
+    struct step *step;
+    size_t call;
+    struct slice group_key;
+    struct arena *arena;
+};
+
+/* `stored` is NULL for a new group. */
+void accumulator_load(struct accumulator *accumulator, const struct accumulator_site *site,
+                      struct decoder *stored);
+/* The value is not NULL, except for count(*). */
+void accumulator_add(struct accumulator *accumulator, const struct accumulator_site *site,
+                     const struct value *value, int64_t weight);
+/* After additions, and before the result is read or stored. */
+void accumulator_settle(struct accumulator *accumulator, const struct accumulator_site *site);
+/* The result may point into the site's arena. */
+MUST_CHECK bool accumulator_result(const struct accumulator *accumulator,
+                                   const struct accumulator_site *site, struct value *out,
+                                   struct error *err);
+void accumulator_store(const struct accumulator *accumulator, const struct accumulator_site *site,
+                       struct buffer *out);

@@ -1,0 +1,298 @@
+/*
+ * GROUP BY.
+ *
+ * A group that changes is loaded and then held until the flush, so it is stored
+ * once and gives one update however many of its rows changed.
+ *
+ *     GROUPS   group key    the number of rows, the key's values, each accumulator
+ */
+#include "cache/operators/accumulator.h"
+
+#include "data/key.h"
+#include "data/row.h"
+
+struct group {
+    struct map_item item; /* The group key. */
+    struct group *next;
+    int64_t rows;
+    const struct value *keys;
+    const struct value *old_row; /* NULL if it had none, or if computing it raised an error. */
+    struct accumulator accumulators[];
+};
+
+struct aggregate {
+    struct step step;
+    struct arena held; /* The groups. */
+    size_t counted_bytes;
+    struct map groups;
+    struct group *first;
+    struct group *last;
+    struct buffer group_key;
+    struct buffer key;
+    struct buffer stored;
+};
+
+static const struct plan_aggregate *plan_of(const struct aggregate *aggregate)
+{
+    return &aggregate->step.plan->aggregate;
+}
+
+static struct accumulator_site site_of(struct aggregate *aggregate, const struct group *group,
+                                       size_t call)
+{
+    return (struct accumulator_site){&aggregate->step, call, group->item.key, &aggregate->held};
+}
+
+static struct slice stored_key(struct aggregate *aggregate, const struct group *group)
+{
+    step_start_key(&aggregate->step, AGGREGATE_GROUPS, &aggregate->key);
+    buffer_append_slice(&aggregate->key, group->item.key);
+    return buffer_slice(&aggregate->key);
+}
+
+static void count_held_bytes(struct aggregate *aggregate)
+{
+    size_t bytes = aggregate->held.size + map_size(&aggregate->groups);
+
+    aggregate->step.epoch->held_bytes += bytes - aggregate->counted_bytes;
+    aggregate->counted_bytes = bytes;
+}
+
+/* Fills `row`, or raises the group's error with `weight`. */
+static bool compute_row(struct aggregate *aggregate, const struct group *group, struct value *row,
+                        int64_t weight)
+{
+    const struct plan_aggregate *plan = plan_of(aggregate);
+    struct error err;
+
+    memcpy(row, group->keys, plan->key_count * sizeof *row);
+    for (size_t i = 0; i < plan->call_count; i++) {
+        struct accumulator_site site = site_of(aggregate, group, i);
+
+        if (!accumulator_result(&group->accumulators[i], &site, &row[plan->key_count + i], &err)) {
+            step_raise(&aggregate->step, &err, weight);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void load_accumulators(struct aggregate *aggregate, struct group *group,
+                              struct decoder *stored)
+{
+    for (size_t i = 0; i < plan_of(aggregate)->call_count; i++) {
+        struct accumulator_site site = site_of(aggregate, group, i);
+
+        accumulator_load(&group->accumulators[i], &site, stored);
+    }
+}
+
+static void load_stored_group(struct aggregate *aggregate, struct group *group, struct slice bytes)
+{
+    struct decoder stored = {.rest = arena_copy(&aggregate->held, bytes)};
+    struct value *row =
+        arena_alloc(&aggregate->held, aggregate->step.plan->column_count, sizeof *row);
+    struct value *keys = arena_alloc(&aggregate->held, plan_of(aggregate)->key_count, sizeof *keys);
+
+    group->rows = decode_signed(&stored);
+    for (size_t i = 0; i < plan_of(aggregate)->key_count; i++) {
+        value_decode(&stored, &keys[i]);
+    }
+    group->keys = keys;
+    load_accumulators(aggregate, group, &stored);
+    if (stored.failed) {
+        state_damaged(&aggregate->step.epoch->state, "a group");
+    } else if (compute_row(aggregate, group, row, -1)) {
+        group->old_row = row;
+    }
+}
+
+static void start_new_group(struct aggregate *aggregate, struct group *group,
+                            const struct value *keys)
+{
+    struct value *copies =
+        arena_alloc(&aggregate->held, plan_of(aggregate)->key_count, sizeof *copies);
+
+    for (size_t i = 0; i < plan_of(aggregate)->key_count; i++) {
+        copies[i] = value_copy(&keys[i], &aggregate->held);
+    }
+    group->keys = copies;
+    load_accumulators(aggregate, group, NULL);
+}
+
+static struct group *add_group(struct aggregate *aggregate, struct slice key, uint64_t hash)
+{
+    struct group *group =
+        arena_alloc(&aggregate->held, 1,
+                    sizeof *group + plan_of(aggregate)->call_count * sizeof(struct accumulator));
+
+    group->item.key = arena_copy(&aggregate->held, key);
+    map_insert(&aggregate->groups, &group->item, hash);
+    *(aggregate->first ? &aggregate->last->next : &aggregate->first) = group;
+    aggregate->last = group;
+    return group;
+}
+
+static struct group *hold_group(struct aggregate *aggregate, const struct value *keys)
+{
+    const struct plan_aggregate *plan = plan_of(aggregate);
+    struct slice stored;
+
+    aggregate->group_key.length = 0;
+    for (size_t i = 0; i < plan->key_count; i++) {
+        key_encode(plan->keys[i]->type, &keys[i], &aggregate->group_key);
+    }
+    struct slice key = buffer_slice(&aggregate->group_key);
+    uint64_t hash = map_hash(key);
+    struct group *group = map_find(&aggregate->groups, key, hash);
+
+    if (group) {
+        return group;
+    }
+    group = add_group(aggregate, key, hash);
+    if (state_get(&aggregate->step.epoch->state, STORE_STATE, stored_key(aggregate, group),
+                  &stored)) {
+        load_stored_group(aggregate, group, stored);
+    } else {
+        start_new_group(aggregate, group, keys);
+    }
+    return group;
+}
+
+static void add_to_group(struct aggregate *aggregate, struct group *group, struct change change)
+{
+    struct step *step = &aggregate->step;
+
+    group->rows += change.weight;
+    for (size_t i = 0; i < plan_of(aggregate)->call_count; i++) {
+        const struct aggregate_call *call = &plan_of(aggregate)->calls[i];
+        struct accumulator_site site = site_of(aggregate, group, i);
+        struct value value = {0};
+
+        if (!step_test(step, call->filter, change)) {
+            continue;
+        }
+        if (!call->argument ||
+            (step_eval(step, call->argument, change, &value) && !value_is_null(&value))) {
+            accumulator_add(&group->accumulators[i], &site, &value, change.weight);
+        }
+    }
+}
+
+static void aggregate_run(struct step *step)
+{
+    struct aggregate *aggregate = (struct aggregate *)step;
+    const struct plan_aggregate *plan = plan_of(aggregate);
+    struct value *keys = arena_alloc(&step->arena, plan->key_count, sizeof *keys);
+
+    while (!queue_is_empty(&step->inputs[0]) && !step_is_full(step)) {
+        struct change change = queue_pop(&step->inputs[0]);
+
+        if (step_eval_all(step, plan->keys, plan->key_count, change, keys)) {
+            add_to_group(aggregate, hold_group(aggregate, keys), change);
+        }
+    }
+    count_held_bytes(aggregate);
+}
+
+/* Without GROUP BY there is a row even for no input. */
+static void aggregate_start(struct step *step)
+{
+    if (step->plan->aggregate.key_count == 0) {
+        hold_group((struct aggregate *)step, NULL);
+    }
+}
+
+static void store_group(struct aggregate *aggregate, struct group *group)
+{
+    struct buffer *stored = &aggregate->stored;
+
+    buffer_reset(stored);
+    buffer_append_signed(stored, group->rows);
+    row_encode(group->keys, plan_of(aggregate)->key_count, stored);
+    for (size_t i = 0; i < plan_of(aggregate)->call_count; i++) {
+        struct accumulator_site site = site_of(aggregate, group, i);
+
+        accumulator_settle(&group->accumulators[i], &site);
+        accumulator_store(&group->accumulators[i], &site, stored);
+    }
+    state_put(&aggregate->step.epoch->state, STORE_STATE, stored_key(aggregate, group),
+              buffer_slice(stored));
+}
+
+/* The output outlives the held groups, so it has its own copy of everything. */
+static void emit_copy(struct step *step, const struct value *row, int64_t weight)
+{
+    struct value *copy = step_new_row(step);
+
+    for (size_t i = 0; i < step->plan->column_count; i++) {
+        copy[i] = value_copy(&row[i], &step->arena);
+    }
+    queue_push(step->output, copy, weight);
+}
+
+static void release_group(struct aggregate *aggregate, struct group *group, struct value *new_row)
+{
+    struct step *step = &aggregate->step;
+    bool has_row = group->rows != 0 || plan_of(aggregate)->key_count == 0;
+
+    if (has_row) {
+        store_group(aggregate, group);
+        has_row = compute_row(aggregate, group, new_row, 1);
+    } else {
+        state_delete(&step->epoch->state, STORE_STATE, stored_key(aggregate, group));
+    }
+    if (has_row && group->old_row &&
+        row_identical(group->old_row, new_row, step->plan->column_count)) {
+        return;
+    }
+    if (group->old_row) {
+        emit_copy(step, group->old_row, -1);
+    }
+    if (has_row) {
+        emit_copy(step, new_row, 1);
+    }
+}
+
+static void forget_groups(struct aggregate *aggregate)
+{
+    map_free(&aggregate->groups);
+    arena_free(&aggregate->held);
+    count_held_bytes(aggregate);
+}
+
+static bool aggregate_flush(struct step *step)
+{
+    struct aggregate *aggregate = (struct aggregate *)step;
+    struct value *new_row = step_new_row(step);
+    size_t limit = step->output->count + STEP_BATCH_CHANGES;
+    size_t byte_limit = step->arena.size + STEP_BATCH_BYTES;
+
+    while (aggregate->first) {
+        if (step->output->count >= limit || step->arena.size >= byte_limit) {
+            return false;
+        }
+        release_group(aggregate, aggregate->first, new_row);
+        aggregate->first = aggregate->first->next;
+    }
+    forget_groups(aggregate);
+    return true;
+}
+
+static void aggregate_destroy(struct step *step)
+{
+    struct aggregate *aggregate = (struct aggregate *)step;
+
+    forget_groups(aggregate);
+    buffer_free(&aggregate->group_key);
+    buffer_free(&aggregate->key);
+    buffer_free(&aggregate->stored);
+}
+
+const struct operator_class aggregate_operator = {
+    .size = sizeof(struct aggregate),
+    .start = aggregate_start,
+    .run = aggregate_run,
+    .flush = aggregate_flush,
+    .destroy = aggregate_destroy,
+};

@@ -1,0 +1,35 @@
+/*
+ * publication.h - the store as one epoch left it, and where each feed then stood.
+ *
+ * Ownership: counted references. Threads: any; it does not change.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "cache/feed.h"
+
+struct published_mark {
+    uint32_t feed;
+    struct slice position;
+    int64_t as_of_ms;
+    uint64_t ticket;
+};
+
+struct publication {
+    _Atomic size_t references;
+    struct store_snapshot *snapshot;
+    uint64_t epoch;
+    size_t mark_count;
+    struct published_mark marks[];
+};
+
+/* Call it just after a commit. It has one reference. */
+struct publication *publication_create(const struct epoch *epoch, struct feed *const *feeds,
+                                       size_t feed_count);
+/* Both accept NULL. */
+struct publication *publication_retain(struct publication *publication);
+void publication_release(struct publication *publication);
+
+/* The feed must have existed when it was made. */
+const struct published_mark *publication_mark(const struct publication *publication, uint32_t feed);

@@ -1,0 +1,47 @@
+/*
+ * reader.h - reading a live view's rows, as JSON, by key or by page.
+ *
+ * Threads: any. It reads the reading's snapshot, and never waits for the engine.
+ */
+#pragma once
+
+#include "cache/board.h"
+
+enum filter_operator {
+    FILTER_IN, /* Equal to one of the values. A NULL among them matches NULL. */
+    FILTER_LESS,
+    FILTER_LESS_OR_EQUAL,
+    FILTER_GREATER,
+    FILTER_GREATER_OR_EQUAL,
+};
+
+struct row_filter {
+    size_t column;
+    enum filter_operator comparison;
+    const struct value *values; /* One, except for FILTER_IN. */
+    size_t value_count;
+};
+
+struct page_request {
+    const struct row_filter *filters;
+    size_t filter_count;
+    size_t limit;
+    struct slice cursor; /* From the previous page, or empty. */
+};
+
+/* A page ends early, with a cursor, once its rows take this many bytes. */
+enum {
+    READER_PAGE_BYTES = 8 * 1024 * 1024
+};
+
+/* `key` has a value for each key column. Appends the row. */
+MUST_CHECK enum store_result reader_lookup(const struct reading *reading, const struct value *key,
+                                           struct buffer *out, struct error *err);
+
+/*
+ * Appends the rows that pass the filters, in key order and with commas between.
+ * Filters on leading key columns narrow what is read. If more rows follow, it
+ * appends their cursor to `next`.
+ */
+MUST_CHECK bool reader_page(const struct reading *reading, const struct page_request *request,
+                            struct buffer *out, struct buffer *next, struct error *err);

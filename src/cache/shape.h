@@ -1,0 +1,26 @@
+/*
+ * shape.h - one build of a view: its plan, and the space that holds its state.
+ *
+ * A view gets a new shape when a table's columns change. Readers keep the old one,
+ * with the snapshot that holds its rows, for as long as they need it.
+ *
+ * Ownership: counted references. Threads: any; it does not change once shared.
+ */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "plan/plan.h"
+
+struct shape {
+    _Atomic size_t references;
+    struct arena arena;
+    const struct plan *plan;
+    uint32_t space;
+};
+
+/* An empty shape with one reference. */
+struct shape *shape_create(void);
+/* Both accept NULL. */
+struct shape *shape_retain(struct shape *shape);
+void shape_release(struct shape *shape);

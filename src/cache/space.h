@@ -1,0 +1,34 @@
+/*
+ * space.h - how the cache lays out its keys.
+ *
+ * Every mirror, stash and build of a view has a *space*: a number that is never
+ * used again, and that begins each of its keys. Dropping one is a range deletion,
+ * and nothing remembered about its keys can be mistaken for another's.
+ *
+ *     tables   space  identity or row id      a mirrored row
+ *     tables   space  sequence number         a change that waits for a load
+ *     state    space  operator  part  ...     see each operator
+ *     meta     "cache/..."                    where each feed, table and view stands
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+enum {
+    SPACE_BYTES = 4
+};
+
+/* Replaces the contents of `key`. */
+static inline void space_start_key(struct buffer *key, uint32_t space)
+{
+    key->length = 0;
+    buffer_append_big_endian(key, space, SPACE_BYTES);
+}
+
+/*
+ * Appends bytes that stand for an encoded row in a key: the row itself if it is
+ * short, and otherwise its 128-bit hash. Returns what must be stored beside the
+ * id to get the row back.
+ */
+struct slice row_id_append(struct slice row, struct buffer *key);
+struct slice row_id_resolve(struct slice id, struct slice payload);

@@ -1,0 +1,267 @@
+#include "cache/state.h"
+
+#include <stdlib.h>
+
+#include "base/memory.h"
+
+enum {
+    ALLOCATION_STEP = 16
+};
+
+struct state_entry {
+    struct map_item item;
+    struct state_entry *newer;
+    char *value; /* In `bytes`, after the key, until it outgrows that. */
+    uint32_t length;
+    uint32_t capacity;
+    uint32_t size; /* What the entry counts for. */
+    uint8_t family;
+    bool present;
+    bool dirty;
+    bool used; /* Since eviction last passed it. */
+    char bytes[];
+};
+
+static bool is_kept(enum store_family family)
+{
+    return family == STORE_STATE;
+}
+
+static bool has_own_value(const struct state_entry *entry)
+{
+    return entry->value != entry->bytes + entry->item.key.length;
+}
+
+static void free_entry(struct state_entry *entry)
+{
+    if (has_own_value(entry)) {
+        free(entry->value);
+    }
+    free(entry);
+}
+
+static void count_bytes(struct state *state, const struct state_entry *entry, size_t bytes)
+{
+    if (!is_kept(entry->family)) {
+        state->passing_bytes += bytes;
+        return;
+    }
+    state->kept_bytes += bytes;
+    if (entry->dirty) {
+        state->dirty_kept_bytes += bytes;
+    }
+}
+
+static void enqueue(struct state *state, struct state_entry *entry)
+{
+    entry->newer = NULL;
+    if (state->oldest) {
+        state->newest->newer = entry;
+    } else {
+        state->oldest = entry;
+    }
+    state->newest = entry;
+}
+
+/* First in, first out, with a second chance for an entry that was used again. */
+static void make_room(struct state *state)
+{
+    size_t room = state->capacity - state->capacity / 4; /* The rest is for the map. */
+
+    /* Clean entries must be a fair part of the queue, or finding one would take long. */
+    while (state->kept_bytes > room && state->kept_bytes - state->dirty_kept_bytes > room / 8) {
+        struct state_entry *entry = state->oldest;
+
+        state->oldest = entry->newer;
+        if (entry->dirty || entry->used) {
+            entry->used = false;
+            enqueue(state, entry);
+            continue;
+        }
+        state->kept_bytes -= entry->size;
+        map_remove(&state->entries, &entry->item, map_hash(entry->item.key));
+        free_entry(entry);
+    }
+}
+
+static struct state_entry *add_entry(struct state *state, enum store_family family,
+                                     struct slice key, uint64_t hash, size_t value_length)
+{
+    size_t needed = sizeof(struct state_entry) + key.length + value_length;
+    size_t size = (needed + ALLOCATION_STEP - 1) / ALLOCATION_STEP * ALLOCATION_STEP;
+
+    make_room(state);
+    struct state_entry *entry = memory_resize(NULL, size, 1);
+
+    *entry = (struct state_entry){.item.key = {entry->bytes, key.length},
+                                  .value = entry->bytes + key.length,
+                                  .capacity = (uint32_t)(size - needed + value_length),
+                                  .size = (uint32_t)size,
+                                  .family = (uint8_t)family};
+    memcpy(entry->bytes, key.data, key.length);
+    map_insert(&state->entries, &entry->item, hash);
+    count_bytes(state, entry, size);
+    if (is_kept(family)) {
+        enqueue(state, entry);
+    }
+    return entry;
+}
+
+static void set_value(struct state *state, struct state_entry *entry, struct slice value)
+{
+    if (value.length > entry->capacity) {
+        size_t capacity = value.length + ALLOCATION_STEP;
+        size_t added = has_own_value(entry) ? capacity - entry->capacity : capacity;
+
+        entry->value = memory_resize(has_own_value(entry) ? entry->value : NULL, capacity, 1);
+        entry->capacity = (uint32_t)capacity;
+        entry->size += (uint32_t)added;
+        count_bytes(state, entry, added);
+    }
+    if (value.length) {
+        memcpy(entry->value, value.data, value.length);
+    }
+    entry->length = (uint32_t)value.length;
+    entry->present = true;
+}
+
+static bool use_entry(struct state_entry *entry, struct slice *value)
+{
+    entry->used = true;
+    *value = (struct slice){entry->value, entry->length};
+    return entry->present;
+}
+
+static struct state_entry *find_or_add(struct state *state, enum store_family family,
+                                       struct slice key, size_t value_length)
+{
+    uint64_t hash = map_hash(key);
+    struct state_entry *entry = map_find(&state->entries, key, hash);
+
+    return entry ? entry : add_entry(state, family, key, hash, value_length);
+}
+
+static void mark_dirty(struct state *state, struct state_entry *entry)
+{
+    if (entry->dirty) {
+        return;
+    }
+    entry->dirty = true;
+    sort_list_add(&state->dirty, &entry->item);
+    if (is_kept(entry->family)) {
+        state->dirty_kept_bytes += entry->size;
+    }
+}
+
+void state_init(struct state *state, struct store *store, size_t capacity)
+{
+    *state = (struct state){.store = store, .capacity = capacity};
+}
+
+void state_free(struct state *state)
+{
+    for (size_t i = 0; i < state->entries.capacity; i++) {
+        if (state->entries.slots[i].item) {
+            free_entry((struct state_entry *)state->entries.slots[i].item);
+        }
+    }
+    map_free(&state->entries);
+    sort_list_free(&state->dirty);
+    buffer_free(&state->scratch);
+}
+
+bool state_found(struct state *state, enum store_result result)
+{
+    state->failed |= result == STORE_FAILED;
+    return result == STORE_FOUND;
+}
+
+void state_damaged(struct state *state, const char *what)
+{
+    if (!state->failed) {
+        state->failed = true;
+        error_set(&state->error, ERROR_STORAGE, "%s in the store is damaged", what);
+        error_hint(&state->error, "Start with an empty data.dir to load everything again.");
+    }
+}
+
+bool state_get(struct state *state, enum store_family family, struct slice key, struct slice *value)
+{
+    uint64_t hash = map_hash(key);
+    struct state_entry *entry = map_find(&state->entries, key, hash);
+
+    if (entry) {
+        return use_entry(entry, value);
+    }
+    buffer_reset(&state->scratch);
+    if (!state_found(state,
+                     store_get(state->store, NULL, family, key, &state->scratch, &state->error))) {
+        return false;
+    }
+    *value = buffer_slice(&state->scratch);
+    if (is_kept(family)) {
+        set_value(state, add_entry(state, family, key, hash, value->length), *value);
+    }
+    return true;
+}
+
+void state_put(struct state *state, enum store_family family, struct slice key, struct slice value)
+{
+    struct state_entry *entry = find_or_add(state, family, key, value.length);
+
+    mark_dirty(state, entry);
+    set_value(state, entry, value);
+}
+
+void state_delete(struct state *state, enum store_family family, struct slice key)
+{
+    struct state_entry *entry = find_or_add(state, family, key, 0);
+
+    mark_dirty(state, entry);
+    entry->present = false;
+}
+
+bool state_recall(struct state *state, struct slice key, struct slice *value)
+{
+    struct state_entry *entry = map_find(&state->entries, key, map_hash(key));
+
+    return entry && use_entry(entry, value);
+}
+
+void state_memorize(struct state *state, struct slice key, struct slice value)
+{
+    set_value(state, find_or_add(state, STORE_STATE, key, value.length), value);
+}
+
+void state_forget(struct state *state, struct slice key)
+{
+    struct state_entry *entry = map_find(&state->entries, key, map_hash(key));
+
+    if (entry) {
+        entry->present = false;
+    }
+}
+
+void state_flush(struct state *state, struct store_batch *batch)
+{
+    sort_list_sort(&state->dirty);
+    for (size_t i = 0; i < state->dirty.count; i++) {
+        struct state_entry *entry = (struct state_entry *)state->dirty.entries[i].item;
+
+        if (entry->present) {
+            store_batch_put(batch, entry->family, entry->item.key,
+                            (struct slice){entry->value, entry->length});
+        } else {
+            store_batch_delete(batch, entry->family, entry->item.key);
+        }
+        entry->dirty = false;
+        if (!is_kept(entry->family)) {
+            map_remove(&state->entries, &entry->item, map_hash(entry->item.key));
+            free_entry(entry);
+        }
+    }
+    sort_list_reset(&state->dirty);
+    state->dirty_kept_bytes = 0;
+    state->passing_bytes = 0;
+    make_room(state);
+}

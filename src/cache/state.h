@@ -1,0 +1,54 @@
+/*
+ * state.h - the engine's write-back cache over the store.
+ *
+ * Reads see this epoch's writes. Writes gather until state_flush puts each
+ * changed key into the batch once, in key order. Operators' state then stays in
+ * memory while there is room. Mirrored rows do not: few are read twice.
+ *
+ * A storage failure is remembered, and reads as "missing". The engine looks at
+ * `failed` before it commits, so operators need no path for it.
+ *
+ * Threads: whoever holds the engine.
+ */
+#pragma once
+
+#include "base/sort.h"
+#include "store/store.h"
+
+struct state {
+    struct store *store;
+    bool failed;
+    struct error error;
+
+    struct map entries;
+    struct sort_list dirty;
+    struct state_entry *oldest; /* The queue of kept entries, for eviction. */
+    struct state_entry *newest;
+    size_t capacity;
+    size_t kept_bytes;
+    size_t dirty_kept_bytes;
+    size_t passing_bytes; /* Of entries that leave with the flush. */
+    struct buffer scratch;
+};
+
+void state_init(struct state *state, struct store *store, size_t capacity);
+void state_free(struct state *state);
+
+/* The value lasts until the next call on the state. */
+bool state_get(struct state *state, enum store_family family, struct slice key,
+               struct slice *value);
+/* The value must not be one that the state returned. */
+void state_put(struct state *state, enum store_family family, struct slice key, struct slice value);
+void state_delete(struct state *state, enum store_family family, struct slice key);
+
+/* A memo is derived data that shares the cache's room, and is never stored. */
+bool state_recall(struct state *state, struct slice key, struct slice *value);
+void state_memorize(struct state *state, struct slice key, struct slice value);
+void state_forget(struct state *state, struct slice key);
+
+void state_flush(struct state *state, struct store_batch *batch);
+
+/* Whether the read found something. A failure, described in `state->error`, is remembered. */
+bool state_found(struct state *state, enum store_result result);
+/* Remembers that stored bytes made no sense. `what` names them. */
+void state_damaged(struct state *state, const char *what);

@@ -1,0 +1,388 @@
+#include "cache/view.h"
+
+#include <stdlib.h>
+
+#include "base/logger.h"
+
+/* Raise it when an operator stores its state differently. Views are then built again. */
+enum {
+    STATE_LAYOUT_VERSION = 1
+};
+
+const char view_record_kind[] = "view";
+
+const char *view_path_text(const struct sql_path *path, struct arena *arena)
+{
+    const char *text = "";
+
+    for (size_t i = 0; i < path->count; i++) {
+        const struct sql_name *part = &path->parts[i];
+
+        /* The length keeps a dot inside quotes apart from one between names. */
+        text = arena_printf(arena, "%s%s%zu%s%s", text, i ? "." : "", strlen(part->text),
+                            part->quoted ? "\"" : ":", part->text);
+    }
+    return text;
+}
+
+static struct table *table_with_id(const struct view *view, uint32_t id)
+{
+    for (size_t i = 0; i < view->table_count; i++) {
+        if (view->tables[i]->id == id) {
+            return view->tables[i];
+        }
+    }
+    return NULL;
+}
+
+bool view_reads_table(const struct view *view, const struct table *table)
+{
+    return table_with_id(view, table->id) != NULL;
+}
+
+bool view_reads_feed(const struct view *view, const struct feed *feed)
+{
+    for (size_t i = 0; i < view->feed_count; i++) {
+        if (view->feeds[i] == feed) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static struct mirror *mirror_of(const struct view *view, const struct scan *scan)
+{
+    return table_with_id(view, view->shape->plan->tables[scan->step.plan->scan.table].id)->mirror;
+}
+
+struct planning {
+    const struct view *view;
+    struct arena *arena;
+};
+
+static bool resolve_binding(void *context, const struct sql_path *name, struct plan_table *out,
+                            struct error *err)
+{
+    const struct planning *planning = context;
+    const struct view_spec *spec = &planning->view->spec;
+    const char *path = view_path_text(name, planning->arena);
+
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        if (strcmp(spec->bindings[i].path, path) == 0) {
+            const struct table *table = table_with_id(planning->view, spec->bindings[i].table);
+
+            out->id = table->id;
+            out->schema = schema_decode(table->mirror->encoded_schema, planning->arena, err);
+            return out->schema != NULL;
+        }
+    }
+    error_set(err, ERROR_NOT_FOUND, "table \"%s\" is not one that the view was created on",
+              name->parts[name->count - 1].text);
+    return false;
+}
+
+/* NULL if the statement does not fit the mirrors, with the reason in `view->error`. */
+static struct shape *plan_shape(struct view *view)
+{
+    struct shape *shape = shape_create();
+    struct planning planning = {view, &shape->arena};
+    struct sql_script script;
+
+    if (sql_parse(slice_of(view->spec.statement), &shape->arena, &script, &view->error)) {
+        shape->plan =
+            plan_view(&script.statements[0], &(struct plan_resolver){resolve_binding, &planning},
+                      &shape->arena, &view->error);
+    }
+    if (!shape->plan) {
+        shape_release(shape);
+        return NULL;
+    }
+    return shape;
+}
+
+static uint64_t fingerprint(const struct view *view, const struct plan *plan)
+{
+    struct buffer layout = {0};
+
+    buffer_append_varint(&layout, STATE_LAYOUT_VERSION);
+    for (size_t i = 0; i < view->table_count; i++) {
+        buffer_append_varint(&layout, view->tables[i]->mirror->space);
+    }
+    plan_describe(plan, &layout);
+    uint64_t hash = map_hash(buffer_slice(&layout));
+
+    buffer_free(&layout);
+    return hash;
+}
+
+static void attach(struct view *view, struct shape *shape, uint32_t space)
+{
+    shape->space = space;
+    view->shape = shape;
+    view->fingerprint = fingerprint(view, shape->plan);
+    view->flow = dataflow_create(shape->plan, space, view->epoch);
+    for (size_t i = 0; i < view->flow->scan_count; i++) {
+        struct scan *scan = view->flow->scans[i];
+        struct mirror *mirror = mirror_of(view, scan);
+
+        scan->next_reader = mirror->readers;
+        mirror->readers = scan;
+    }
+}
+
+static void detach(struct view *view)
+{
+    if (!view->flow) {
+        return;
+    }
+    for (size_t i = 0; i < view->flow->scan_count; i++) {
+        struct scan *scan = view->flow->scans[i];
+        struct scan **link = &mirror_of(view, scan)->readers;
+
+        while (*link != scan) {
+            link = &(*link)->next_reader;
+        }
+        *link = scan->next_reader;
+    }
+    dataflow_destroy(view->flow);
+    shape_release(view->shape);
+    view->flow = NULL;
+    view->shape = NULL;
+}
+
+static bool has_mirrors(const struct view *view)
+{
+    for (size_t i = 0; i < view->table_count; i++) {
+        if (!view->tables[i]->mirror) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The record is the space, the fingerprint and the dataflow's progress. */
+static void restore(struct view *view, struct slice saved)
+{
+    struct decoder record = {.rest = saved};
+    uint32_t space = (uint32_t)decode_varint(&record);
+    uint64_t saved_fingerprint = decode_varint(&record);
+    struct shape *shape = has_mirrors(view) ? plan_shape(view) : NULL;
+
+    if (!shape || fingerprint(view, shape->plan) != saved_fingerprint) {
+        shape_release(shape);
+        view_erase(view->epoch, view->spec.id);
+        return;
+    }
+    attach(view, shape, space);
+    dataflow_restore(view->flow, record.rest);
+    dataflow_first_error(view->flow, &view->error);
+}
+
+static void copy_spec(struct view *view, const struct view_spec *spec)
+{
+    struct view_binding *bindings =
+        arena_alloc(&view->arena, spec->binding_count, sizeof *bindings);
+
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        bindings[i].path = arena_string(&view->arena, spec->bindings[i].path);
+        bindings[i].table = spec->bindings[i].table;
+    }
+    view->spec = *spec;
+    view->spec.name = arena_string(&view->arena, spec->name);
+    view->spec.statement = arena_string(&view->arena, spec->statement);
+    view->spec.bindings = bindings;
+}
+
+struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
+                       struct table *const *tables)
+{
+    struct view *view = memory_alloc(1, sizeof *view);
+    struct buffer record = {0};
+
+    view->epoch = epoch;
+    copy_spec(view, spec);
+    view->tables = arena_alloc(&view->arena, spec->binding_count, sizeof *view->tables);
+    view->feeds = arena_alloc(&view->arena, spec->binding_count, sizeof *view->feeds);
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        if (!view_reads_table(view, tables[i])) {
+            view->tables[view->table_count++] = tables[i];
+        }
+        if (!view_reads_feed(view, tables[i]->feed)) {
+            view->feeds[view->feed_count++] = tables[i]->feed;
+        }
+    }
+    if (epoch_get_record(epoch, view_record_kind, spec->id, &record)) {
+        restore(view, buffer_slice(&record));
+    }
+    buffer_free(&record);
+    return view;
+}
+
+void view_close(struct view *view)
+{
+    detach(view);
+    arena_free(&view->arena);
+    free(view);
+}
+
+void view_erase(struct epoch *epoch, uint32_t id)
+{
+    if (epoch_get_record(epoch, view_record_kind, id, &epoch->value)) {
+        uint64_t space = decode_varint(&(struct decoder){.rest = buffer_slice(&epoch->value)});
+
+        epoch_drop_space(epoch, STORE_STATE, (uint32_t)space);
+        epoch_delete_record(epoch, view_record_kind, id);
+    }
+}
+
+void view_reset(struct view *view)
+{
+    detach(view);
+    view_erase(view->epoch, view->spec.id);
+    view->has_no_plan = false;
+}
+
+static const struct table *table_in_phase(const struct view *view, enum table_phase phase,
+                                          bool is_in)
+{
+    for (size_t i = 0; i < view->table_count; i++) {
+        if ((view->tables[i]->phase == phase) == is_in) {
+            return view->tables[i];
+        }
+    }
+    return NULL;
+}
+
+static bool tables_are_ready(const struct view *view)
+{
+    return !table_in_phase(view, TABLE_READY, false);
+}
+
+/*
+ * Among equals the largest table goes first. It then fills its index with no
+ * probes, and the smaller ones read that index in order, a group at a time.
+ */
+static struct scan *next_to_backfill(const struct view *view)
+{
+    struct scan *best = NULL;
+
+    for (size_t i = 0; i < view->flow->scan_count; i++) {
+        struct scan *scan = view->flow->scans[i];
+
+        if (scan->is_backfilled) {
+            continue;
+        }
+        if (scan->cursor.length) {
+            return scan;
+        }
+        if (!best || scan->outer_depth > best->outer_depth ||
+            (scan->outer_depth == best->outer_depth &&
+             mirror_of(view, scan)->row_count > mirror_of(view, best)->row_count)) {
+            best = scan;
+        }
+    }
+    return best;
+}
+
+bool view_is_unfinished(const struct view *view)
+{
+    return view->flow && view->flow->is_unfinished;
+}
+
+bool view_has_work(const struct view *view)
+{
+    return view_is_unfinished(view) || (tables_are_ready(view) && !view->has_no_plan &&
+                                        (!view->flow || next_to_backfill(view)));
+}
+
+static void build(struct view *view)
+{
+    struct shape *shape = plan_shape(view);
+
+    if (!shape) {
+        view->has_no_plan = true;
+        view->error.line = 0;
+        error_context(&view->error, "the query no longer fits its tables");
+        logger_write(LOGGER_WARNING, "view \"%s\": %s", view->spec.name, view->error.message);
+        return;
+    }
+    attach(view, shape, epoch_new_space(view->epoch));
+    dataflow_start(view->flow);
+}
+
+void view_work(struct view *view)
+{
+    if (!view->flow) {
+        build(view);
+    } else if (view->flow->is_unfinished) {
+        dataflow_activate(view->flow);
+    } else {
+        struct scan *scan = next_to_backfill(view);
+
+        mirror_backfill(mirror_of(view, scan), scan);
+    }
+}
+
+void view_finish_epoch(struct view *view)
+{
+    struct buffer record = {0};
+
+    if (!view->flow || !view->flow->is_active) {
+        return;
+    }
+    buffer_append_varint(&record, view->shape->space);
+    buffer_append_varint(&record, view->fingerprint);
+    dataflow_finish(view->flow, &record);
+    dataflow_first_error(view->flow, &view->error);
+    epoch_put_record(view->epoch, view_record_kind, view->spec.id, buffer_slice(&record));
+    buffer_free(&record);
+}
+
+static struct view_progress progress(const struct view *view)
+{
+    struct view_progress total = {0};
+
+    for (size_t i = 0; i < view->table_count; i++) {
+        const struct table *table = view->tables[i];
+        const struct mirror *mirror = table->incoming ? table->incoming : table->mirror;
+        uint64_t loaded = mirror ? mirror->row_count : 0;
+        bool has_more = table->phase == TABLE_LOADING && table->estimated_rows > loaded;
+
+        total.rows_done += loaded;
+        total.rows_expected += 2 * (has_more ? table->estimated_rows : loaded);
+    }
+    for (size_t i = 0; view->flow && i < view->flow->scan_count; i++) {
+        total.rows_done += view->flow->scans[i]->rows_read;
+    }
+    total.rows_done = total.rows_done < total.rows_expected ? total.rows_done : total.rows_expected;
+    return total;
+}
+
+/* Whether every source is between transactions, and has passed the barrier. */
+static bool feeds_are_at_rest(const struct view *view, uint64_t ticket)
+{
+    for (size_t i = 0; i < view->feed_count; i++) {
+        if (view->feeds[i]->in_transaction || view->feeds[i]->mark.ticket < ticket) {
+            return false;
+        }
+    }
+    return true;
+}
+
+struct post view_post(const struct view *view, struct publication *publication)
+{
+    const struct table *failed = table_in_phase(view, TABLE_FAILED, true);
+    struct post post = {.posting = view->posting, .publication = publication, .shape = view->shape};
+
+    if (failed) {
+        post.error = &failed->failure;
+    } else if (!tables_are_ready(view) || view_has_work(view) ||
+               !feeds_are_at_rest(view, view->has_no_plan ? view->creation_ticket : 0)) {
+        return (struct post){.posting = view->posting, .progress = progress(view)};
+    } else if (view->has_no_plan || view->flow->error_count) {
+        post.error = &view->error;
+    } else {
+        post.row_count = view->flow->row_count;
+    }
+    return post;
+}

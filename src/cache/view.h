@@ -1,0 +1,75 @@
+/*
+ * view.h - a materialized view inside the engine: planned, backfilled, published.
+ *
+ * A view is planned from its statement against its tables' mirrors, at each start
+ * and whenever one of them is replaced. Stored state is taken up only if its
+ * fingerprint is the new plan's. Otherwise the view is built again from the mirrors.
+ *
+ * Threads: whoever holds the engine.
+ */
+#pragma once
+
+#include "cache/board.h"
+#include "cache/dataflow.h"
+#include "cache/table.h"
+
+/* What a name in the statement stood for when the view was created. */
+struct view_binding {
+    const char *path; /* From view_path_text. */
+    uint32_t table;
+};
+
+struct view_spec {
+    uint32_t id;
+    const char *name;
+    const char *statement;
+    const struct view_binding *bindings;
+    size_t binding_count;
+};
+
+struct view {
+    struct view_spec spec;
+    struct arena arena;
+    struct epoch *epoch;
+    struct table **tables; /* Each once. */
+    size_t table_count;
+    struct feed **feeds; /* Each once. */
+    size_t feed_count;
+    struct posting *posting;
+
+    struct shape *shape; /* These two are NULL until it is built. */
+    struct dataflow *flow;
+    uint64_t fingerprint;
+
+    bool has_no_plan; /* Its statement does not fit its tables as they are. */
+    /* A new view may know of a schema change before its mirrors do, until this barrier. */
+    uint64_t creation_ticket;
+    struct error error; /* Why it has no plan, or one of its rows' errors. */
+};
+
+extern const char view_record_kind[];
+
+/* A table's name as a statement spells it. */
+const char *view_path_text(const struct sql_path *path, struct arena *arena);
+
+/* Copies the spec, and takes up stored state if there is any. `tables` go with the bindings. */
+struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
+                       struct table *const *tables);
+void view_close(struct view *view);
+/* Adds the removal of a view's stored state to the epoch. */
+void view_erase(struct epoch *epoch, uint32_t id);
+/* Discards its plan and state, so that it is built again. */
+void view_reset(struct view *view);
+
+bool view_reads_table(const struct view *view, const struct table *table);
+bool view_reads_feed(const struct view *view, const struct feed *feed);
+/* Whether an epoch ended with changes still inside it. It takes no more until it is done. */
+bool view_is_unfinished(const struct view *view);
+
+/* Building, backfilling and finishing take epochs of the view's own. */
+bool view_has_work(const struct view *view);
+void view_work(struct view *view);
+/* Before the commit: runs what it was given, and adds its progress to the epoch. */
+void view_finish_epoch(struct view *view);
+/* After the commit: what readers should now see. */
+struct post view_post(const struct view *view, struct publication *publication);
