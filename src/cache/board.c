@@ -293,6 +293,10 @@ static void apply_post(const struct post *post)
 
     reading->progress = post->progress;
     if (!post->publication) {
+        if (reading->state == VIEW_BACKFILLING && reading->shape != post->shape) {
+            shape_release(reading->shape);
+            reading->shape = shape_retain(post->shape);
+        }
         return;
     }
     publication_retain(post->publication);

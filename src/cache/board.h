@@ -30,7 +30,7 @@ struct reading {
     enum view_state state;
     struct view_progress progress;   /* While backfilling. */
     struct publication *publication; /* NULL while backfilling. */
-    struct shape *shape;             /* NULL if the view has no plan. */
+    struct shape *shape;             /* NULL until the view has a plan. */
     struct error *error;             /* If it has failed. */
     int64_t row_count;
     int64_t as_of_ms; /* Of the source that is furthest behind. */
@@ -80,7 +80,7 @@ void board_close(struct board *board);
 /* What a view shows from now on. */
 struct post {
     struct posting *posting;
-    struct publication *publication; /* NULL changes only the progress. */
+    struct publication *publication; /* NULL leaves the answer as it was. */
     struct shape *shape;
     const struct error *error;
     int64_t row_count;

@@ -158,6 +158,12 @@ static bool read_range(struct pager *pager, struct store_iterator *iterator, str
     return result != STORE_FAILED;
 }
 
+void reader_refuse_cursor(struct error *err)
+{
+    error_set(err, ERROR_INVALID, "invalid cursor");
+    error_hint(err, "Pass the \"next\" of the previous page, unchanged.");
+}
+
 static bool read_cursor(struct pager *pager, struct slice prefix, struct error *err)
 {
     struct decoder cursor = {.rest = pager->request->cursor};
@@ -170,8 +176,7 @@ static bool read_cursor(struct pager *pager, struct slice prefix, struct error *
     buffer_append_slice(&pager->scratch, decode_sized(&cursor));
     pager->resume_key = arena_copy(&pager->arena, buffer_slice(&pager->scratch));
     if (cursor.failed || cursor.rest.length) {
-        error_set(err, ERROR_INVALID, "invalid cursor");
-        error_hint(err, "Pass the \"next\" of the previous page, unchanged.");
+        reader_refuse_cursor(err);
         return false;
     }
     return true;

@@ -45,3 +45,5 @@ MUST_CHECK enum store_result reader_lookup(const struct reading *reading, const 
  */
 MUST_CHECK bool reader_page(const struct reading *reading, const struct page_request *request,
                             struct buffer *out, struct buffer *next, struct error *err);
+/* The error for a cursor that no page gave. */
+void reader_refuse_cursor(struct error *err);

@@ -178,19 +178,19 @@ static void restore(struct view *view, struct slice saved)
     dataflow_first_error(view->flow, &view->error);
 }
 
-static void copy_spec(struct view *view, const struct view_spec *spec)
+struct view_spec view_spec_copy(const struct view_spec *spec, struct arena *arena)
 {
-    struct view_binding *bindings =
-        arena_alloc(&view->arena, spec->binding_count, sizeof *bindings);
+    struct view_binding *bindings = arena_alloc(arena, spec->binding_count, sizeof *bindings);
 
     for (size_t i = 0; i < spec->binding_count; i++) {
-        bindings[i].path = arena_string(&view->arena, spec->bindings[i].path);
+        bindings[i].path = arena_string(arena, spec->bindings[i].path);
         bindings[i].table = spec->bindings[i].table;
     }
-    view->spec = *spec;
-    view->spec.name = arena_string(&view->arena, spec->name);
-    view->spec.statement = arena_string(&view->arena, spec->statement);
-    view->spec.bindings = bindings;
+    return (struct view_spec){.id = spec->id,
+                              .name = arena_string(arena, spec->name),
+                              .statement = arena_string(arena, spec->statement),
+                              .bindings = bindings,
+                              .binding_count = spec->binding_count};
 }
 
 struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
@@ -200,7 +200,7 @@ struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
     struct buffer record = {0};
 
     view->epoch = epoch;
-    copy_spec(view, spec);
+    view->spec = view_spec_copy(spec, &view->arena);
     view->tables = arena_alloc(&view->arena, spec->binding_count, sizeof *view->tables);
     view->feeds = arena_alloc(&view->arena, spec->binding_count, sizeof *view->feeds);
     for (size_t i = 0; i < spec->binding_count; i++) {
@@ -378,7 +378,8 @@ struct post view_post(const struct view *view, struct publication *publication)
         post.error = &failed->failure;
     } else if (!tables_are_ready(view) || view_has_work(view) ||
                !feeds_are_at_rest(view, view->has_no_plan ? view->creation_ticket : 0)) {
-        return (struct post){.posting = view->posting, .progress = progress(view)};
+        post.publication = NULL;
+        post.progress = progress(view);
     } else if (view->has_no_plan || view->flow->error_count) {
         post.error = &view->error;
     } else {

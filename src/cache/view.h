@@ -52,6 +52,8 @@ extern const char view_record_kind[];
 /* A table's name as a statement spells it. */
 const char *view_path_text(const struct sql_path *path, struct arena *arena);
 
+struct view_spec view_spec_copy(const struct view_spec *spec, struct arena *arena);
+
 /* Copies the spec, and takes up stored state if there is any. `tables` go with the bindings. */
 struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
                        struct table *const *tables);

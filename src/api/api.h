@@ -1,0 +1,15 @@
+/* api.h - the routes of the two listeners. Their context is a struct api. */
+#pragma once
+
+#include "catalog/catalog.h"
+#include "http/server.h"
+
+struct api {
+    struct catalog *catalog;
+    struct engine *engine;
+};
+
+/* For `listeners`: Kafka Connect's REST API. */
+extern const struct http_route api_connect_routes[];
+/* For `ksql.listeners`: ksqlDB's REST API, and /v1. */
+extern const struct http_route api_ksql_routes[];

@@ -1,0 +1,7 @@
+/* statements.h - ksqlDB's routes for statements and health. */
+#pragma once
+
+#include "http/request.h"
+
+http_handler ksql_run_statements;
+http_handler ksql_healthcheck;

@@ -1,0 +1,32 @@
+/* parameters.h - what a URL asks of a view. Results live in the request's arena. */
+#pragma once
+
+#include "cache/reader.h"
+#include "http/request.h"
+
+enum {
+    V1_DEFAULT_LIMIT = 1000,
+    V1_LARGEST_LIMIT = 10000,
+    V1_LONGEST_TIMEOUT_MS = 3600 * 1000
+};
+
+/* How fresh the answer must be. */
+struct freshness {
+    bool is_strong;
+    int64_t timeout_ms;
+    int64_t max_lag_ms; /* INT64_MAX if any will do. */
+};
+
+MUST_CHECK bool parameters_freshness(const struct http_request *request, struct freshness *out,
+                                     struct error *err);
+
+/* Whether the path goes on past the view's name. */
+bool parameters_name_a_key(const struct http_request *request, const struct plan *plan);
+/* A value for each key column. NULL on failure, as when there are parameters for a page. */
+const struct value *parameters_key(struct http_request *request, const struct plan *plan,
+                                   struct error *err);
+MUST_CHECK bool parameters_page(struct http_request *request, const struct plan *plan,
+                                struct page_request *out, struct error *err);
+
+/* Appends a cursor in the form that parameters_page reads. */
+void parameters_write_cursor(struct slice cursor, struct buffer *out);

@@ -1,0 +1,61 @@
+#include "base/json.h"
+
+#include <unicode/utf8.h>
+
+#include "base/text.h"
+
+/* A database may word its errors in any encoding, before it has accepted UTF-8. */
+json_t *json_of_error(const struct error *err)
+{
+    struct buffer raw = {0};
+    struct buffer clean = {0};
+
+    error_format(err, &raw);
+    for (size_t next = 0; next < raw.length;) {
+        UChar32 character;
+
+        U8_NEXT_OR_FFFD((const uint8_t *)raw.data, next, raw.length, character);
+        buffer_reserve(&clean, U8_MAX_LENGTH);
+        U8_APPEND_UNSAFE((uint8_t *)clean.data, clean.length, character);
+    }
+    json_t *text = json_string(buffer_text(&clean));
+
+    buffer_free(&raw);
+    buffer_free(&clean);
+    return text;
+}
+
+static int append_piece(const char *piece, size_t length, void *out)
+{
+    buffer_append(out, piece, length);
+    return 0;
+}
+
+void json_append(const json_t *value, struct buffer *out)
+{
+    json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
+}
+
+json_t *json_parse_object(struct slice text, struct error *err)
+{
+    struct slice body = text_skip_bom(text);
+    json_error_t problem;
+    json_t *value = json_loadb(body.length ? body.data : "", body.length,
+                               JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+
+    if (!value) {
+        /* What follows " near" is a piece of the text, which may be a password. */
+        const char *excerpt = strstr(problem.text, " near ");
+        int length = (int)(excerpt ? (size_t)(excerpt - problem.text) : strlen(problem.text));
+
+        error_set(err, ERROR_INVALID, "malformed JSON at line %d, column %d: %.*s", problem.line,
+                  problem.column, length, body.length ? problem.text : "the body is empty");
+        return NULL;
+    }
+    if (!json_is_object(value)) {
+        error_set(err, ERROR_INVALID, "the JSON must be an object");
+        json_decref(value);
+        return NULL;
+    }
+    return value;
+}

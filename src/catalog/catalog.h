@@ -1,0 +1,50 @@
+/*
+ * catalog.h - the named objects, and the statements that make and describe them.
+ *
+ * The catalog is the record of what exists. It stores each change, durably, before
+ * it tells the engine or a connector, and tells them everything again at each
+ * start. So a statement happens whole or not at all.
+ *
+ * Threads: any. Changes run one at a time, and may wait for a database.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "cache/engine.h"
+
+struct catalog;
+
+/* Adds what is stored to the engine, and recovers it. The arguments must outlive the catalog. */
+struct catalog *catalog_open(struct store *store, struct log *log, struct engine *engine,
+                             struct error *err);
+void catalog_start_connectors(struct catalog *catalog);
+/* Makes connectors, and statements that wait for a database, end soon. */
+void catalog_interrupt(struct catalog *catalog);
+/* Stops the connectors. */
+void catalog_close(struct catalog *catalog);
+
+/* Returns the statement's result as a ksqlDB entity, or NULL. */
+json_t *catalog_execute(struct catalog *catalog, const struct sql_statement *statement,
+                        struct error *err);
+/*
+ * Runs a statement of a start-up script. An object that exists as written is left
+ * alone, and one that differs is replaced. Call it before connectors are started.
+ */
+MUST_CHECK bool catalog_ensure(struct catalog *catalog, const struct sql_statement *statement,
+                               struct error *err);
+/* The statement's text with any secrets taken out, in `arena`. */
+const char *catalog_shown_text(const struct sql_statement *statement, struct arena *arena);
+
+/* `config` is an object of strings. Warnings are added to the array, as strings. */
+MUST_CHECK bool catalog_create_connector(struct catalog *catalog, const char *name, json_t *config,
+                                         json_t *warnings, struct error *err);
+MUST_CHECK bool catalog_drop_connector(struct catalog *catalog, const char *name, json_t *warnings,
+                                       struct error *err);
+
+/* These never wait for a statement. Each gives a new value, in the shape of Connect's API. */
+json_t *catalog_connector_names(struct catalog *catalog);
+json_t *catalog_connector_info(struct catalog *catalog, const char *name, struct error *err);
+json_t *catalog_connector_status(struct catalog *catalog, const char *name, struct error *err);
+/* Names this process in statuses. Set it before anything reads one. */
+void catalog_set_worker_id(struct catalog *catalog, const char *worker_id);

@@ -1,0 +1,146 @@
+#include "catalog/describe.h"
+
+#include "base/json.h"
+#include "catalog/view_json.h"
+#include "catalog/views.h"
+
+json_t *describe_connector_info(const struct connector_entry *entry)
+{
+    return json_pack("{ss so s[{ss si}] ss}", "name", entry->spec.name, "config",
+                     connector_shown_config(entry->connector), "tasks", "connector",
+                     entry->spec.name, "task", 0, "type", "source");
+}
+
+/* A task that is retrying shows as FAILED too: RUNNING would hide that no data is moving. */
+static bool is_working(const struct connector_entry *entry, struct error *trouble)
+{
+    struct connector_status status;
+
+    connector_status(entry->connector, &status);
+    if (status.failed || status.troubled) {
+        *trouble = status.error;
+        return false;
+    }
+    return true;
+}
+
+json_t *describe_connector_status(const struct catalog *catalog,
+                                  const struct connector_entry *entry)
+{
+    struct error trouble;
+    bool works = is_working(entry, &trouble);
+
+    return json_pack("{ss s{ss ss} s[{si ss ss so*}] ss}", "name", entry->spec.name, "connector",
+                     "state", "RUNNING", "worker_id", catalog->worker_id, "tasks", "id", 0, "state",
+                     works ? "RUNNING" : "FAILED", "worker_id", catalog->worker_id, "trace",
+                     works ? NULL : json_of_error(&trouble), "type", "source");
+}
+
+json_t *describe_connector_summary(const struct connector_entry *entry)
+{
+    struct error trouble;
+
+    return json_pack("{ss ss sO ss}", "name", entry->spec.name, "type", "source", "className",
+                     json_object_get(entry->spec.config, "connector.class"), "state",
+                     is_working(entry, &trouble) ? "RUNNING (1/1 tasks RUNNING)"
+                                                 : "WARNING (0/1 tasks RUNNING)");
+}
+
+static const char *phase_name(enum table_phase phase)
+{
+    return phase == TABLE_READY ? "live" : phase == TABLE_FAILED ? "failed" : "loading";
+}
+
+json_t *describe_table_summary(struct catalog *catalog, const struct known_table *table,
+                               struct arena *arena)
+{
+    struct table_status status = {0};
+
+    if (table->captured) {
+        engine_table_status(catalog->engine, table->captured->id, arena, &status);
+    }
+    return json_pack("{ss ss ss ss ss ss so? sI so?}", "type", "TABLE", "name", table->name.name,
+                     "schema", table->name.schema, "database", table->name.database, "connector",
+                     table->source->spec.name, "state",
+                     table->captured ? phase_name(status.phase) : "unused", "rows",
+                     table->captured ? json_integer((json_int_t)status.row_count) : NULL,
+                     "size_bytes", (json_int_t)status.size_bytes, "error",
+                     status.phase == TABLE_FAILED ? json_of_error(&status.failure) : NULL);
+}
+
+static json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,
+                                struct arena *arena)
+{
+    json_t *fields = json_array();
+
+    for (size_t i = 0; i < count; i++) {
+        json_array_append_new(fields, json_pack("{ss s{ss} ss*}", "name", columns[i].name, "schema",
+                                                "type", type_name(columns[i].type, arena),
+                                                "unavailable", columns[i].unavailable));
+    }
+    for (size_t i = 0; i < key.count; i++) {
+        json_object_set_new(json_array_get(fields, key.columns[i]), "type", json_string("KEY"));
+    }
+    return fields;
+}
+
+json_t *describe_table(struct catalog *catalog, const struct known_table *table,
+                       struct arena *arena, struct error *err)
+{
+    const struct table_schema *schema = tables_schema(catalog, table, arena, err);
+
+    if (!schema) {
+        return NULL;
+    }
+    json_t *description = describe_table_summary(catalog, table, arena);
+    json_t *readers = json_array();
+    struct column_list key = schema->primary_key.count ? schema->primary_key : schema->identity;
+
+    for (const struct view_entry *view = catalog->views; view; view = view->next) {
+        if (table->captured && views_reads_table(view, table->captured->id)) {
+            json_array_append_new(readers, json_string(view->spec.name));
+        }
+    }
+    json_object_set_new(description, "views", readers);
+    json_object_set_new(description, "fields",
+                        describe_columns(schema->columns, schema->column_count, key, arena));
+    return description;
+}
+
+json_t *describe_view_summary(struct catalog *catalog, const struct view_entry *view)
+{
+    json_t *summary = view_json_status(engine_board(catalog->engine), view->spec.name);
+
+    json_object_set_new(summary, "size_bytes",
+                        json_integer((json_int_t)engine_view_size(catalog->engine, view->spec.id)));
+    return summary;
+}
+
+json_t *describe_view(struct catalog *catalog, const struct view_entry *view, struct arena *arena)
+{
+    json_t *description = describe_view_summary(catalog, view);
+    json_t *tables = json_array();
+    struct reading reading;
+    struct error unused;
+
+    for (const struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (views_reads_table(view, table->id)) {
+            json_array_append_new(tables,
+                                  json_sprintf("%s.%s", table->name.schema, table->name.name));
+        }
+    }
+    json_object_update_new(description,
+                           json_pack("{ss ss so s[]}", "type", "MATERIALIZED VIEW", "statement",
+                                     view->spec.statement, "tables", tables, "fields"));
+    if (board_read(engine_board(catalog->engine), view->spec.name, &reading, &unused)) {
+        const struct plan *plan = reading.shape ? reading.shape->plan : NULL;
+
+        if (plan) {
+            json_object_set_new(
+                description, "fields",
+                describe_columns(plan->columns, plan->column_count, plan->key, arena));
+        }
+        reading_release(&reading);
+    }
+    return description;
+}

@@ -1,0 +1,191 @@
+#include "catalog/entries.h"
+
+#include "catalog/connectors.h"
+#include "catalog/tables.h"
+#include "catalog/views.h"
+
+static const char record_prefix[] = "catalog/";
+
+/* Id 0 holds the last id that was given out. */
+enum {
+    SEQUENCE_ID = 0
+};
+
+static struct slice record_key(struct buffer *key, uint32_t id)
+{
+    buffer_set(key, slice_of(record_prefix));
+    buffer_append_big_endian(key, id, sizeof id);
+    return buffer_slice(key);
+}
+
+/* Takes the reference to `record`. */
+static void put_record(struct catalog *catalog, uint32_t id, json_t *record)
+{
+    struct buffer key = {0};
+    char *text = json_dumps(record, JSON_COMPACT);
+
+    store_batch_put(catalog->batch, STORE_META, record_key(&key, id), slice_of(text));
+    free(text);
+    buffer_free(&key);
+    json_decref(record);
+}
+
+uint32_t entries_new_id(struct catalog *catalog)
+{
+    return ++catalog->last_id;
+}
+
+void entries_put_connector(struct catalog *catalog, const struct connector_spec *spec,
+                           bool is_whole)
+{
+    put_record(catalog, spec->id,
+               json_pack("{ss ss ss sO sb}", "kind", "connector", "name", spec->name, "instance",
+                         spec->instance, "config", spec->config, "whole", is_whole));
+}
+
+void entries_put_table(struct catalog *catalog, const struct table_entry *table)
+{
+    put_record(catalog, table->id,
+               json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
+                         (json_int_t)table->source->spec.id, "database", table->name.database,
+                         "schema", table->name.schema, "name", table->name.name));
+}
+
+void entries_put_view(struct catalog *catalog, const struct view_entry *view)
+{
+    const struct view_spec *spec = &view->spec;
+    json_t *tables = json_object();
+
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        json_object_set_new(tables, spec->bindings[i].path, json_integer(spec->bindings[i].table));
+    }
+    put_record(catalog, spec->id,
+               json_pack("{ss ss ss ss so}", "kind", "view", "name", spec->name, "statement",
+                         spec->statement, "definition", view->definition, "tables", tables));
+}
+
+void entries_delete(struct catalog *catalog, uint32_t id)
+{
+    struct buffer key = {0};
+
+    store_batch_delete(catalog->batch, STORE_META, record_key(&key, id));
+    buffer_free(&key);
+}
+
+bool entries_commit(struct catalog *catalog, struct error *err)
+{
+    put_record(catalog, SEQUENCE_ID,
+               json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
+    return log_commit(catalog->log, NULL, 0, catalog->batch, err) && log_sync(catalog->log, err);
+}
+
+static bool refuse_record(uint32_t id, struct error *err)
+{
+    error_set(err, ERROR_STORAGE, "record %u of the catalog is damaged", id);
+    return false;
+}
+
+static bool load_connector(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
+{
+    struct connector_spec spec = {.id = id};
+    int is_whole;
+
+    if (json_unpack(record, "{ss ss so sb}", "name", &spec.name, "instance", &spec.instance,
+                    "config", &spec.config, "whole", &is_whole) != 0) {
+        return refuse_record(id, err);
+    }
+    return connectors_restore(catalog, &spec, is_whole, err);
+}
+
+static bool load_table(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
+{
+    struct connector_entry *source = catalog->connectors;
+    struct table_name name;
+    json_int_t source_id;
+
+    if (json_unpack(record, "{sI ss ss ss}", "connector", &source_id, "database", &name.database,
+                    "schema", &name.schema, "name", &name.name) != 0) {
+        return refuse_record(id, err);
+    }
+    while (source && source->spec.id != source_id) {
+        source = source->next;
+    }
+    if (!source) {
+        return refuse_record(id, err);
+    }
+    tables_capture(catalog, table_entry_create(id, source, &name));
+    return true;
+}
+
+static bool load_view(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
+{
+    struct view_spec spec = {.id = id};
+    const char *definition;
+    const char *path;
+    json_t *tables;
+    json_t *table;
+
+    if (json_unpack(record, "{ss ss ss so}", "name", &spec.name, "statement", &spec.statement,
+                    "definition", &definition, "tables", &tables) != 0) {
+        return refuse_record(id, err);
+    }
+    struct view_binding *bindings = memory_alloc(json_object_size(tables), sizeof *bindings);
+    bool has_its_tables = true;
+
+    json_object_foreach (tables, path, table) {
+        uint32_t table_id = (uint32_t)json_integer_value(table);
+
+        bindings[spec.binding_count++] = (struct view_binding){path, table_id};
+        has_its_tables = has_its_tables && tables_with_id(catalog, table_id);
+    }
+    spec.bindings = bindings;
+    if (has_its_tables) {
+        views_install(catalog, view_entry_create(&spec, definition));
+    }
+    free(bindings);
+    return has_its_tables || refuse_record(id, err);
+}
+
+static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
+{
+    const char *kind;
+
+    if (json_unpack(record, "{ss}", "kind", &kind) != 0) {
+        return refuse_record(id, err);
+    }
+    if (id == SEQUENCE_ID) {
+        catalog->last_id = (uint32_t)json_integer_value(json_object_get(record, "last"));
+        return true;
+    }
+    if (strcmp(kind, "connector") == 0) {
+        return load_connector(catalog, id, record, err);
+    }
+    if (strcmp(kind, "table") == 0) {
+        return load_table(catalog, id, record, err);
+    }
+    return strcmp(kind, "view") == 0 ? load_view(catalog, id, record, err) : refuse_record(id, err);
+}
+
+bool entries_load(struct catalog *catalog, struct error *err)
+{
+    struct store_iterator *records = store_iterator_create(catalog->store, NULL, STORE_META, true);
+    struct slice prefix = slice_of(record_prefix);
+    enum store_result result;
+    struct slice key;
+    struct slice text;
+
+    store_iterator_seek_prefix(records, prefix, prefix);
+    while ((result = store_iterator_next(records, &key, &text, err)) == STORE_FOUND) {
+        uint64_t id =
+            decode_big_endian(&(struct decoder){.rest = slice_from(key, prefix.length)}, 4);
+        json_t *record = json_loadb(text.data, text.length, 0, NULL);
+        bool loaded = load_record(catalog, (uint32_t)id, record, err);
+
+        json_decref(record);
+        if (!loaded) {
+            break;
+        }
+    }
+    store_iterator_destroy(records);
+    return result == STORE_MISSING;
+}

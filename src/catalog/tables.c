@@ -1,0 +1,248 @@
+#include "catalog/tables.h"
+
+#include <strings.h>
+
+#include "base/text.h"
+
+static const char default_schema[] = "public";
+
+static bool is_entry_for(const struct table_entry *entry, const struct connector_entry *source,
+                         const struct table_name *name)
+{
+    return entry->source == source && strcmp(entry->name.schema, name->schema) == 0 &&
+           strcmp(entry->name.name, name->name) == 0;
+}
+
+static void add_known(struct table_directory *directory, struct known_table table,
+                      struct arena *arena)
+{
+    directory->tables = arena_extend(arena, directory->tables, directory->count, sizeof table);
+    directory->tables[directory->count++] = table;
+}
+
+static void list_captured(const struct catalog *catalog, struct connector_entry *source,
+                          struct arena *arena, struct table_directory *out)
+{
+    for (struct table_entry *entry = catalog->tables; entry; entry = entry->next) {
+        if (entry->source == source) {
+            add_known(out, (struct known_table){source, entry->name, entry}, arena);
+        }
+    }
+}
+
+static void list_source(const struct catalog *catalog, struct connector_entry *source,
+                        struct arena *arena, struct table_directory *out)
+{
+    struct table_name *names;
+    struct error err;
+    size_t count;
+
+    if (!connector_list_tables(source->connector, arena, &names, &count, &err)) {
+        out->is_partial = true;
+        out->reason = err;
+        error_context(&out->reason, "listing the tables of connector \"%s\"", source->spec.name);
+        list_captured(catalog, source, arena, out);
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct table_entry *captured = catalog->tables;
+
+        while (captured && !is_entry_for(captured, source, &names[i])) {
+            captured = captured->next;
+        }
+        add_known(out, (struct known_table){source, names[i], captured}, arena);
+    }
+}
+
+void tables_list(struct catalog *catalog, struct arena *arena, struct table_directory *out)
+{
+    *out = (struct table_directory){0};
+    for (struct connector_entry *source = catalog->connectors; source; source = source->next) {
+        list_source(catalog, source, arena, out);
+    }
+}
+
+/* The parts of a path, folded. Those that it leaves out are NULL. */
+struct wanted {
+    const char *parts[3]; /* The connector or database, the schema, the table. */
+    bool quoted[3];
+};
+
+enum match {
+    NO_MATCH,
+    LOOSE_MATCH,
+    EXACT_MATCH
+};
+
+static enum match match_part(const struct wanted *wanted, size_t part, const char *name)
+{
+    if (!wanted->parts[part] || strcmp(wanted->parts[part], name) == 0) {
+        return EXACT_MATCH;
+    }
+    return !wanted->quoted[part] && strcasecmp(wanted->parts[part], name) == 0 ? LOOSE_MATCH
+                                                                               : NO_MATCH;
+}
+
+/* 0 if the path does not name the table. Otherwise, more for a better match. */
+static int score(const struct wanted *wanted, const struct known_table *table)
+{
+    bool by_connector = match_part(wanted, 0, table->source->spec.name) != NO_MATCH;
+    bool by_database = match_part(wanted, 0, table->name.database) != NO_MATCH;
+    enum match schema = match_part(wanted, 1, table->name.schema);
+    enum match name = match_part(wanted, 2, table->name.name);
+
+    if (!(by_connector || by_database) || schema == NO_MATCH || name == NO_MATCH) {
+        return 0;
+    }
+    return 1 + 4 * by_connector + 2 * (name == EXACT_MATCH) + (schema == EXACT_MATCH);
+}
+
+/* Within one database, a bare name means the table in the default schema, as it does there. */
+static bool is_hidden(const struct table_directory *directory, const struct wanted *wanted,
+                      const struct known_table *table)
+{
+    for (size_t i = 0; !wanted->parts[1] && i < directory->count; i++) {
+        const struct known_table *other = &directory->tables[i];
+
+        if (other != table && other->source == table->source &&
+            strcmp(other->name.schema, default_schema) == 0 &&
+            strcmp(other->name.name, table->name.name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void refuse_missing(const struct catalog *catalog, const struct table_directory *directory,
+                           const char *name, const char *path_text, struct error *err)
+{
+    struct suggestion suggestion = {.wanted = name};
+    const struct known_table *nearest = NULL;
+
+    if (directory->is_partial) {
+        *err = directory->reason;
+        return;
+    }
+    for (size_t i = 0; i < directory->count; i++) {
+        suggestion_offer(&suggestion, directory->tables[i].name.name);
+        nearest =
+            suggestion.best == directory->tables[i].name.name ? &directory->tables[i] : nearest;
+    }
+    error_set(err, ERROR_NOT_FOUND, "table \"%s\" does not exist", path_text);
+    if (nearest) {
+        error_hint(err, "Did you mean \"%s.%s\"?", nearest->name.schema, nearest->name.name);
+    } else if (catalog->connectors) {
+        error_hint(err, "SHOW TABLES lists the tables that the connectors' settings select.");
+    } else {
+        error_hint(err, "Connect to its database first, with CREATE SOURCE CONNECTOR.");
+    }
+}
+
+static void refuse_ambiguous(const char *path_text, const struct known_table *first,
+                             const struct known_table *second, struct error *err)
+{
+    error_set(err, ERROR_INVALID, "table name \"%s\" is ambiguous", path_text);
+    error_hint(err, "Write \"%s\".\"%s\".\"%s\" or \"%s\".\"%s\".\"%s\".", first->source->spec.name,
+               first->name.schema, first->name.name, second->source->spec.name, second->name.schema,
+               second->name.name);
+}
+
+const struct known_table *tables_find(const struct catalog *catalog,
+                                      const struct table_directory *directory,
+                                      const struct sql_path *path, struct arena *arena,
+                                      struct error *err)
+{
+    struct wanted wanted = {0};
+    const char *path_text = "";
+    const struct known_table *best = NULL;
+    const struct known_table *rival = NULL;
+    int best_score = 1;
+
+    for (size_t i = 0; i < path->count; i++) {
+        size_t part = COUNT_OF(wanted.parts) - path->count + i;
+
+        wanted.parts[part] = sql_name_lower(&path->parts[i], arena);
+        wanted.quoted[part] = path->parts[i].quoted;
+        path_text = arena_printf(arena, "%s%s%s", path_text, i ? "." : "", wanted.parts[part]);
+    }
+    for (size_t i = 0; i < directory->count; i++) {
+        const struct known_table *table = &directory->tables[i];
+        int table_score = score(&wanted, table);
+
+        if (table_score >= best_score && !is_hidden(directory, &wanted, table)) {
+            rival = table_score == best_score ? best : NULL;
+            best = table;
+            best_score = table_score;
+        }
+    }
+    if (!best) {
+        refuse_missing(catalog, directory, wanted.parts[2], path_text, err);
+    } else if (rival) {
+        refuse_ambiguous(path_text, rival, best, err);
+    }
+    return rival ? NULL : best;
+}
+
+const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
+                                         struct arena *arena, struct error *err)
+{
+    const struct table_schema *schema =
+        connector_describe_table(table->source->connector, &table->name, arena, err);
+    struct table_status status;
+
+    if (schema || !table->captured || err->code != ERROR_UNAVAILABLE) {
+        return schema;
+    }
+    engine_table_status(catalog->engine, table->captured->id, arena, &status);
+    return status.schema;
+}
+
+struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
+                                       const struct table_name *name)
+{
+    struct table_entry *entry = memory_alloc(1, sizeof *entry);
+
+    entry->id = id;
+    entry->source = source;
+    entry->name.database = arena_string(&entry->arena, name->database);
+    entry->name.schema = arena_string(&entry->arena, name->schema);
+    entry->name.name = arena_string(&entry->arena, name->name);
+    return entry;
+}
+
+void table_entry_destroy(struct table_entry *entry)
+{
+    arena_free(&entry->arena);
+    free(entry);
+}
+
+struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id)
+{
+    struct table_entry *entry = catalog->tables;
+
+    while (entry && entry->id != id) {
+        entry = entry->next;
+    }
+    return entry;
+}
+
+void tables_capture(struct catalog *catalog, struct table_entry *entry)
+{
+    entry->next = catalog->tables;
+    catalog->tables = entry;
+    engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
+    connector_add_table(entry->source->connector, entry->id, &entry->name);
+}
+
+void tables_release(struct catalog *catalog, struct table_entry *entry)
+{
+    struct table_entry **link = &catalog->tables;
+
+    while (*link != entry) {
+        link = &(*link)->next;
+    }
+    *link = entry->next;
+    connector_remove_table(entry->source->connector, entry->id);
+    engine_drop_table(catalog->engine, entry->id);
+    table_entry_destroy(entry);
+}

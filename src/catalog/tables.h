@@ -1,0 +1,41 @@
+/*
+ * tables.h - connectors' tables: finding one by name, and capturing it.
+ *
+ * The caller holds the statement lock.
+ */
+#pragma once
+
+#include "catalog/entries.h"
+
+struct known_table {
+    struct connector_entry *source;
+    struct table_name name;
+    struct table_entry *captured; /* NULL if no view reads it. */
+};
+
+/* Every table that can be named now. A connector that is out of reach has only its captured ones.
+ */
+struct table_directory {
+    struct known_table *tables;
+    size_t count;
+    bool is_partial;
+    struct error reason;
+};
+
+void tables_list(struct catalog *catalog, struct arena *arena, struct table_directory *out);
+const struct known_table *tables_find(const struct catalog *catalog,
+                                      const struct table_directory *directory,
+                                      const struct sql_path *path, struct arena *arena,
+                                      struct error *err);
+/* As the database has it now, or as it was loaded if the database is out of reach. */
+const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
+                                         struct arena *arena, struct error *err);
+
+struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
+                                       const struct table_name *name);
+void table_entry_destroy(struct table_entry *entry);
+struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id);
+/* Takes the entry, and has its connector feed the table to the engine. */
+void tables_capture(struct catalog *catalog, struct table_entry *entry);
+/* The reverse. It frees the entry. */
+void tables_release(struct catalog *catalog, struct table_entry *entry);

@@ -1,0 +1,44 @@
+#include "catalog/view_json.h"
+
+#include "base/json.h"
+
+json_t *view_json_progress(const struct view_progress *progress)
+{
+    return json_pack("{sI sI}", "rows_done", (json_int_t)progress->rows_done, "rows_expected",
+                     (json_int_t)progress->rows_expected);
+}
+
+static json_t *key_names(const struct shape *shape)
+{
+    if (!shape || !shape->plan->has_key) {
+        return json_null();
+    }
+    const struct plan *plan = shape->plan;
+    json_t *names = json_array();
+
+    for (size_t i = 0; i < plan->key.count; i++) {
+        json_array_append_new(names, json_string(plan->columns[plan->key.columns[i]].name));
+    }
+    return names;
+}
+
+json_t *view_json_status(struct board *board, const char *name)
+{
+    struct reading reading;
+    struct error unused;
+
+    if (!board_read(board, name, &reading, &unused)) {
+        return NULL;
+    }
+    bool is_live = reading.state == VIEW_LIVE;
+    json_t *status = json_pack(
+        "{ss ss so? so so? so? ss? so?}", "name", name, "state", view_state_name(reading.state),
+        "error", reading.error ? json_of_error(reading.error) : NULL, "key",
+        key_names(reading.shape), "rows", is_live ? json_integer(reading.row_count) : NULL,
+        "lag_ms", is_live ? json_integer(reading_lag_ms(&reading)) : NULL, "position",
+        is_live ? reading.position : NULL, "progress",
+        reading.state == VIEW_BACKFILLING ? view_json_progress(&reading.progress) : NULL);
+
+    reading_release(&reading);
+    return status;
+}

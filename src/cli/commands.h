@@ -1,0 +1,17 @@
+/* commands.h - the subcommands. Each takes the arguments after its name, and gives an exit status.
+ */
+#pragma once
+
+#include "base/error.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+int command_serve(int count, char **arguments);
+int command_sql(int count, char **arguments);
+
+/* Prints the error for a person at a terminal, and gives EXIT_FAILURE. */
+int command_fail(const struct error *err);
+/* Prints what is wrong and how to call Weir, and gives EXIT_USAGE. */
+PRINTF_LIKE(1, 2) int command_misused(const char *format, ...);

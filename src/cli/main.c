@@ -1,0 +1,65 @@
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/version.h"
+#include "cli/commands.h"
+
+/* jemalloc reads this. It gives freed memory back within a second, and takes no huge pages. */
+const char *malloc_conf =
+    "background_thread:true,max_background_threads:1,dirty_decay_ms:500,narenas:2,thp:never";
+
+static const char usage[] =
+    "Usage:\n"
+    "  weir serve [FILE.properties] [--set KEY=VALUE]... [--init FILE.sql]\n"
+    "  weir sql [URL] [-e STATEMENTS | -f FILE]\n"
+    "  weir --version\n";
+
+int command_fail(const struct error *err)
+{
+    struct buffer text = {0};
+
+    error_format(err, &text);
+    fprintf(stderr, "ERROR: %s\n", buffer_text(&text));
+    buffer_free(&text);
+    return EXIT_FAILURE;
+}
+
+int command_misused(const char *format, ...)
+{
+    va_list arguments;
+
+    fputs("ERROR: ", stderr);
+    va_start(arguments, format);
+    vfprintf(stderr, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "\n%s", usage);
+    return EXIT_USAGE;
+}
+
+static bool asks_for_help(const char *argument)
+{
+    return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0 ||
+           strcmp(argument, "help") == 0;
+}
+
+int main(int count, char **arguments)
+{
+    if (count < 2) {
+        return command_misused("no command was given");
+    }
+    if (asks_for_help(arguments[1]) || (count > 2 && asks_for_help(arguments[2]))) {
+        fputs(usage, stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(arguments[1], "--version") == 0) {
+        puts("weir " VERSION_TEXT);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(arguments[1], "serve") == 0) {
+        return command_serve(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "sql") == 0) {
+        return command_sql(count - 2, arguments + 2);
+    }
+    return command_misused("unknown command \"%s\"", arguments[1]);
+}

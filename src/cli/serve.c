@@ -1,0 +1,209 @@
+/* weir serve: opens each layer, serves until a signal, and closes them in reverse. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "api/api.h"
+#include "base/logger.h"
+#include "base/version.h"
+#include "cli/commands.h"
+#include "cli/settings.h"
+#include "cli/text_file.h"
+
+struct invocation {
+    const char *settings_path;
+    const char *init_path;
+    json_t *overrides;
+    struct arena arena;
+};
+
+struct server {
+    struct store *store;
+    struct log *log;
+    struct api api;
+    struct http_server *connect_server;
+    struct http_server *ksql_server;
+};
+
+static int read_override(struct invocation *invocation, const char *assignment)
+{
+    const char *equals = strchr(assignment, '=');
+
+    if (!equals) {
+        return command_misused("--set takes KEY=VALUE");
+    }
+    json_object_setn_new_nocheck(invocation->overrides, assignment, (size_t)(equals - assignment),
+                                 json_string_nocheck(equals + 1));
+    return EXIT_SUCCESS;
+}
+
+static int read_arguments(struct invocation *invocation, int count, char **arguments)
+{
+    int status = EXIT_SUCCESS;
+
+    for (int i = 0; status == EXIT_SUCCESS && i < count; i++) {
+        const char *argument = arguments[i];
+        bool is_set = strcmp(argument, "--set") == 0;
+        bool is_init = strcmp(argument, "--init") == 0;
+
+        if ((is_set || is_init) && i + 1 == count) {
+            status = command_misused("%s needs a value", argument);
+        } else if (is_set) {
+            status = read_override(invocation, arguments[++i]);
+        } else if (is_init && !invocation->init_path) {
+            invocation->init_path = arguments[++i];
+        } else if (argument[0] != '-' && !invocation->settings_path) {
+            invocation->settings_path = argument;
+        } else {
+            status = command_misused("unexpected argument \"%s\"", argument);
+        }
+    }
+    return status;
+}
+
+static bool read_script(struct invocation *invocation, struct sql_script *script, struct error *err)
+{
+    if (!invocation->init_path) {
+        return true;
+    }
+    const char *text = text_file_read(invocation->init_path, &invocation->arena, err);
+
+    if (text && !sql_parse(slice_of(text), &invocation->arena, script, err)) {
+        error_context(err, "in file \"%s\"", invocation->init_path);
+        return false;
+    }
+    return text != NULL;
+}
+
+static bool run_script(struct catalog *catalog, const char *path, const struct sql_script *script,
+                       struct error *err)
+{
+    for (size_t i = 0; i < script->count; i++) {
+        if (!catalog_ensure(catalog, &script->statements[i], err)) {
+            if (!err->line) {
+                sql_locate(err, script->statements[i].position);
+            }
+            error_context(err, "in file \"%s\"", path);
+            return false;
+        }
+    }
+    return true;
+}
+
+/* The store keeps its files open, and each connection is a descriptor too. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* Each step needs those before it. The ports are bound before anything changes a database. */
+static bool open_layers(struct server *server, const struct settings *settings, struct error *err)
+{
+    size_t memory_bytes = (size_t)settings->memory_bytes;
+    struct api *api = &server->api;
+
+    server->store = store_open(settings->data_directory, memory_bytes, err);
+    server->connect_server =
+        server->store ? http_server_open("listeners", settings->listeners, err) : NULL;
+    server->ksql_server = server->connect_server
+                              ? http_server_open("ksql.listeners", settings->ksql_listeners, err)
+                              : NULL;
+    server->log = server->ksql_server ? log_open_embedded(server->store, err) : NULL;
+    api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
+    api->catalog = api->engine ? catalog_open(server->store, server->log, api->engine, err) : NULL;
+    return api->catalog != NULL;
+}
+
+static bool start_serving(struct server *server, struct error *err)
+{
+    struct api *api = &server->api;
+
+    catalog_set_worker_id(api->catalog, http_server_address(server->connect_server));
+    engine_start(api->engine);
+    catalog_start_connectors(api->catalog);
+    if (!http_server_start(server->connect_server, api_connect_routes, api, err) ||
+        !http_server_start(server->ksql_server, api_ksql_routes, api, err)) {
+        return false;
+    }
+    logger_write(LOGGER_INFO, "Weir %s serves views at http://%s and the Connect API at http://%s",
+                 VERSION_TEXT, http_server_address(server->ksql_server),
+                 http_server_address(server->connect_server));
+    return true;
+}
+
+static void close_layers(struct server *server)
+{
+    struct api *api = &server->api;
+
+    if (api->catalog) {
+        board_close(engine_board(api->engine));
+        catalog_interrupt(api->catalog);
+    }
+    if (server->ksql_server) {
+        http_server_close(server->ksql_server);
+    }
+    if (server->connect_server) {
+        http_server_close(server->connect_server);
+    }
+    if (api->catalog) {
+        engine_stop(api->engine);
+        catalog_close(api->catalog);
+    }
+    if (api->engine) {
+        engine_close(api->engine);
+    }
+    if (server->log) {
+        log_close(server->log);
+    }
+    if (server->store) {
+        store_close(server->store);
+    }
+}
+
+static int serve(struct invocation *invocation)
+{
+    struct sql_script script = {0};
+    struct server server = {0};
+    struct settings settings;
+    struct error err;
+    sigset_t stop_signals;
+    int received;
+
+    /* Threads inherit the mask, so only sigwait below ever takes these. */
+    sigemptyset(&stop_signals);
+    sigaddset(&stop_signals, SIGTERM);
+    sigaddset(&stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    raise_descriptor_limit();
+    bool started = settings_load(invocation->settings_path, invocation->overrides,
+                                 &invocation->arena, &settings, &err) &&
+                   read_script(invocation, &script, &err) &&
+                   open_layers(&server, &settings, &err) &&
+                   run_script(server.api.catalog, invocation->init_path, &script, &err) &&
+                   start_serving(&server, &err);
+
+    if (started) {
+        sigwait(&stop_signals, &received);
+        logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(received));
+    }
+    close_layers(&server);
+    return started ? EXIT_SUCCESS : command_fail(&err);
+}
+
+int command_serve(int count, char **arguments)
+{
+    struct invocation invocation = {.overrides = json_object()};
+    int status = read_arguments(&invocation, count, arguments);
+
+    if (status == EXIT_SUCCESS) {
+        status = serve(&invocation);
+    }
+    json_decref(invocation.overrides);
+    arena_free(&invocation.arena);
+    return status;
+}

@@ -1,0 +1,18 @@
+/* settings.h - the server's settings: a file, then the environment, then the command line. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct settings {
+    const char *data_directory;
+    const char *listeners;
+    const char *ksql_listeners;
+    int64_t memory_bytes;
+};
+
+/* `path` may be NULL. `overrides` is an object of strings. The results live in `arena`. */
+MUST_CHECK bool settings_load(const char *path, json_t *overrides, struct arena *arena,
+                              struct settings *out, struct error *err);

@@ -1,0 +1,14 @@
+/* listener.h - a listening socket, from its URL. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct listener {
+    int socket;
+    const char *address; /* "host:port", with the real port if the URL gave 0. */
+};
+
+/* The URL is "http://host:port". An empty host means every interface. */
+MUST_CHECK bool listener_open(struct slice url, struct arena *arena, struct listener *out,
+                              struct error *err);

@@ -1,0 +1,80 @@
+/*
+ * request.h - one HTTP request and its answer.
+ *
+ * Ownership: the server frees it once it is answered.
+ * Threads: whichever runs its handler.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct http_request;
+
+typedef void http_handler(struct http_request *request);
+
+struct http_field {
+    const char *name;
+    const char *value;
+};
+
+/* Workers come in pools, so that slow statements hold up no reads. */
+enum http_pool {
+    HTTP_READ_POOL,
+    HTTP_STATEMENT_POOL,
+    HTTP_POOL_COUNT
+};
+
+struct http_request {
+    void *context; /* The server's. */
+    void *state;   /* For handlers that continue one another. */
+    struct arena arena;
+
+    /* Decoded, and valid UTF-8. */
+    const char **segments;
+    size_t segment_count;
+    bool ends_in_slash;
+    struct http_field *parameters;
+    size_t parameter_count;
+    struct buffer body;
+
+    unsigned status; /* 0 until it is answered. */
+    struct http_field *headers;
+    size_t header_count;
+    struct buffer answer; /* JSON. */
+
+    /* The server's own. */
+    struct http_server *server;
+    struct MHD_Connection *connection;
+    size_t received; /* Bytes of the body. */
+    http_handler *next;
+    bool is_suspended;
+    struct http_request *queued;
+};
+
+/* Fills the segments and parameters. False if the URL does not decode to text. */
+MUST_CHECK bool http_parse_target(struct http_request *request, const char *path);
+/* NULL if the request has none by that name. */
+const char *http_header(const struct http_request *request, const char *name);
+
+/* The strings must last as long as the request. */
+void http_add_header(struct http_request *request, const char *name, const char *value);
+/* Takes the reference to `body`. */
+void http_answer(struct http_request *request, unsigned status, json_t *body);
+/* {"error_code", "message"}, as a new object. */
+json_t *http_error_body(unsigned status, const struct error *err);
+void http_fail_with(struct http_request *request, unsigned status, const struct error *err);
+/* With the status that suits the error's code. */
+void http_fail(struct http_request *request, const struct error *err);
+unsigned http_status_of(const struct error *err);
+
+/*
+ * Call one of these last in a handler that is not on a worker. The first has a
+ * worker run `next`. The second runs `next` after http_resume, which any thread may
+ * call once. If the server is closing, they answer 503 instead and return false.
+ */
+bool http_offload(struct http_request *request, enum http_pool pool, http_handler *next);
+MUST_CHECK bool http_suspend(struct http_request *request, http_handler *next);
+void http_resume(struct http_request *request);

@@ -1,0 +1,51 @@
+#include "http/router.h"
+
+#include <microhttpd.h>
+
+static bool matches(const char *pattern, const struct http_request *request)
+{
+    size_t index = 0;
+
+    for (const char *slash = pattern; slash[0] && slash[1]; index++) {
+        struct slice part = {slash + 1, strcspn(slash + 1, "/")};
+
+        if (slice_equal(part, slice_of("**"))) {
+            return true;
+        }
+        if (index == request->segment_count ||
+            !(slice_equal(part, slice_of("*")) ||
+              slice_equal(part, slice_of(request->segments[index])))) {
+            return false;
+        }
+        slash = part.data + part.length;
+    }
+    return index == request->segment_count;
+}
+
+void router_dispatch(const struct http_route *routes, const char *method,
+                     struct http_request *request)
+{
+    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
+    const char *allowed = NULL;
+    struct error err;
+
+    for (const struct http_route *route = routes; route->method; route++) {
+        if (!matches(route->pattern, request)) {
+            continue;
+        }
+        if (strcmp(route->method, wanted) == 0) {
+            route->handler(request);
+            return;
+        }
+        allowed = allowed ? arena_printf(&request->arena, "%s, %s", allowed, route->method)
+                          : route->method;
+    }
+    if (!allowed) {
+        error_set(&err, ERROR_NOT_FOUND, "no such route");
+        http_fail(request, &err);
+        return;
+    }
+    error_set(&err, ERROR_INVALID, "this route takes only %s", allowed);
+    http_add_header(request, MHD_HTTP_HEADER_ALLOW, allowed);
+    http_fail_with(request, MHD_HTTP_METHOD_NOT_ALLOWED, &err);
+}

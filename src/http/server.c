@@ -1,0 +1,288 @@
+#include "http/server.h"
+
+#include <microhttpd.h>
+#include <stdatomic.h>
+#include <sys/sysinfo.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "http/listener.h"
+#include "http/router.h"
+#include "http/workers.h"
+
+enum {
+    MOST_THREADS = 8,
+    CLOSING_GRACE_MS = 1000
+};
+
+struct http_server {
+    struct arena arena;
+    struct listener *listeners;
+    struct MHD_Daemon **daemons; /* One for each listener, once started. */
+    size_t listener_count;
+    const struct http_route *routes;
+    void *context;
+    struct workers *pools[HTTP_POOL_COUNT];
+
+    _Atomic size_t request_count;
+    _Atomic size_t suspended_count;
+    _Atomic bool is_closing;
+};
+
+static void refuse_while_closing(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERROR_UNAVAILABLE, "the server is shutting down");
+    http_fail(request, &err);
+}
+
+bool http_suspend(struct http_request *request, http_handler *next)
+{
+    struct http_server *server = request->server;
+
+    /* Counted first, so that a server that is closing either sees it or is seen by it. */
+    server->suspended_count++;
+    if (server->is_closing) {
+        server->suspended_count--;
+        refuse_while_closing(request);
+        return false;
+    }
+    request->next = next;
+    request->is_suspended = true;
+    MHD_suspend_connection(request->connection);
+    return true;
+}
+
+void http_resume(struct http_request *request)
+{
+    struct http_server *server = request->server;
+
+    MHD_resume_connection(request->connection);
+    server->suspended_count--;
+}
+
+bool http_offload(struct http_request *request, enum http_pool pool, http_handler *next)
+{
+    if (!http_suspend(request, next)) {
+        return false;
+    }
+    workers_submit(request->server->pools[pool], request);
+    return true;
+}
+
+static enum MHD_Result send_answer(struct http_request *request)
+{
+    struct MHD_Response *response = MHD_create_response_from_buffer(
+        request->answer.length, request->answer.data, MHD_RESPMEM_PERSISTENT);
+
+    if (!response) {
+        return MHD_NO;
+    }
+    if (request->answer.length) {
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+    }
+    for (size_t i = 0; i < request->header_count; i++) {
+        MHD_add_response_header(response, request->headers[i].name, request->headers[i].value);
+    }
+    enum MHD_Result result = MHD_queue_response(request->connection, request->status, response);
+
+    MHD_destroy_response(response);
+    return result;
+}
+
+static void refuse_large_body(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERROR_INVALID, "the request's body is larger than %d MB",
+              HTTP_LARGEST_BODY >> 20);
+    http_fail_with(request, MHD_HTTP_CONTENT_TOO_LARGE, &err);
+}
+
+static struct http_request *begin_request(struct http_server *server,
+                                          struct MHD_Connection *connection)
+{
+    struct http_request *request = memory_alloc(1, sizeof *request);
+    int64_t length;
+
+    request->server = server;
+    request->connection = connection;
+    request->context = server->context;
+    server->request_count++;
+    const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+
+    if (declared && text_to_integer(slice_of(declared), &length) && length > HTTP_LARGEST_BODY) {
+        refuse_large_body(request);
+    }
+    return request;
+}
+
+/* A client that is still sending could miss the refusal, so a body a little too large is read. */
+static enum MHD_Result take_body(struct http_request *request, const char *data, size_t *size)
+{
+    request->received += *size;
+    if (request->received <= HTTP_LARGEST_BODY) {
+        buffer_append(&request->body, data, *size);
+    } else if (!request->status) {
+        refuse_large_body(request);
+    }
+    *size = 0;
+    return request->received <= (size_t)HTTP_LARGEST_BODY * 16 ? MHD_YES : MHD_NO;
+}
+
+static void dispatch(struct http_request *request, const char *method, const char *path)
+{
+    struct error err;
+
+    if (request->server->is_closing) {
+        refuse_while_closing(request);
+    } else if (http_parse_target(request, path)) {
+        router_dispatch(request->server->routes, method, request);
+    } else {
+        error_set(&err, ERROR_INVALID, "the URL does not decode to UTF-8 text");
+        http_fail(request, &err);
+    }
+}
+
+/* Called when the head has come, for each piece of the body, at its end, and on each resumption. */
+static enum MHD_Result on_request(void *context, struct MHD_Connection *connection,
+                                  const char *path, const char *method, const char *version,
+                                  const char *data, size_t *size, void **state)
+{
+    struct http_request *request = *state;
+
+    (void)version;
+    if (!request) {
+        request = begin_request(context, connection);
+        *state = request;
+        return request->status && http_header(request, MHD_HTTP_HEADER_EXPECT)
+                   ? send_answer(request)
+                   : MHD_YES;
+    }
+    if (*size) {
+        return take_body(request, data, size);
+    }
+    request->is_suspended = false;
+    if (!request->status && request->next) {
+        request->next(request);
+    } else if (!request->status) {
+        dispatch(request, method, path);
+    }
+    return request->is_suspended ? MHD_YES : send_answer(request);
+}
+
+static void on_completed(void *context, struct MHD_Connection *connection, void **state,
+                         enum MHD_RequestTerminationCode code)
+{
+    struct http_request *request = *state;
+
+    (void)connection;
+    (void)code;
+    if (request) {
+        ((struct http_server *)context)->request_count--;
+        buffer_free(&request->body);
+        buffer_free(&request->answer);
+        arena_free(&request->arena);
+        free(request);
+    }
+}
+
+static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
+{
+    (void)context;
+    (void)connection;
+    return strlen(text);
+}
+
+static bool add_listener(struct http_server *server, struct slice url, struct error *err)
+{
+    server->listeners = arena_extend(&server->arena, server->listeners, server->listener_count,
+                                     sizeof *server->listeners);
+    if (!listener_open(url, &server->arena, &server->listeners[server->listener_count], err)) {
+        return false;
+    }
+    server->listener_count++;
+    return true;
+}
+
+struct http_server *http_server_open(const char *setting, const char *listeners, struct error *err)
+{
+    struct http_server *server = memory_alloc(1, sizeof *server);
+    const char *next = listeners;
+
+    for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
+        server->pools[i] = workers_create();
+    }
+    do {
+        struct slice url = {next, strcspn(next, ",")};
+
+        if (!add_listener(server, text_trim(url), err)) {
+            error_context(err, "setting \"%s\"", setting);
+            http_server_close(server);
+            return NULL;
+        }
+        next += url.length;
+    } while (*next++);
+    return server;
+}
+
+const char *http_server_address(const struct http_server *server)
+{
+    return server->listeners[0].address;
+}
+
+static struct MHD_Daemon *start_daemon(struct http_server *server, int socket)
+{
+    /* The other half of the machine is for the engine and the database. */
+    int threads = (get_nprocs() + 1) / 2;
+
+    return MHD_start_daemon(
+        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO, 0, NULL, NULL,
+        on_request, server, MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_THREAD_POOL_SIZE,
+        (unsigned)(threads < MOST_THREADS ? threads : MOST_THREADS), MHD_OPTION_CONNECTION_LIMIT,
+        (unsigned)HTTP_MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_SECONDS,
+        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTP_LARGEST_HEAD, MHD_OPTION_NOTIFY_COMPLETED,
+        on_completed, server, MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL, MHD_OPTION_END);
+}
+
+bool http_server_start(struct http_server *server, const struct http_route *routes, void *context,
+                       struct error *err)
+{
+    server->routes = routes;
+    server->context = context;
+    server->daemons = arena_alloc(&server->arena, server->listener_count, sizeof *server->daemons);
+    for (size_t i = 0; i < server->listener_count; i++) {
+        server->daemons[i] = start_daemon(server, server->listeners[i].socket);
+        if (!server->daemons[i]) {
+            error_set(err, ERROR_UNAVAILABLE, "could not serve on %s",
+                      server->listeners[i].address);
+            return false;
+        }
+    }
+    return true;
+}
+
+void http_server_close(struct http_server *server)
+{
+    int64_t deadline_ms = clock_steady_ms() + CLOSING_GRACE_MS;
+
+    server->is_closing = true;
+    /* libmicrohttpd cannot stop while a connection is suspended. */
+    while (server->suspended_count || (server->request_count && clock_steady_ms() < deadline_ms)) {
+        usleep(1000);
+    }
+    for (size_t i = 0; i < server->listener_count; i++) {
+        if (server->daemons && server->daemons[i]) {
+            MHD_stop_daemon(server->daemons[i]);
+        } else {
+            close(server->listeners[i].socket);
+        }
+    }
+    for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
+        workers_destroy(server->pools[i]);
+    }
+    arena_free(&server->arena);
+    free(server);
+}

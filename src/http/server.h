@@ -1,0 +1,42 @@
+/*
+ * server.h - HTTP/1.1 on libmicrohttpd: listeners, routing and limits.
+ *
+ * Handlers run on a few threads that serve many connections each, so they must not
+ * block. One that would passes its request to a worker, or suspends it.
+ */
+#pragma once
+
+#include "http/request.h"
+
+struct http_server;
+
+/*
+ * In a pattern, a segment "*" matches any one segment, and a last segment "**" any
+ * number. A slash at the end of a path does not count. A table of routes ends with
+ * a zeroed entry. A GET route serves HEAD too.
+ */
+struct http_route {
+    const char *method;
+    const char *pattern;
+    http_handler *handler;
+};
+
+enum {
+    HTTP_LARGEST_BODY = 4 * 1024 * 1024,
+    HTTP_LARGEST_HEAD = 32 * 1024, /* The request line and headers. */
+    HTTP_MOST_CONNECTIONS = 4096,  /* For each listener. */
+    HTTP_IDLE_SECONDS = 300,
+};
+
+/*
+ * Binds `listeners`, such as "http://127.0.0.1:8088", with commas between several.
+ * `setting` names them in errors. Connections wait until http_server_start.
+ */
+struct http_server *http_server_open(const char *setting, const char *listeners, struct error *err);
+/* The first listener, as "host:port". */
+const char *http_server_address(const struct http_server *server);
+/* Handlers find `context` in their requests. */
+MUST_CHECK bool http_server_start(struct http_server *server, const struct http_route *routes,
+                                  void *context, struct error *err);
+/* Refuses new requests, and waits for those under way. Wake any that are suspended first. */
+void http_server_close(struct http_server *server);

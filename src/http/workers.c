@@ -1,0 +1,76 @@
+#include "http/workers.h"
+
+#include "base/thread.h"
+
+enum {
+    MOST_WORKERS = 4
+};
+
+struct workers {
+    pthread_mutex_t lock;
+    pthread_cond_t queue_changed;
+    struct http_request *first;
+    struct http_request *last;
+    size_t unfinished; /* Queued, or being run. */
+    bool is_closing;
+    pthread_t threads[MOST_WORKERS];
+    size_t thread_count;
+};
+
+struct workers *workers_create(void)
+{
+    struct workers *workers = memory_alloc(1, sizeof *workers);
+
+    pthread_mutex_init(&workers->lock, NULL);
+    pthread_cond_init(&workers->queue_changed, NULL);
+    return workers;
+}
+
+static void *run_worker(void *argument)
+{
+    struct workers *workers = argument;
+
+    pthread_mutex_lock(&workers->lock);
+    while (!workers->is_closing) {
+        struct http_request *request = workers->first;
+
+        if (!request) {
+            pthread_cond_wait(&workers->queue_changed, &workers->lock);
+            continue;
+        }
+        workers->first = request->queued;
+        pthread_mutex_unlock(&workers->lock);
+        request->next(request);
+        http_resume(request);
+        pthread_mutex_lock(&workers->lock);
+        workers->unfinished--;
+    }
+    pthread_mutex_unlock(&workers->lock);
+    return NULL;
+}
+
+void workers_submit(struct workers *workers, struct http_request *request)
+{
+    pthread_mutex_lock(&workers->lock);
+    request->queued = NULL;
+    *(workers->first ? &workers->last->queued : &workers->first) = request;
+    workers->last = request;
+    if (++workers->unfinished > workers->thread_count && workers->thread_count < MOST_WORKERS) {
+        thread_start(&workers->threads[workers->thread_count++], "http worker", run_worker,
+                     workers);
+    }
+    pthread_cond_signal(&workers->queue_changed);
+    pthread_mutex_unlock(&workers->lock);
+}
+
+void workers_destroy(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->is_closing = true;
+    pthread_cond_broadcast(&workers->queue_changed);
+    pthread_mutex_unlock(&workers->lock);
+    for (size_t i = 0; i < workers->thread_count; i++) {
+        pthread_join(workers->threads[i], NULL);
+    }
+    free(workers);
+}
