@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "catalog/catalog.h"
 #include "connect/connector.h"
 
