@@ -24,29 +24,10 @@ void exprs_add_conjuncts(struct exprs *list, const struct expr *condition, struc
     }
 }
 
-static bool is_unpadded_text(const struct type *type)
-{
-    return type->id == TYPE_TEXT || type->id == TYPE_VARCHAR;
-}
-
-/* A cast that changes no value may change only the type on its argument's node. */
-static bool same_value(const struct expr *left, const struct expr *right)
-{
-    if (left->kind == EXPR_COLUMN && right->kind == EXPR_COLUMN) {
-        return left->column == right->column;
-    }
-    struct expr retyped = *right;
-
-    if (is_unpadded_text(left->type) && is_unpadded_text(right->type)) {
-        retyped.type = left->type;
-    }
-    return expr_equal(left, &retyped);
-}
-
 size_t exprs_find(const struct exprs *list, const struct expr *expr)
 {
     for (size_t i = 0; i < list->count; i++) {
-        if (same_value(list->items[i], expr)) {
+        if (expr_equal(list->items[i], expr)) {
             return i;
         }
     }

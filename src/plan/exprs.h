@@ -15,7 +15,7 @@ void exprs_add(struct exprs *list, const struct expr *expr, struct arena *arena)
 void exprs_add_all(struct exprs *list, const struct exprs *more, struct arena *arena);
 /* Adds the parts of a condition that AND joins, in order, less any that is the constant true. */
 void exprs_add_conjuncts(struct exprs *list, const struct expr *condition, struct arena *arena);
-/* The index of an expression that computes the same value, or NO_INDEX. */
+/* The index of an equal expression, or NO_INDEX. */
 size_t exprs_find(const struct exprs *list, const struct expr *expr);
 bool exprs_can_fail(const struct exprs *list);
 /*
