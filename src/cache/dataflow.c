@@ -128,12 +128,16 @@ static struct step *next_with_input(const struct dataflow *flow)
 /* Runs until the queues are empty, which it returns, or until the limit is reached. */
 static bool drain(struct dataflow *flow, bool (*is_spent)(const struct epoch *))
 {
-    for (struct step *step = next_with_input(flow); step; step = next_with_input(flow)) {
-        if (is_spent(flow->epoch)) {
-            return false;
-        }
+    struct step *step = next_with_input(flow);
+
+    /* At least one operator runs, so every epoch makes progress. */
+    while (step) {
         arena_reset(&step->arena);
         step->class->run(step);
+        step = next_with_input(flow);
+        if (step && is_spent(flow->epoch)) {
+            return false;
+        }
     }
     return true;
 }

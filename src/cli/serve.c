@@ -8,6 +8,7 @@
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "cli/text_file.h"
+#include "store/directory.h"
 
 struct invocation {
     const char *settings_path;
@@ -100,19 +101,29 @@ static void raise_descriptor_limit(void)
     }
 }
 
-/* Each step needs those before it. The ports are bound before anything changes a database. */
+/* The ports come first, so that a start which cannot have them changes nothing. */
+static bool open_listeners(struct server *server, const struct settings *settings,
+                           struct error *err)
+{
+    server->connect_server = http_server_open("listeners", settings->listeners, err);
+    if (server->connect_server) {
+        server->ksql_server = http_server_open("ksql.listeners", settings->ksql_listeners, err);
+    }
+    if (!server->ksql_server) {
+        /* If another Weir has both the ports and the directory, the directory says more. */
+        directory_explain_if_in_use(settings->data_directory, err);
+    }
+    return server->ksql_server != NULL;
+}
+
+/* Each layer needs those before it. */
 static bool open_layers(struct server *server, const struct settings *settings, struct error *err)
 {
     size_t memory_bytes = (size_t)settings->memory_bytes;
     struct api *api = &server->api;
 
     server->store = store_open(settings->data_directory, memory_bytes, err);
-    server->connect_server =
-        server->store ? http_server_open("listeners", settings->listeners, err) : NULL;
-    server->ksql_server = server->connect_server
-                              ? http_server_open("ksql.listeners", settings->ksql_listeners, err)
-                              : NULL;
-    server->log = server->ksql_server ? log_open_embedded(server->store, err) : NULL;
+    server->log = server->store ? log_open_embedded(server->store, err) : NULL;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
     api->catalog = api->engine ? catalog_open(server->store, server->log, api->engine, err) : NULL;
     return api->catalog != NULL;
@@ -183,6 +194,7 @@ static int serve(struct invocation *invocation)
     bool started = settings_load(invocation->settings_path, invocation->overrides,
                                  &invocation->arena, &settings, &err) &&
                    read_script(invocation, &script, &err) &&
+                   open_listeners(&server, &settings, &err) &&
                    open_layers(&server, &settings, &err) &&
                    run_script(server.api.catalog, invocation->init_path, &script, &err) &&
                    start_serving(&server, &err);

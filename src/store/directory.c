@@ -111,3 +111,13 @@ int directory_claim(const char *path, struct error *err)
     }
     return directory;
 }
+
+void directory_explain_if_in_use(const char *path, struct error *err)
+{
+    int directory = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+
+    if (directory >= 0) {
+        lock(directory, path, err);
+        close(directory);
+    }
+}

@@ -8,3 +8,5 @@
  * descriptor that holds the lock until it is closed, or -1.
  */
 int directory_claim(const char *path, struct error *err);
+/* Replaces the error if another Weir holds the directory. It creates nothing. */
+void directory_explain_if_in_use(const char *path, struct error *err);
