@@ -238,28 +238,33 @@ const struct expr *binder_use_field(struct binder *binder, const struct field *f
 static bool names_whole_row(struct binder *binder, const struct sql_column *column)
 {
     const struct scope *scope = binder->scope;
-    bool names_range = false;
 
-    for (size_t i = 0; i < scope->range_count && column->table.count == 0; i++) {
-        names_range = names_range || names(&column->name, scope->ranges[i].name, binder->arena);
+    if (column->table.count || fields_search(&scope->fields, &column->name, binder->arena).count) {
+        return false;
     }
-    return names_range && fields_search(&scope->fields, &column->name, binder->arena).count == 0;
+    for (size_t i = 0; i < scope->range_count; i++) {
+        if (names(&column->name, scope->ranges[i].name, binder->arena)) {
+            return true;
+        }
+    }
+    return false;
 }
 
 const struct expr *bind_column(struct binder *binder, const struct sql_column *column)
 {
     const struct fields *fields = binder_find_fields(binder, &column->table);
-    const struct field *field = fields ? binder_find_field(binder, fields, &column->name) : NULL;
 
-    if (field) {
-        return binder_use_field(binder, field,
-                                column->table.count ? column->table.parts[0].position
-                                                    : column->name.position);
+    if (!fields) {
+        return NULL;
     }
     if (names_whole_row(binder, column)) {
         binder_fail(binder, column->name.position, ERROR_UNSUPPORTED,
                     "a whole row as a value is not supported");
         error_hint(binder->err, "Name one of the table's columns.");
+        return NULL;
     }
-    return NULL;
+    const struct field *field = binder_find_field(binder, fields, &column->name);
+    const struct sql_name *first = column->table.count ? column->table.parts : &column->name;
+
+    return field ? binder_use_field(binder, field, first->position) : NULL;
 }
