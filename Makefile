@@ -7,7 +7,7 @@
 #
 # Each target first installs the Debian packages that it needs.
 
-BUILD_PACKAGES := gcc libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
+BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
 	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
@@ -23,7 +23,8 @@ CC := gcc
 CPPFLAGS := -D_GNU_SOURCE -Isrc -Iconnectors -isystem /usr/include/postgresql
 CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla
-LDLIBS := -lrocksdb -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash -lm
+ROCKSDB := -lrocksdb
+LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash -lm
 
 ifdef SANITIZE
 OUT := build/sanitize
@@ -32,7 +33,9 @@ else
 OUT := build
 CFLAGS += -O2
 # glibc's allocator keeps freed memory in per-thread heaps, which defeats memory.limit.
-LDLIBS := -ljemalloc $(LDLIBS)
+ALLOCATOR := -ljemalloc
+# In the shared library, calls and thread-local counters take a tenth of RocksDB's time.
+build/weir: ROCKSDB := -l:librocksdb.a -lstdc++ -lgflags -lsnappy -lz -lbz2 -llz4 -lzstd
 endif
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))

@@ -158,7 +158,7 @@ bool dataflow_pump(struct epoch *epoch)
 }
 
 /*
- * Nothing may be held across a commit. So if the limit is reached, operators still
+ * A flush leaves nothing held. So if the limit is reached, operators still
  * give out all that they hold, and it waits in the queues.
  */
 static bool flush(struct dataflow *flow)
@@ -241,11 +241,21 @@ void dataflow_restore(struct dataflow *flow, struct slice saved)
     flow->is_unfinished = next_with_input(flow) != NULL;
 }
 
-void dataflow_finish(struct dataflow *flow, struct buffer *saved)
+bool dataflow_is_holding(const struct dataflow *flow)
+{
+    for (size_t i = 0; i < flow->step_count; i++) {
+        if (flow->steps[i]->held_bytes) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void dataflow_finish(struct dataflow *flow, bool must_flush, struct buffer *saved)
 {
     size_t start = saved->length;
 
-    flow->is_unfinished = !flush(flow);
+    flow->is_unfinished = !(must_flush ? flush(flow) : drain(flow, epoch_is_overdrawn));
     save(flow, saved);
     deactivate(flow);
     arena_free(&flow->restored);

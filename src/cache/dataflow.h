@@ -50,8 +50,13 @@ void dataflow_activate(struct dataflow *flow);
  * runs the active dataflows. False if the epoch must take no more.
  */
 bool dataflow_pump(struct epoch *epoch);
-/* Ends an active dataflow's part in the epoch, and appends what dataflow_restore needs. */
-void dataflow_finish(struct dataflow *flow, struct buffer *saved);
+/*
+ * Ends an active dataflow's part in the epoch, and appends what dataflow_restore
+ * needs. Without `must_flush` its operators may go on holding changes. What it has
+ * stored is then incomplete, and cannot be restored until it has been flushed.
+ */
+void dataflow_finish(struct dataflow *flow, bool must_flush, struct buffer *saved);
+bool dataflow_is_holding(const struct dataflow *flow);
 
 void dataflow_start_key(uint32_t space, uint16_t step, uint8_t part, struct buffer *key);
 /* Adds to or takes from the view's errors. Those with one `identity` are the same error. */

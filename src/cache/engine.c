@@ -26,7 +26,7 @@ struct engine {
     bool is_held;
     _Atomic size_t callers_waiting;
     bool may_have_work;
-    bool is_stopping;
+    _Atomic bool is_stopping;
     bool has_failed;
     struct error failure;
 
@@ -71,7 +71,8 @@ static bool others_wait(void *context)
 {
     struct engine *engine = context;
 
-    return engine->callers_waiting > 0 || objects_feed_waits(&engine->objects, engine->turn.feed);
+    return engine->callers_waiting > 0 || engine->is_stopping ||
+           objects_feed_waits(&engine->objects, engine->turn.feed);
 }
 
 static void on_mirror_replaced(void *context, struct table *table)
@@ -116,7 +117,7 @@ static void end_epoch(struct engine *engine)
     struct error err;
 
     for (size_t i = 0; i < objects->view_count; i++) {
-        view_finish_epoch(objects->views[i]);
+        view_finish_epoch(objects->views[i], engine->is_stopping);
     }
     for (size_t i = 0; i < objects->table_count; i++) {
         if (objects->tables[i]->is_unsaved) {
@@ -285,6 +286,9 @@ void engine_stop(struct engine *engine)
         pthread_join(engine->thread, NULL);
         engine->has_thread = false;
     }
+    hold(engine);
+    end_epoch(engine);
+    release(engine);
 }
 
 static void close_view(struct engine *engine, struct view *view)

@@ -6,9 +6,10 @@
 
 enum {
     CONTENDED_MS = 20, /* How long an epoch runs on while other work waits. */
-    SOFT_LIMIT_MS = 250,
-    HARD_LIMIT_MS = 400,
-    OVERDRAWN_MS = 1500,
+    /* Long epochs fold many changes into one write, which is what drains a backlog. */
+    SOFT_LIMIT_MS = 1500,
+    HARD_LIMIT_MS = 2000,
+    OVERDRAWN_MS = 4000,
 };
 
 static const char spaces_kind[] = "spaces";
@@ -23,6 +24,7 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
         .row_cache = row_cache_create(budget_bytes(memory_bytes, BUDGET_ROW_CACHE)),
         .batch = store_batch_create(store),
         .capacity = budget_bytes(memory_bytes, BUDGET_EPOCH),
+        .held_capacity = budget_bytes(memory_bytes, BUDGET_HELD_GROUPS),
     };
     state_init(&epoch->state, store, budget_bytes(memory_bytes, BUDGET_STATE_CACHE));
     if (epoch_get_record(epoch, spaces_kind, 0, &epoch->value)) {
@@ -50,32 +52,42 @@ void epoch_begin(struct epoch *epoch)
     epoch->started_ms = clock_steady_ms();
 }
 
+bool epoch_may_hold(const struct epoch *epoch)
+{
+    return epoch->held_bytes < epoch->held_capacity / 8 * 7;
+}
+
 /* Changed state is part of the state's cache, so it has a limit of its own. */
 static bool has_used(const struct epoch *epoch, size_t quarters, int64_t limit_ms)
 {
-    size_t bytes = epoch->state.passing_bytes + bags_size(&epoch->bags) + epoch->held_bytes +
-                   store_batch_size(epoch->batch);
+    size_t bytes =
+        epoch->state.passing_bytes + bags_size(&epoch->bags) + store_batch_size(epoch->batch);
 
     return epoch->state.failed || bytes >= epoch->capacity / 4 * quarters ||
-           epoch->state.dirty_kept_bytes >= epoch->state.capacity / 12 * quarters ||
+           epoch->state.dirty_kept_bytes >= epoch->state.capacity / 8 * quarters ||
            clock_steady_ms() - epoch->started_ms >= limit_ms;
+}
+
+static bool keeps_others_waiting(const struct epoch *epoch, int64_t limit_ms)
+{
+    return clock_steady_ms() - epoch->started_ms >= limit_ms && epoch->others_wait(epoch->context);
 }
 
 bool epoch_should_end(const struct epoch *epoch)
 {
-    return has_used(epoch, 3, SOFT_LIMIT_MS) ||
-           (clock_steady_ms() - epoch->started_ms >= CONTENDED_MS && epoch->others_wait &&
-            epoch->others_wait(epoch->context));
+    return has_used(epoch, 3, SOFT_LIMIT_MS) || !epoch_may_hold(epoch) ||
+           keeps_others_waiting(epoch, CONTENDED_MS);
 }
 
 bool epoch_must_end(const struct epoch *epoch)
 {
-    return has_used(epoch, 4, HARD_LIMIT_MS);
+    return has_used(epoch, 4, HARD_LIMIT_MS) || epoch->held_bytes >= epoch->held_capacity ||
+           keeps_others_waiting(epoch, 4 * CONTENDED_MS);
 }
 
 bool epoch_is_overdrawn(const struct epoch *epoch)
 {
-    return has_used(epoch, 8, OVERDRAWN_MS);
+    return has_used(epoch, 7, OVERDRAWN_MS);
 }
 
 static void add_drops(struct epoch *epoch)

@@ -27,6 +27,7 @@ struct epoch {
     size_t held_bytes;       /* What operators hold until they are flushed. */
 
     size_t capacity;
+    size_t held_capacity;
     int64_t started_ms;
     bool (*others_wait)(void *context);
     void *context;
@@ -44,6 +45,8 @@ void epoch_free(struct epoch *epoch);
 void epoch_begin(struct epoch *epoch);
 bool epoch_should_end(const struct epoch *epoch);
 bool epoch_must_end(const struct epoch *epoch);
+/* Whether operators that need not be flushed may go on holding what they do. */
+bool epoch_may_hold(const struct epoch *epoch);
 /* The limit for the work that flushing operators causes, after the intake has ended. */
 bool epoch_is_overdrawn(const struct epoch *epoch);
 /* After a failure the engine's memory is ahead of the store, and it must do no more. */

@@ -16,16 +16,12 @@ struct state_entry {
     uint32_t capacity;
     uint32_t size; /* What the entry counts for. */
     uint8_t family;
+    bool is_kept; /* Otherwise it leaves with the flush. */
     bool present;
     bool dirty;
     bool used; /* Since eviction last passed it. */
     char bytes[];
 };
-
-static bool is_kept(enum store_family family)
-{
-    return family == STORE_STATE;
-}
 
 static bool has_own_value(const struct state_entry *entry)
 {
@@ -42,7 +38,7 @@ static void free_entry(struct state_entry *entry)
 
 static void count_bytes(struct state *state, const struct state_entry *entry, size_t bytes)
 {
-    if (!is_kept(entry->family)) {
+    if (!entry->is_kept) {
         state->passing_bytes += bytes;
         return;
     }
@@ -84,24 +80,32 @@ static void make_room(struct state *state)
     }
 }
 
-static struct state_entry *add_entry(struct state *state, enum store_family family,
-                                     struct slice key, uint64_t hash, size_t value_length)
+/* An entry that is wanted. */
+struct wanted {
+    enum store_family family;
+    struct slice key;
+    size_t value_length;
+    bool is_kept;
+};
+
+static struct state_entry *add_entry(struct state *state, struct wanted wanted, uint64_t hash)
 {
-    size_t needed = sizeof(struct state_entry) + key.length + value_length;
+    size_t needed = sizeof(struct state_entry) + wanted.key.length + wanted.value_length;
     size_t size = (needed + ALLOCATION_STEP - 1) / ALLOCATION_STEP * ALLOCATION_STEP;
 
     make_room(state);
     struct state_entry *entry = memory_resize(NULL, size, 1);
 
-    *entry = (struct state_entry){.item.key = {entry->bytes, key.length},
-                                  .value = entry->bytes + key.length,
-                                  .capacity = (uint32_t)(size - needed + value_length),
+    *entry = (struct state_entry){.item.key = {entry->bytes, wanted.key.length},
+                                  .value = entry->bytes + wanted.key.length,
+                                  .capacity = (uint32_t)(size - needed + wanted.value_length),
                                   .size = (uint32_t)size,
-                                  .family = (uint8_t)family};
-    memcpy(entry->bytes, key.data, key.length);
+                                  .family = (uint8_t)wanted.family,
+                                  .is_kept = wanted.is_kept};
+    memcpy(entry->bytes, wanted.key.data, wanted.key.length);
     map_insert(&state->entries, &entry->item, hash);
     count_bytes(state, entry, size);
-    if (is_kept(family)) {
+    if (entry->is_kept) {
         enqueue(state, entry);
     }
     return entry;
@@ -132,13 +136,12 @@ static bool use_entry(struct state_entry *entry, struct slice *value)
     return entry->present;
 }
 
-static struct state_entry *find_or_add(struct state *state, enum store_family family,
-                                       struct slice key, size_t value_length)
+static struct state_entry *find_or_add(struct state *state, struct wanted wanted)
 {
-    uint64_t hash = map_hash(key);
-    struct state_entry *entry = map_find(&state->entries, key, hash);
+    uint64_t hash = map_hash(wanted.key);
+    struct state_entry *entry = map_find(&state->entries, wanted.key, hash);
 
-    return entry ? entry : add_entry(state, family, key, hash, value_length);
+    return entry ? entry : add_entry(state, wanted, hash);
 }
 
 static void mark_dirty(struct state *state, struct state_entry *entry)
@@ -148,7 +151,7 @@ static void mark_dirty(struct state *state, struct state_entry *entry)
     }
     entry->dirty = true;
     sort_list_add(&state->dirty, &entry->item);
-    if (is_kept(entry->family)) {
+    if (entry->is_kept) {
         state->dirty_kept_bytes += entry->size;
     }
 }
@@ -199,15 +202,17 @@ bool state_get(struct state *state, enum store_family family, struct slice key, 
         return false;
     }
     *value = buffer_slice(&state->scratch);
-    if (is_kept(family)) {
-        set_value(state, add_entry(state, family, key, hash, value->length), *value);
+    if (family == STORE_STATE) {
+        set_value(state, add_entry(state, (struct wanted){family, key, value->length, true}, hash),
+                  *value);
     }
     return true;
 }
 
 void state_put(struct state *state, enum store_family family, struct slice key, struct slice value)
 {
-    struct state_entry *entry = find_or_add(state, family, key, value.length);
+    struct state_entry *entry =
+        find_or_add(state, (struct wanted){family, key, value.length, false});
 
     mark_dirty(state, entry);
     set_value(state, entry, value);
@@ -215,7 +220,7 @@ void state_put(struct state *state, enum store_family family, struct slice key, 
 
 void state_delete(struct state *state, enum store_family family, struct slice key)
 {
-    struct state_entry *entry = find_or_add(state, family, key, 0);
+    struct state_entry *entry = find_or_add(state, (struct wanted){family, key, 0, false});
 
     mark_dirty(state, entry);
     entry->present = false;
@@ -230,7 +235,8 @@ bool state_recall(struct state *state, struct slice key, struct slice *value)
 
 void state_memorize(struct state *state, struct slice key, struct slice value)
 {
-    set_value(state, find_or_add(state, STORE_STATE, key, value.length), value);
+    set_value(state, find_or_add(state, (struct wanted){STORE_STATE, key, value.length, true}),
+              value);
 }
 
 void state_forget(struct state *state, struct slice key)
@@ -255,7 +261,7 @@ void state_flush(struct state *state, struct store_batch *batch)
             store_batch_delete(batch, entry->family, entry->item.key);
         }
         entry->dirty = false;
-        if (!is_kept(entry->family)) {
+        if (!entry->is_kept) {
             map_remove(&state->entries, &entry->item, map_hash(entry->item.key));
             free_entry(entry);
         }

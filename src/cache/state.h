@@ -2,8 +2,9 @@
  * state.h - the engine's write-back cache over the store.
  *
  * Reads see this epoch's writes. Writes gather until state_flush puts each
- * changed key into the batch once, in key order. Operators' state then stays in
- * memory while there is room. Mirrored rows do not: few are read twice.
+ * changed key into the batch once, in key order. Operators' state that was read
+ * stays in memory while there is room. What was only written does not, and nor do
+ * mirrored rows: few are read twice.
  *
  * A storage failure is remembered, and reads as "missing". The engine looks at
  * `failed` before it commits, so operators need no path for it.

@@ -160,13 +160,13 @@ static bool has_mirrors(const struct view *view)
     return true;
 }
 
-/* The record is the space, the fingerprint and the dataflow's progress. */
+/* The record is the space, the fingerprint and, if it can be restored, the dataflow's progress. */
 static void restore(struct view *view, struct slice saved)
 {
     struct decoder record = {.rest = saved};
     uint32_t space = (uint32_t)decode_varint(&record);
     uint64_t saved_fingerprint = decode_varint(&record);
-    struct shape *shape = has_mirrors(view) ? plan_shape(view) : NULL;
+    struct shape *shape = record.rest.length && has_mirrors(view) ? plan_shape(view) : NULL;
 
     if (!shape || fingerprint(view, shape->plan) != saved_fingerprint) {
         shape_release(shape);
@@ -323,17 +323,29 @@ void view_work(struct view *view)
     }
 }
 
-void view_finish_epoch(struct view *view)
+/*
+ * A backfill gives way to live changes every few milliseconds. Storing its groups
+ * each time would cost ten times the backfill itself, so they stay in memory while
+ * there is room. The price is that a crash starts such a backfill again.
+ */
+void view_finish_epoch(struct view *view, bool is_last)
 {
+    struct dataflow *flow = view->flow;
     struct buffer record = {0};
 
-    if (!view->flow || !view->flow->is_active) {
+    if (!flow || !(flow->is_active || (is_last && dataflow_is_holding(flow)))) {
         return;
     }
     buffer_append_varint(&record, view->shape->space);
     buffer_append_varint(&record, view->fingerprint);
-    dataflow_finish(view->flow, &record);
-    dataflow_first_error(view->flow, &view->error);
+    size_t head_length = record.length;
+
+    dataflow_finish(flow, is_last || !next_to_backfill(view) || !epoch_may_hold(view->epoch),
+                    &record);
+    dataflow_first_error(flow, &view->error);
+    if (dataflow_is_holding(flow)) {
+        record.length = head_length;
+    }
     epoch_put_record(view->epoch, view_record_kind, view->spec.id, buffer_slice(&record));
     buffer_free(&record);
 }

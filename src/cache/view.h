@@ -72,6 +72,6 @@ bool view_is_unfinished(const struct view *view);
 bool view_has_work(const struct view *view);
 void view_work(struct view *view);
 /* Before the commit: runs what it was given, and adds its progress to the epoch. */
-void view_finish_epoch(struct view *view);
+void view_finish_epoch(struct view *view, bool is_last);
 /* After the commit: what readers should now see. */
 struct post view_post(const struct view *view, struct publication *publication);

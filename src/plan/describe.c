@@ -48,6 +48,8 @@ static void describe_join(const struct plan_join *join, struct buffer *out)
         buffer_append_text(out, " =");
         describe_exprs(join->keys[1], join->key_count, out);
     }
+    buffer_append_text(out, join->is_unique[0] ? " [left unique]" : "");
+    buffer_append_text(out, join->is_unique[1] ? " [right unique]" : "");
     if (join->condition) {
         buffer_append_text(out, " where ");
         expr_describe(join->condition, out);

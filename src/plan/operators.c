@@ -1,6 +1,6 @@
 #include "plan/operators.h"
 
-#include "plan/join_order.h"
+#include "plan/early_grouping.h"
 
 struct builder {
     const struct query *query;
@@ -207,6 +207,20 @@ static struct stage lower_join_input(const struct builder *builder, const struct
     return stage;
 }
 
+/* Whether the relation is one table's rows, and the keys include their identity. */
+static bool is_unique_on(const struct builder *builder, const struct relation *relation,
+                         const struct exprs *keys)
+{
+    bool *slots = copy_slots(builder, NULL);
+
+    for (size_t i = 0; i < keys->count; i++) {
+        if (keys->items[i]->kind == EXPR_COLUMN) {
+            slots[keys->items[i]->column] = true;
+        }
+    }
+    return __builtin_popcountll(relation->sources) == 1 && stays_set(builder, relation, slots);
+}
+
 static struct stage lower_join(const struct builder *builder, const struct relation *relation,
                                const bool *needed)
 {
@@ -223,6 +237,8 @@ static struct stage lower_join(const struct builder *builder, const struct relat
 
         node->inputs[node->input_count++] = input.node;
         node->join.keys[side] = place_all(&input, &relation->keys[side]).items;
+        node->join.is_unique[side] =
+            is_unique_on(builder, relation->inputs[side], &relation->keys[side]);
         for (size_t i = 0; i < input.node->column_count; i++) {
             stage.slots =
                 arena_extend(builder->arena, stage.slots, node->column_count, sizeof *stage.slots);
@@ -350,6 +366,50 @@ static const struct plan_node *lower_grouping(const struct builder *builder,
     return add_aggregate(stage.node, grouping, builder->arena);
 }
 
+/* Gives the owner's columns and then those of the groups, which take the slots after the query's.
+ */
+static struct stage join_to_groups(const struct builder *builder, struct early_grouping *early)
+{
+    bool *needed = copy_slots(builder, NULL);
+
+    exprs_mark_columns(&early->owner_exprs, needed);
+    struct stage owner = lower_join_input(builder, early->owner, needed);
+    const struct plan_node *groups = lower_grouping(builder, early->members, &early->grouping);
+    size_t owner_width = owner.node->column_count;
+    struct plan_node *node =
+        new_node(builder->arena, PLAN_JOIN, owner.node, owner_width + groups->column_count);
+    size_t *slots = arena_alloc(builder->arena, node->column_count, sizeof *slots);
+
+    for (size_t i = 0; i < node->column_count; i++) {
+        slots[i] = i < owner_width ? owner.slots[i] : builder->query->slot_count + i - owner_width;
+    }
+    node->inputs[node->input_count++] = groups;
+    node->join = (struct plan_join){
+        .kind = early->join_kind,
+        .keys = {place_all(&owner, &early->owner_keys).items, early->group_keys.items},
+        .key_count = early->owner_keys.count,
+        .is_unique = {is_unique_on(builder, early->owner, &early->owner_keys),
+                      early->has_one_group_a_key},
+    };
+    return (struct stage){node, slots, builder->arena};
+}
+
+/* The result has the grouping's keys, and then its calls. */
+static const struct plan_node *lower_groups(const struct builder *builder,
+                                            const struct relation *relation,
+                                            struct grouping *grouping)
+{
+    struct early_grouping early;
+
+    if (!early_grouping_find(builder->query, relation, grouping, builder->arena, &early)) {
+        return lower_grouping(builder, relation, grouping);
+    }
+    struct stage joined = join_to_groups(builder, &early);
+    struct exprs results = place_all(&joined, &early.results);
+
+    return add_project(joined.node, &results, false, builder->arena);
+}
+
 static const struct plan_node *build_grouped(const struct builder *builder,
                                              const struct relation *relation)
 {
@@ -362,7 +422,7 @@ static const struct plan_node *build_grouped(const struct builder *builder,
     }
     struct exprs outputs = read_groups(&reader, &query->outputs);
     struct exprs having = read_groups(&reader, &query->having);
-    const struct plan_node *groups = lower_grouping(builder, relation, &reader.grouping);
+    const struct plan_node *groups = lower_groups(builder, relation, &reader.grouping);
     bool is_set = shows_keys(&query->outputs, &query->grouping.keys);
 
     groups = add_filter(groups, exprs_conjunction(&having, arena), arena);

@@ -49,6 +49,8 @@ struct plan_join {
     const struct expr *const *keys[2];
     size_t key_count;
     const struct expr *condition; /* What else a pair must meet, over the joined row. Or NULL. */
+    /* A side never has two rows under one key, even midway through a transaction. */
+    bool is_unique[2];
 };
 
 /* Gives the group keys, then the calls. With no keys it always gives one row. */

@@ -283,6 +283,9 @@ static void run_epochs(struct rig *rig, size_t most)
 {
     for (size_t i = 0; i < most && engine_step(rig->engine); i++) {
         if (model_random(&rig->source, 25) == 0) {
+            if (model_random(&rig->source, 3) == 0) {
+                engine_stop(rig->engine); /* Otherwise it is a crash. */
+            }
             engine_close(rig->engine);
             start_engine(rig);
         }
@@ -427,6 +430,31 @@ static void test_aggregate(void **state)
     });
 }
 
+/* The planner groups a's or m's rows before joining them, or keeps one row for each join key. */
+static void test_joins_on_keys(void **state)
+{
+    (void)state;
+    play_seeds(
+        &(struct scenario){
+            (const char *[]){
+                "SELECT b.id, b.t, count(*) AS n, sum(a.v) AS s FROM b JOIN a ON a.k = b.id GROUP "
+                "BY b.id, b.t",
+                "SELECT b.id, m.t, count(DISTINCT m.v) AS n FROM m JOIN b ON m.k = b.id GROUP BY "
+                "b.id, m.t",
+                "SELECT b.id, b.v, count(*) AS n, max(m.v) AS high FROM b LEFT JOIN m ON m.k = "
+                "b.id GROUP BY b.id",
+                "SELECT a.id, b.t FROM a LEFT JOIN b ON a.k = b.id",
+                "SELECT b.id, a.id AS other FROM b LEFT JOIN a ON a.k = b.id AND a.v < b.v",
+                "SELECT x.id, y.t FROM a x JOIN a y ON x.id = y.id AND x.v > 0",
+                NULL,
+            },
+            {25, 25, 15},
+            70,
+            60,
+            60},
+        4);
+}
+
 static void test_errors_and_duplicate_keys_come_and_go(void **state)
 {
     (void)state;
@@ -491,6 +519,7 @@ int main(void)
         cmocka_unit_test(test_inner_join),
         cmocka_unit_test(test_left_join),
         cmocka_unit_test(test_aggregate),
+        cmocka_unit_test(test_joins_on_keys),
         cmocka_unit_test(test_errors_and_duplicate_keys_come_and_go),
         cmocka_unit_test(test_fan_out_spans_epochs),
         cmocka_unit_test(test_huge_transactions),

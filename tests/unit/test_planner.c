@@ -161,7 +161,10 @@ static void operators_carry_only_what_they_need(void **state)
         {"SELECT count(*) FROM orders", "group0/1(~orders())"},
         {"SELECT c.id, c.name, count(*) AS orders, sum(o.amount) AS total FROM customers c "
          "JOIN orders o ON o.customer_id = c.id GROUP BY c.id, c.name",
-         "group2/2(join1(customers(id name) orders(id customer_id amount)))"},
+         "~project(~join1(customers(id name) group1/2(~orders(customer_id amount))))"},
+        {"SELECT c.name, sum(o.amount) AS total FROM customers c "
+         "JOIN orders o ON o.customer_id = c.id GROUP BY c.name",
+         "group1/1(join1(customers(id name) orders(id customer_id amount)))"},
         {"SELECT o.id FROM orders o JOIN events e ON e.id = o.units WHERE note = 'x'",
          "~project(~join1(project(filter?(orders(id units note))) ~events(id)))"},
         {"SELECT sum(units) a, sum(units) + 1 b FROM orders HAVING sum(units) > 0",

@@ -23,7 +23,6 @@ struct group {
 struct aggregate {
     struct step step;
     struct arena held; /* The groups. */
-    size_t counted_bytes;
     struct map groups;
     struct group *first;
     struct group *last;
@@ -54,8 +53,8 @@ static void count_held_bytes(struct aggregate *aggregate)
 {
     size_t bytes = aggregate->held.size + map_size(&aggregate->groups);
 
-    aggregate->step.epoch->held_bytes += bytes - aggregate->counted_bytes;
-    aggregate->counted_bytes = bytes;
+    aggregate->step.epoch->held_bytes += bytes - aggregate->step.held_bytes;
+    aggregate->step.held_bytes = bytes;
 }
 
 /* Fills `row`, or raises the group's error with `weight`. */
@@ -200,6 +199,7 @@ static void aggregate_start(struct step *step)
 {
     if (step->plan->aggregate.key_count == 0) {
         hold_group((struct aggregate *)step, NULL);
+        count_held_bytes((struct aggregate *)step);
     }
 }
 

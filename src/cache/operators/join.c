@@ -10,6 +10,7 @@
  * it takes a count for each left row.
  *
  *     LEFT, RIGHT   join key, row id    a bag of rows
+ *     LEFT, RIGHT   join key            the row, on a side that never has two
  *     PARTNERS      join key            right rows under the key
  *     PARTNERS      join key, row id    copies of the left row, and its partners
  */
@@ -169,6 +170,25 @@ static void pair_up(struct join *join, struct change change, const struct bag_me
     queue_push(join->step.output, pair.row, pair.weight);
 }
 
+static struct bag_member member_for(struct slice row, int64_t weight, struct buffer *id)
+{
+    id->length = 0;
+    struct slice payload = row_id_append(row, id);
+
+    return (struct bag_member){buffer_slice(id), payload, weight};
+}
+
+static void probe_unique(struct join *join, struct change change)
+{
+    struct slice row;
+
+    if (state_get(&join->step.epoch->state, STORE_STATE, key_in(join, !join->side), &row)) {
+        struct bag_member other = member_for(row, 1, &join->id);
+
+        pair_up(join, change, &other);
+    }
+}
+
 /* False if the output filled first. */
 static bool probe(struct join *join, struct change change)
 {
@@ -176,6 +196,10 @@ static bool probe(struct join *join, struct change change)
     struct bag_member other;
 
     if (join->sizes[!join->side] == 0) {
+        return true;
+    }
+    if (plan_of(join)->is_unique[!join->side]) {
+        probe_unique(join, change);
         return true;
     }
     bags_open(bags, key_in(join, !join->side), buffer_slice(&join->resume_at));
@@ -199,19 +223,28 @@ static void begin_change(struct join *join, struct change change)
     }
 }
 
+/* `member` stands for the row that is encoded in `join->row`. */
+static void index_row(struct join *join, const struct bag_member *member)
+{
+    struct epoch *epoch = join->step.epoch;
+    struct slice key = key_in(join, join->side);
+
+    if (!plan_of(join)->is_unique[join->side]) {
+        bags_add(&epoch->bags, key, member, join->step.plan->inputs[join->side]->is_set);
+    } else if (member->weight > 0) {
+        state_put(&epoch->state, STORE_STATE, key, buffer_slice(&join->row));
+    } else {
+        state_delete(&epoch->state, STORE_STATE, key);
+    }
+}
+
 static void finish_change(struct join *join, struct change change)
 {
-    struct step *step = &join->step;
-
     buffer_reset(&join->row);
-    row_encode(change.row, step->inputs[join->side].width, &join->row);
-    join->id.length = 0;
-    struct bag_member member = {.payload = row_id_append(buffer_slice(&join->row), &join->id),
-                                .weight = change.weight};
+    row_encode(change.row, join->step.inputs[join->side].width, &join->row);
+    struct bag_member member = member_for(buffer_slice(&join->row), change.weight, &join->id);
 
-    member.id = buffer_slice(&join->id);
-    bags_add(&step->epoch->bags, key_in(join, join->side), &member,
-             step->plan->inputs[join->side]->is_set);
+    index_row(join, &member);
     join->sizes[join->side] += change.weight;
     if (!is_outer(join) || join->side == RIGHT) {
         return;

@@ -41,6 +41,7 @@ struct step {
     uint16_t number; /* Its place in the dataflow, which is part of its keys. */
     struct queue inputs[2];
     struct queue *output;
+    size_t held_bytes;  /* Of what waits for `flush`. The epoch has the total. */
     struct arena arena; /* For output rows, and for evaluating expressions. */
 };
 
