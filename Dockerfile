@@ -1,0 +1,30 @@
+FROM debian:12-slim AS build
+RUN apt-get update && apt-get install -y --no-install-recommends make
+WORKDIR /weir
+COPY Makefile ./
+COPY tools/install-packages tools/
+# Apart from the sources, so that changing those does not install the packages again.
+RUN make build/packages/build
+COPY src src
+COPY connectors connectors
+RUN make && strip build/weir
+
+FROM debian:12-slim
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates curl libcurl4 libgmp10 libicu72 \
+        libjansson4 libjemalloc2 libmicrohttpd12 libpq5 librocksdb7.8 libxxhash0 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --user-group --home-dir /var/lib/weir weir \
+    && install -d -o weir -g weir /var/lib/weir
+COPY --from=build /weir/build/weir /usr/local/bin/weir
+
+# Inside a container only a published port is reachable, so listen on every interface.
+ENV WEIR_DATA_DIR=/var/lib/weir/data \
+    WEIR_LISTENERS=http://0.0.0.0:8083 \
+    WEIR_KSQL_LISTENERS=http://0.0.0.0:8088
+USER 10001
+VOLUME /var/lib/weir
+EXPOSE 8083 8088
+HEALTHCHECK --interval=10s CMD ["curl", "-fsS", "http://127.0.0.1:8088/healthcheck"]
+ENTRYPOINT ["weir"]
+CMD ["serve"]
