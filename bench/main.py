@@ -1,0 +1,85 @@
+"""Weir's speed and memory on a shop of 5 million orders, beside baselines from the same run.
+
+It fails if a target is missed or the view differs from the database.
+"""
+
+from __future__ import annotations
+
+import argparse
+import signal
+import sys
+from collections.abc import Callable
+
+import memory
+import reads
+import writes
+from postgres_server import PostgresServer
+from report import Figure, number, table
+from shop import Shop, open_shop
+
+MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
+    "load": writes.measure_load,
+    "lookups": reads.measure_lookups,
+    "latency": writes.measure_latency,
+    "backlog-large": writes.measure_large_transactions,
+    "backlog-small": writes.measure_small_transactions,
+    "backlog-mixed": writes.measure_mixed_transactions,
+    "update-all": memory.measure_huge_transaction,
+    "idle": memory.measure_idle,
+}
+POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--scale",
+        type=float,
+        default=1,
+        help="a factor for the rows and backlogs, such as 0.01 for a trial; the targets are for 1",
+    )
+    parser.add_argument(
+        "--only",
+        action="append",
+        choices=MEASURES,
+        help="run this measure after the load, and not all; may be repeated",
+    )
+    arguments = parser.parse_args()
+    if not arguments.scale > 0:
+        parser.error("--scale must be above 0")
+    return arguments
+
+
+def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
+    figures = []
+    for name in names:
+        print(f"{name}: ", end="", flush=True)
+        measured = MEASURES[name](shop)
+        summary = ", ".join(
+            number(figure.weir) + (f" vs {number(figure.baseline)}" if figure.baseline else "")
+            for figure in measured
+        )
+        print(f"{summary} (peak so far {shop.peak_mb():.0f} MB)", flush=True)
+        figures += measured
+    return figures
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    names = [name for name in MEASURES if name in ["load", *(arguments.only or MEASURES)]]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print("Filling a throwaway PostgreSQL.", flush=True)
+    with (
+        PostgresServer(POSTGRES_SETTINGS, fsync=True) as postgres,
+        open_shop(postgres, "shop", arguments.scale) as shop,
+    ):
+        figures = run_measures(shop, names)
+        is_equal = shop.view_equals_database()
+        figures += memory.measure_peak(shop)
+        print(f"\n{shop.customers:,} customers, {shop.orders:,} orders\n\n{table(figures)}\n")
+        print(f"The view {'equals' if is_equal else 'DIFFERS FROM'} PostgreSQL's answer.")
+    return 0 if is_equal and not any(figure.missed for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,56 @@
+"""Figures, their targets, and the table that shows them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Figure:
+    """With a baseline the target is for the ratio to it, and otherwise for the figure itself."""
+
+    name: str
+    weir: float
+    baseline: float | None = None
+    at_least: float | None = None
+    at_most: float | None = None
+
+    @property
+    def judged(self) -> float:
+        return self.weir if self.baseline is None else self.weir / self.baseline
+
+    @property
+    def missed(self) -> bool:
+        too_low = self.at_least is not None and self.judged < self.at_least
+        return too_low or (self.at_most is not None and self.judged > self.at_most)
+
+    def cells(self) -> list[str]:
+        target = ""
+        if self.at_least is not None:
+            target = f">= {self.at_least:g}"
+        elif self.at_most is not None:
+            target = f"<= {self.at_most:g}"
+        return [
+            self.name,
+            number(self.weir),
+            "" if self.baseline is None else number(self.baseline),
+            "" if self.baseline is None else f"{self.judged:.2f}",
+            target,
+            target and ("MISSED" if self.missed else "met"),
+        ]
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def table(figures: Sequence[Figure]) -> str:
+    rows = [["", "Weir", "Baseline", "Ratio", "Target", ""]]
+    rows += [figure.cells() for figure in figures]
+    widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
+    lines = []
+    for name, *cells in rows:
+        aligned = [cell.rjust(width) for cell, width in zip(cells, widths[1:], strict=True)]
+        lines.append("  ".join([name.ljust(widths[0]), *aligned]).rstrip())
+    return "\n".join(lines)
