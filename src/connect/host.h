@@ -1,0 +1,31 @@
+/*
+ * host.h - the weir_host that a connector calls: it turns reports into feed entries.
+ *
+ * Ownership: a host borrows its writer and its names.
+ * Threads: any, with the limits that weir_connector.h sets.
+ */
+#pragma once
+
+#include <jansson.h>
+
+#include "connect/feed_writer.h"
+#include "weir_connector.h"
+
+struct host;
+
+struct host *host_create(struct feed_writer *writer, const char *connector_name,
+                         const char *instance, bool is_short_form);
+void host_destroy(struct host *host);
+struct weir_host *host_interface(struct host *host);
+
+/* Until it is called with NULL, the connector's warnings are added to this array too. */
+void host_collect_warnings(struct host *host, json_t *warnings);
+/* False if nothing troubles the connector. */
+bool host_trouble(struct host *host, struct error *out);
+
+/*
+ * From now on, reports for the table count. Returns the state of its last load, which
+ * the caller frees, or NULL if it needs a load.
+ */
+char *host_add_table(struct host *host, uint32_t table);
+void host_remove_table(struct host *host, uint32_t table);
