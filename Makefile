@@ -8,7 +8,7 @@
 # Each target first installs the Debian packages that it needs.
 
 BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
-	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev
+	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
 	docker-compose
@@ -24,7 +24,8 @@ CPPFLAGS := -D_GNU_SOURCE -Isrc -Iconnectors -isystem /usr/include/postgresql
 CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes \
 	-Wmissing-prototypes -Wvla
 ROCKSDB := -lrocksdb
-LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash -lm
+LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash \
+	-lpcre2-8 -lm
 
 ifdef SANITIZE
 OUT := build/sanitize

@@ -1,0 +1,66 @@
+/*
+ * pgoutput.h - decodes what a walsender sends with the pgoutput plugin, protocol version 1.
+ *
+ * A pure function of the bytes, which need not be trusted.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "weir_connector.h"
+
+enum pgoutput_kind {
+    PGOUTPUT_KEEPALIVE,
+    PGOUTPUT_BEGIN,
+    PGOUTPUT_COMMIT,
+    PGOUTPUT_RELATION,
+    PGOUTPUT_INSERT,
+    PGOUTPUT_UPDATE,
+    PGOUTPUT_DELETE,
+    PGOUTPUT_TRUNCATE,
+    PGOUTPUT_REMARK, /* A type's name, an origin or a logical message: nothing that has rows. */
+};
+
+struct pgoutput_column {
+    struct slice name;
+    uint32_t type;
+    int32_t modifier;
+    bool is_identity;
+};
+
+struct pgoutput_tuple {
+    const struct weir_value *values; /* NULL if the message has no such tuple. */
+    size_t count;
+};
+
+/* Times are the server's, in milliseconds since 1970. */
+struct pgoutput_message {
+    enum pgoutput_kind kind;
+    int64_t sent_ms;
+    /* KEEPALIVE: how far the log was read. BEGIN: where its commit record starts. COMMIT: ends. */
+    uint64_t lsn;
+    bool wants_reply;     /* KEEPALIVE */
+    int64_t committed_ms; /* BEGIN, COMMIT */
+    uint32_t xid;         /* BEGIN */
+
+    uint32_t relation;     /* RELATION, INSERT, UPDATE, DELETE */
+    char replica_identity; /* RELATION, as in pg_class */
+    const struct pgoutput_column *columns;
+    size_t column_count;
+    struct pgoutput_tuple old_row;
+    struct pgoutput_tuple new_row;
+
+    const uint32_t *truncated;
+    size_t truncated_count;
+};
+
+/* Decodes one CopyData message. The result points into `bytes` and `arena`. */
+MUST_CHECK bool pgoutput_decode(struct slice bytes, struct arena *arena,
+                                struct pgoutput_message *out);
+
+enum {
+    PGOUTPUT_STATUS_BYTES = 34
+};
+
+/* The client's status update. A `flushed` of 0 confirms nothing. */
+void pgoutput_encode_status(uint64_t received, uint64_t flushed, int64_t now_ms, bool wants_reply,
+                            char out[PGOUTPUT_STATUS_BYTES]);
