@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import io
 import os
 import random
 import signal
@@ -14,7 +15,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from typing import Any, NoReturn
+from typing import Any
 
 import psycopg
 from postgres_server import PostgresServer, binary_directory
@@ -30,6 +31,20 @@ GROUP BY c.id, c.name"""
 CUSTOMER = 42
 ROUNDS = 6
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+class Stop:
+    """A signal is only noted, and acted on between steps, so that none is left half done."""
+
+    def __init__(self) -> None:
+        self.is_requested = False
+
+    def request(self, *_: object) -> None:
+        self.is_requested = True
+
+    def check(self) -> None:
+        if self.is_requested:
+            raise KeyboardInterrupt
 
 
 def is_free(port: int) -> bool:
@@ -113,13 +128,16 @@ def cache_query(weir: WeirServer, url: str) -> None:
     print(f"    {first.body.decode().strip()}\n")
 
 
-def follow_writes(weir: WeirServer, database: Connection, pause: threading.Lock) -> None:
+def follow_writes(
+    weir: WeirServer, database: Connection, pause: threading.Lock, stop: Stop
+) -> None:
     query = f"SELECT orders, total FROM ({QUERY}) totals WHERE id = %s"
     print("The lookup follows the writer, which pauses for each comparison:\n")
     print(f"    {'Weir lookup':<36}PostgreSQL query, on an index")
     print(f"    {'orders       total      time':<36}orders       total      time")
     for _ in range(ROUNDS):
         time.sleep(0.7)
+        stop.check()
         with pause:
             weir.lookup(VIEW, CUSTOMER, consistency="strong").checked()
             response, weir_ms = timed(lambda: weir.lookup(VIEW, CUSTOMER))
@@ -151,22 +169,19 @@ def print_invitation(weir: WeirServer, url: str) -> None:
     print(f"\nTo stop them and remove their files:\n\n    kill {os.getpid()}")
 
 
-def ignore_stop_signals() -> None:
-    for number in STOP_SIGNALS:
-        signal.signal(number, signal.SIG_IGN)
+def let_caller_return(announcer: int) -> None:
+    nowhere = os.open(os.devnull, os.O_RDWR)
+    for descriptor in (0, 1, 2):
+        os.dup2(nowhere, descriptor)
+    os.write(announcer, b"!")
 
 
-def interrupt(*_: object) -> NoReturn:
-    ignore_stop_signals()  # A second Ctrl-C must not cut the cleaning up short.
-    raise KeyboardInterrupt
-
-
-def run(stay: Callable[[], None] | None) -> None:
-    """With `stay`, calls it after the show, and cleans up only when it ends."""
+def run(keep: bool, stop: Stop, announcer: int) -> None:
     with ExitStack() as stack:
         print("Starting a throwaway PostgreSQL with a shop of 200,000 orders, a writer, and Weir.")
         settings = {"max_slot_wal_keep_size": "2GB"}
         postgres = stack.enter_context(PostgresServer(settings))
+        stop.check()
         with postgres.connect() as admin:
             admin.execute("CREATE DATABASE shop")
         with postgres.connect("shop") as admin:
@@ -175,21 +190,21 @@ def run(stay: Callable[[], None] | None) -> None:
         database = stack.enter_context(postgres.connect("shop", "weir"))
         pause = stack.enter_context(writer(stack.enter_context(postgres.connect("shop", "weir"))))
         weir = stack.enter_context(make_weir())
-        stack.callback(ignore_stop_signals)
+        stop.check()
 
         cache_query(weir, url)
-        follow_writes(weir, database, pause)
-        if stay:
+        follow_writes(weir, database, pause, stop)
+        if keep:
             print_invitation(weir, url)
-            stay()
+            let_caller_return(announcer)
+            while not stop.is_requested:
+                time.sleep(0.2)
     print("Cleaned up. `make demo KEEP=1` leaves it all running to play with.")
 
 
-def run_and_report(stay: Callable[[], None] | None = None) -> int:
-    for number in STOP_SIGNALS:
-        signal.signal(number, interrupt)
+def run_and_report(keep: bool, stop: Stop, announcer: int) -> int:
     try:
-        run(stay)
+        run(keep, stop, announcer)
     except KeyboardInterrupt:
         print("\nStopped, and cleaned up.")
         return 130
@@ -199,36 +214,27 @@ def run_and_report(stay: Callable[[], None] | None = None) -> int:
     return 0
 
 
-def run_in_background() -> int:
-    """Runs the demo in a child, which stays behind as the owner of the servers."""
+def main() -> int:
+    """A child owns the servers, so that it can stay behind, and Ctrl-C reaches none of them."""
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--keep", action="store_true", help="leave everything running")
+    keep = parser.parse_args().keep
+    stop = Stop()
+    for number in STOP_SIGNALS:
+        signal.signal(number, stop.request)
     reader, announcer = os.pipe()
-
-    def stay() -> None:
-        os.setsid()
-        nowhere = os.open(os.devnull, os.O_RDWR)
-        for descriptor in (0, 1, 2):
-            os.dup2(nowhere, descriptor)
-        os.write(announcer, b"!")
-        while True:
-            signal.pause()
-
     child = os.fork()
     if child == 0:
-        return run_and_report(stay)
+        os.setsid()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(line_buffering=True)
+        return run_and_report(keep, stop, announcer)
     os.close(announcer)
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: os.kill(child, received))
     if os.read(reader, 1):
         return 0
     return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", action="store_true", help="leave everything running")
-    keep = parser.parse_args().keep
-    sys.stdout = open(sys.stdout.fileno(), "w", buffering=1, closefd=False)  # noqa: SIM115
-    return run_in_background() if keep else run_and_report()
 
 
 if __name__ == "__main__":
