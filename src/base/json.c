@@ -46,10 +46,11 @@ json_t *json_parse_object(struct slice text, struct error *err)
     if (!value) {
         /* What follows " near" is a piece of the text, which may be a password. */
         const char *excerpt = strstr(problem.text, " near ");
-        int length = (int)(excerpt ? (size_t)(excerpt - problem.text) : strlen(problem.text));
+        const char *reason = body.length ? problem.text : "the body is empty";
+        int length = body.length && excerpt ? (int)(excerpt - reason) : (int)strlen(reason);
 
         error_set(err, ERROR_INVALID, "malformed JSON at line %d, column %d: %.*s", problem.line,
-                  problem.column, length, body.length ? problem.text : "the body is empty");
+                  problem.column, length, reason);
         return NULL;
     }
     if (!json_is_object(value)) {

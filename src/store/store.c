@@ -95,8 +95,6 @@ struct store *store_open(const char *directory, size_t memory_bytes, struct erro
     store->cache = tuning_block_cache(memory_bytes);
     store->latest = rocksdb_readoptions_create();
     store->unsynced = rocksdb_writeoptions_create();
-    /* Batches are mostly in key order, so each insertion starts from the last. */
-    rocksdb_writeoptions_set_memtable_insert_hint_per_batch(store->unsynced, true);
     buffer_printf(&path, "%s/store", in_memory ? "" : directory);
     bool opened = open_database(store, buffer_text(&path), memory_bytes, err);
 

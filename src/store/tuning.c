@@ -26,6 +26,8 @@ rocksdb_options_t *tuning_database(size_t memory_bytes)
 
     rocksdb_options_set_create_if_missing(options, true);
     rocksdb_options_set_create_missing_column_families(options, true);
+    /* Batches are mostly in key order, and a lone writer starts each insertion from the last. */
+    rocksdb_options_set_allow_concurrent_memtable_write(options, false);
     rocksdb_options_set_max_background_jobs(options, 2);
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_open_files(options, 2048);
