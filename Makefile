@@ -95,7 +95,8 @@ test: all build/packages/test
 	$(MAKE) SANITIZE=1 all unit
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
 
-soak: all build/packages/test
+soak: all build/packages/test build/tests/test_operators
+	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
 
 demo: all build/packages/demo

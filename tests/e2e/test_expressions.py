@@ -87,7 +87,7 @@ def test_aggregates_equal_the_database_as_rows_come_and_go(cases):
 def test_what_cannot_be_kept_exact_is_refused(cases):
     for expression, cause in {
         "tt > now()": "depends on the clock",
-        "d = current_date": "depends on the clock",
+        "d = current_date": "not on the time",
         "d = 'today'": "depends on the clock",
         "random()": "is volatile",
         "d = '01/02/2024'": "year first",

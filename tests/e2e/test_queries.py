@@ -120,6 +120,21 @@ AGGREGATES = [
     "JOIN lines l ON l.order_id = o.id LEFT JOIN regions r ON r.code = c.region GROUP BY r.title",
     "SELECT lower(code), count(*) FROM regions JOIN customers ON region = code GROUP BY code",
     "SELECT id, count(*) FROM orders JOIN customers USING (id) GROUP BY id",
+    # The planner groups these before it joins them, or must see that it cannot.
+    f"SELECT c.id, o.status, count(DISTINCT o.units), avg(o.amount) FROM {CUSTOMER_ORDERS} "
+    "GROUP BY c.id, o.status HAVING count(*) > 1",
+    f"SELECT c.id, c.profile, o.amount, max(o.placed) FROM {CUSTOMER_ORDERS} GROUP BY c.id, 3",
+    "SELECT c.id, count(*) AS padded, count(o.units) FILTER (WHERE o.amount IS NULL), min(o.id) "
+    "FROM customers c LEFT JOIN orders o ON o.customer_id = c.id AND o.id > 2 GROUP BY c.id",
+    "SELECT c.id, count(*) FILTER (WHERE o.id IS NULL), sum(coalesce(o.units, 7)) "
+    "FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY c.id",
+    "SELECT c.id, count(*) FROM orders o LEFT JOIN customers c ON o.customer_id = c.id GROUP BY c.id",
+    "SELECT c.id, sum(c.referrer), count(*) FROM customers c JOIN events e "
+    "ON e.customer_id = c.referrer GROUP BY c.id",
+    "SELECT c.id, count(e.kind) FROM events e JOIN customers c ON e.customer_id = c.referrer "
+    "GROUP BY c.id",
+    f"SELECT c.id, sum(l.price) FROM {CUSTOMER_ORDERS} JOIN lines l ON l.order_id = o.id "
+    "GROUP BY c.id",
     "SELECT DISTINCT kind FROM events",
     f"SELECT DISTINCT c.region, o.amount, 1 AS one FROM {CUSTOMER_ORDERS}",
     "SELECT DISTINCT count(*), max(amount) FROM orders GROUP BY customer_id",
