@@ -156,7 +156,7 @@ static bool collect_results(struct pg_link *link, struct error *err)
             PQclear(result);
         }
         if (!result || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH) {
-            link->busy = false;
+            link->busy = result && status == PGRES_COPY_OUT;
             return succeeded;
         }
     }
@@ -370,9 +370,39 @@ uint64_t pg_link_lsn(const struct pg_link *link, int row, int column)
     return pg_lsn_parse(pg_link_text(link, row, column));
 }
 
+bool pg_link_start_copy(struct pg_link *link, const char *sql, struct error *err)
+{
+    link->sqlstate[0] = '\0';
+    if (!PQsendQuery(link->connection, sql)) {
+        return connection_lost(link, err);
+    }
+    link->busy = true;
+    link->awaits_copy = true;
+    return flush_output(link, clock_steady_ms() + link->timeout_ms, err);
+}
+
+/* Gives PG_COPY_DATA once the copy has begun. */
+static enum pg_copy_status poll_copy_start(struct pg_link *link, struct error *err)
+{
+    if (!PQconsumeInput(link->connection)) {
+        connection_lost(link, err);
+        return PG_COPY_FAILED;
+    }
+    if (PQisBusy(link->connection)) {
+        return PG_COPY_EMPTY;
+    }
+    link->awaits_copy = false;
+    return collect_results(link, err) ? PG_COPY_DATA : PG_COPY_FAILED;
+}
+
 enum pg_copy_status pg_link_receive(struct pg_link *link, char **data, size_t *length,
                                     struct error *err)
 {
+    enum pg_copy_status start = link->awaits_copy ? poll_copy_start(link, err) : PG_COPY_DATA;
+
+    if (start != PG_COPY_DATA) {
+        return start;
+    }
     int received = PQgetCopyData(link->connection, data, true);
 
     if (received == 0) {

@@ -41,6 +41,7 @@ struct pg_link {
     PGresult *result;
     char sqlstate[6]; /* Of the latest statement. Empty unless the server refused it. */
     bool busy;        /* The server may still be working on a statement. */
+    bool awaits_copy;
     const char *prepared[PG_MAX_PREPARED];
     size_t prepared_count;
 };
@@ -79,6 +80,8 @@ enum pg_copy_status {
     PG_COPY_FAILED,
 };
 
+/* Sends a COPY TO. It does not wait: the server may scan for long before it says anything. */
+MUST_CHECK bool pg_link_start_copy(struct pg_link *link, const char *sql, struct error *err);
 /* After a statement that started a copy. It does not wait for data. Free that with PQfreemem. */
 enum pg_copy_status pg_link_receive(struct pg_link *link, char **data, size_t *length,
                                     struct error *err);

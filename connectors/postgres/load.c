@@ -185,7 +185,7 @@ static bool run_load(void *argument, struct error *err)
     load->reader = load->replication;
 
     bool copied = take_snapshot(load, err) && lock_table(load, err) &&
-                  pg_link_run(&load->reader, load->copy_statement, NULL, err) &&
+                  pg_link_start_copy(&load->reader, load->copy_statement, err) &&
                   copy_rows(load, err) && pg_link_run(&load->reader, "COMMIT", NULL, err);
 
     pg_link_close(&load->reader);

@@ -147,6 +147,9 @@ bool pg_slot_renew(struct pg_context *context, struct pg_link *replication,
     if (!pg_context_sync(context, err) ||
         (slot->exists && !pg_link_runf(replication, err, "DROP_REPLICATION_SLOT \"%s\"", name)) ||
         !pg_slot_create(replication, name, false, position, err)) {
+        if (pg_link_refused_with(replication, PG_DUPLICATE_OBJECT)) {
+            host->remember(host, MADE_FACT, NULL); /* Somebody else was quicker. */
+        }
         return false;
     }
     host->progress(host, &(struct weir_position){pg_lsn_print(*position, text), started_ms}, 0);
