@@ -98,7 +98,9 @@ class Cache:
         """An option set to None is left out. Returns the warnings."""
         config = {"connector.class": "postgres", "connection.url": self.database.url}
         config.update(options or {})
-        pairs = [f"'{key}' = {literal(value)}" for key, value in config.items() if value is not None]
+        pairs = [
+            f"'{key}' = {literal(value)}" for key, value in config.items() if value is not None
+        ]
         (entity,) = self.weir.sql(f"CREATE SOURCE CONNECTOR {name} WITH ({', '.join(pairs)});")
         return [warning["message"] for warning in entity["warnings"]]
 
