@@ -186,7 +186,8 @@ struct weir_change {
 /* A place in the database's log, between transactions. */
 struct weir_position {
     const char *text; /* As the database spells it. Readers see it, and so does the next run. */
-    int64_t as_of_ms; /* Everything committed before this time, by Weir's clock, is behind it. */
+    /* Everything committed before this time, by Weir's clock, is behind it. 0 if unknown. */
+    int64_t as_of_ms;
 };
 
 /* What Weir offers a connector */

@@ -154,7 +154,7 @@ bool feed_peek(struct feed *feed, struct feed_entry *entry)
 static void note_position(struct feed *feed, const struct feed_entry *entry)
 {
     buffer_set(&feed->mark.position, entry->data);
-    if (entry->as_of_ms > feed->mark.as_of_ms || entry->kind == FEED_PROGRESS) {
+    if (entry->as_of_ms > 0) {
         feed->mark.as_of_ms = entry->as_of_ms;
     }
 }
