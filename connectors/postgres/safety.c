@@ -80,13 +80,19 @@ static void explain_missing_identity(const struct pg_member *leaf, struct error 
     }
 }
 
+/* From version 18 a replica identity must not have a column that goes unpublished. */
+static bool may_be_full(const struct pg_member *leaf, int server_version)
+{
+    return !*leaf->generated || server_version < 180000;
+}
+
 static bool check_leaf_identity(const struct pg_member *leaf, int server_version, struct error *err)
 {
     if (leaf->replica_identity != 'f' && !*leaf->identity_key) {
         explain_missing_identity(leaf, err);
         return false;
     }
-    if (leaf->replica_identity == 'f' && *leaf->generated && server_version >= 180000) {
+    if (leaf->replica_identity == 'f' && !may_be_full(leaf, server_version)) {
         error_cause(err,
                     "%s has REPLICA IDENTITY FULL and generated columns, so publishing it "
                     "would make every UPDATE and DELETE on it fail.",
@@ -138,6 +144,10 @@ static bool check_identity(const struct pg_shape *shape, struct error *err)
 
         if (pg_member_is_leaf(member) && member->replica_identity != 'f') {
             explain_unusable_identity(&facts->members[0], member, err);
+            if (!may_be_full(member, facts->server_version)) {
+                error_hint(err,
+                           "Give it a primary key of captured columns that are not generated.");
+            }
             return false;
         }
     }

@@ -225,7 +225,9 @@ static void add_default_parameters(struct pg_settings *settings)
 
     const char **options = find_parameter(settings, "options");
 
-    *options = arena_printf(&settings->arena, "%s -c " PG_DIRECT_SETTING "=on", *options);
+    /* The role's own timeout could cancel the statement that pins the other settings. */
+    *options = arena_printf(&settings->arena,
+                            "%s -c statement_timeout=0 -c " PG_DIRECT_SETTING "=on", *options);
 }
 
 static bool read_names(struct pg_settings *settings, const char *instance, struct error *err)
