@@ -119,7 +119,8 @@ static void add_copies(struct pager *pager, struct slice key, uint64_t copies)
     uint64_t copy = slice_equal(key, pager->resume_key) ? pager->resume_copies : 0;
 
     for (; copy < copies; copy++) {
-        if (pager->row_count == pager->request->limit || pager->out->length >= READER_PAGE_BYTES) {
+        if (pager->row_count == pager->request->limit ||
+            (pager->row_count && pager->out->length >= pager->request->byte_limit)) {
             buffer_append_varint(pager->next, copy);
             buffer_append_sized(pager->next, slice_from(key, pager->prefix_length));
             return;

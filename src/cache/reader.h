@@ -26,12 +26,8 @@ struct page_request {
     const struct row_filter *filters;
     size_t filter_count;
     size_t limit;
+    size_t byte_limit;   /* A page that has a row ends early, with a cursor, at this size. */
     struct slice cursor; /* From the previous page, or empty. */
-};
-
-/* A page ends early, with a cursor, once its rows take this many bytes. */
-enum {
-    READER_PAGE_BYTES = 8 * 1024 * 1024
 };
 
 /* `key` has a value for each key column. Appends the row. */

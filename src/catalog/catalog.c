@@ -17,7 +17,7 @@ struct catalog *catalog_open(struct store *store, struct log *log, struct engine
     pthread_mutex_init(&catalog->statement_lock, NULL);
     pthread_mutex_init(&catalog->connectors_lock, NULL);
     if (!entries_load(catalog, err) || !engine_recover(engine, err)) {
-        catalog_close(catalog);
+        catalog_close(catalog, false);
         return NULL;
     }
     return catalog;
@@ -52,7 +52,7 @@ void catalog_interrupt(struct catalog *catalog)
     pthread_mutex_unlock(&catalog->connectors_lock);
 }
 
-void catalog_close(struct catalog *catalog)
+void catalog_close(struct catalog *catalog, bool is_final)
 {
     while (catalog->views) {
         struct view_entry *view = catalog->views;
@@ -70,7 +70,11 @@ void catalog_close(struct catalog *catalog)
         struct connector_entry *entry = catalog->connectors;
 
         catalog->connectors = entry->next;
-        connector_entry_destroy(entry);
+        if (is_final) {
+            connectors_discard(catalog, entry);
+        } else {
+            connector_entry_destroy(entry);
+        }
     }
     store_batch_destroy(catalog->batch);
     free(catalog->worker_id);

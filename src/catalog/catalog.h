@@ -21,8 +21,11 @@ struct catalog *catalog_open(struct store *store, struct log *log, struct engine
 void catalog_start_connectors(struct catalog *catalog);
 /* Makes connectors, and statements that wait for a database, end soon. */
 void catalog_interrupt(struct catalog *catalog);
-/* Stops the connectors. */
-void catalog_close(struct catalog *catalog);
+/*
+ * Stops the connectors. If the store ends with this process, nothing could take up
+ * their slots again, so `is_final` drops them. Close the engine first in that case.
+ */
+void catalog_close(struct catalog *catalog, bool is_final);
 
 /* Returns the statement's result as a ksqlDB entity, or NULL. */
 json_t *catalog_execute(struct catalog *catalog, const struct sql_statement *statement,

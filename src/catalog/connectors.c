@@ -90,7 +90,7 @@ static void install(struct catalog *catalog, struct connector_entry *entry)
     pthread_mutex_unlock(&catalog->connectors_lock);
 }
 
-/* Removes every trace of a connector whose record says that it is not whole. */
+/* Removes every trace of the connector, and frees the entry. */
 static bool erase(struct catalog *catalog, struct connector_entry *entry, json_t *warnings,
                   struct error *err)
 {
@@ -101,7 +101,7 @@ static bool erase(struct catalog *catalog, struct connector_entry *entry, json_t
     return entries_commit(catalog, err);
 }
 
-static void erase_unfinished(struct catalog *catalog, struct connector_entry *entry)
+void connectors_discard(struct catalog *catalog, struct connector_entry *entry)
 {
     json_t *warnings = json_array();
     struct error err;
@@ -124,7 +124,7 @@ bool connectors_restore(struct catalog *catalog, const struct connector_spec *sp
     if (is_whole) {
         install(catalog, entry);
     } else {
-        erase_unfinished(catalog, entry);
+        connectors_discard(catalog, entry);
     }
     return true;
 }
@@ -148,20 +148,23 @@ static bool check_new_name(struct catalog *catalog, const char *name, struct err
     return true;
 }
 
-static bool create_in_database(struct catalog *catalog, struct connector *connector,
-                               json_t *warnings, struct error *err)
+static void set_creating(struct catalog *catalog, struct connector *connector)
 {
     pthread_mutex_lock(&catalog->connectors_lock);
     catalog->creating = connector;
-    if (catalog->is_interrupted) {
+    if (connector && catalog->is_interrupted) {
         connector_interrupt(connector);
     }
     pthread_mutex_unlock(&catalog->connectors_lock);
+}
+
+static bool create_in_database(struct catalog *catalog, struct connector *connector,
+                               json_t *warnings, struct error *err)
+{
+    set_creating(catalog, connector);
     bool created = connector_create(connector, warnings, err);
 
-    pthread_mutex_lock(&catalog->connectors_lock);
-    catalog->creating = NULL;
-    pthread_mutex_unlock(&catalog->connectors_lock);
+    set_creating(catalog, NULL);
     return created;
 }
 
@@ -191,12 +194,50 @@ bool connectors_create(struct catalog *catalog, const char *name, json_t *config
     if (!store_entry(catalog, entry, false, err) ||
         !create_in_database(catalog, entry->connector, warnings, err) ||
         !store_entry(catalog, entry, true, err)) {
-        erase_unfinished(catalog, entry);
+        connectors_discard(catalog, entry);
         return false;
     }
     install(catalog, entry);
     logger_write(LOGGER_INFO, "created connector \"%s\"", name);
     return true;
+}
+
+static bool is_listed(const struct table_name *name, const struct table_name *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strcmp(names[i].database, name->database) == 0 &&
+            strcmp(names[i].schema, name->schema) == 0 && strcmp(names[i].name, name->name) == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether a connector with the new config reaches the same tables, and may capture them. */
+static bool check_successor(const struct catalog *catalog, const struct connector_entry *entry,
+                            struct connector *successor, struct error *err)
+{
+    struct arena arena = {0};
+    struct table_name *names;
+    size_t count;
+    bool fits = connector_list_tables(successor, &arena, &names, &count, err);
+
+    for (const struct table_entry *table = catalog->tables; fits && table; table = table->next) {
+        const struct table_name *name = &table->name;
+
+        if (table->source != entry) {
+            continue;
+        }
+        if (!is_listed(name, names, count)) {
+            error_set(err, ERROR_CONFIG, "it would no longer offer table \"%s.%s.%s\"",
+                      name->database, name->schema, name->name);
+            error_hint(err, "Start with the old config, and drop the views that read the table.");
+            fits = false;
+        }
+        fits = fits && connector_check_table(successor, name, err);
+    }
+    arena_free(&arena);
+    return fits;
 }
 
 static bool swap_connector(struct catalog *catalog, struct connector_entry *entry,
@@ -207,9 +248,20 @@ static bool swap_connector(struct catalog *catalog, struct connector_entry *entr
     if (!connector) {
         return false;
     }
+    set_creating(catalog, connector);
+    bool fits = check_successor(catalog, entry, connector, err);
+
+    set_creating(catalog, NULL);
+    if (!fits) {
+        error_context(err, "cannot change the config of connector \"%s\"", spec->name);
+        connector_close(connector);
+        return false;
+    }
+    pthread_mutex_lock(&catalog->connectors_lock);
     connector_stop(entry->connector);
     connector_close(entry->connector);
     entry->connector = connector;
+    pthread_mutex_unlock(&catalog->connectors_lock);
     json_decref(entry->spec.config);
     entry->spec.config = json_incref(spec->config);
     for (struct table_entry *table = catalog->tables; table; table = table->next) {

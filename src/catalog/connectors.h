@@ -17,4 +17,6 @@ MUST_CHECK bool connectors_reconfigure(struct catalog *catalog, struct connector
                                        json_t *config, struct error *err);
 MUST_CHECK bool connectors_drop(struct catalog *catalog, struct connector_entry *entry,
                                 json_t *warnings, struct error *err);
+/* Drops a connector that is in neither the list nor the engine, and logs any failure. */
+void connectors_discard(struct catalog *catalog, struct connector_entry *entry);
 void connector_entry_destroy(struct connector_entry *entry);

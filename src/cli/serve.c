@@ -4,6 +4,7 @@
 
 #include "api/api.h"
 #include "base/logger.h"
+#include "base/thread.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
@@ -23,6 +24,11 @@ struct server {
     struct api api;
     struct http_server *connect_server;
     struct http_server *ksql_server;
+    bool is_in_memory;
+
+    pthread_t signal_thread;
+    sigset_t stop_signals;
+    _Atomic int received_signal;
 };
 
 static int read_override(struct invocation *invocation, const char *assignment)
@@ -122,6 +128,7 @@ static bool open_layers(struct server *server, const struct settings *settings, 
     size_t memory_bytes = (size_t)settings->memory_bytes;
     struct api *api = &server->api;
 
+    server->is_in_memory = strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
     server->store = store_open(settings->data_directory, memory_bytes, err);
     server->log = server->store ? log_open_embedded(server->store, err) : NULL;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
@@ -152,7 +159,6 @@ static void close_layers(struct server *server)
 
     if (api->catalog) {
         board_close(engine_board(api->engine));
-        catalog_interrupt(api->catalog);
     }
     if (server->ksql_server) {
         http_server_close(server->ksql_server);
@@ -162,10 +168,12 @@ static void close_layers(struct server *server)
     }
     if (api->catalog) {
         engine_stop(api->engine);
-        catalog_close(api->catalog);
     }
     if (api->engine) {
         engine_close(api->engine);
+    }
+    if (api->catalog) {
+        catalog_close(api->catalog, server->is_in_memory);
     }
     if (server->log) {
         log_close(server->log);
@@ -175,36 +183,77 @@ static void close_layers(struct server *server)
     }
 }
 
+/* It has a thread of its own, so that it also ends a start-up script that waits for a database. */
+static void *await_signal(void *argument)
+{
+    struct server *server = argument;
+    int received;
+
+    sigwait(&server->stop_signals, &received);
+    server->received_signal = received;
+    catalog_interrupt(server->api.catalog);
+    return NULL;
+}
+
+static void warn_of_slots(struct server *server)
+{
+    json_t *names = catalog_connector_names(server->api.catalog);
+    json_t *name;
+    size_t index;
+
+    json_array_foreach (names, index, name) {
+        logger_write(LOGGER_WARNING,
+                     "connector \"%s\" stays for the next start, and its database keeps changes "
+                     "for it. To give it up, start without --init and run DROP CONNECTOR.",
+                     json_string_value(name));
+    }
+    json_decref(names);
+}
+
+/* Returns when a signal has come, or else false. */
+static bool run_until_signal(struct server *server, const char *init_path,
+                             const struct sql_script *script, struct error *err)
+{
+    thread_start(&server->signal_thread, "signals", await_signal, server);
+    bool is_well =
+        (run_script(server->api.catalog, init_path, script, err) && start_serving(server, err)) ||
+        server->received_signal;
+
+    if (!is_well) {
+        pthread_kill(server->signal_thread, SIGINT);
+    }
+    pthread_join(server->signal_thread, NULL);
+    if (is_well) {
+        logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(server->received_signal));
+    } else if (!server->is_in_memory) {
+        warn_of_slots(server);
+    }
+    return is_well;
+}
+
 static int serve(struct invocation *invocation)
 {
     struct sql_script script = {0};
     struct server server = {0};
     struct settings settings;
     struct error err;
-    sigset_t stop_signals;
-    int received;
 
-    /* Threads inherit the mask, so only sigwait below ever takes these. */
-    sigemptyset(&stop_signals);
-    sigaddset(&stop_signals, SIGTERM);
-    sigaddset(&stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &stop_signals, NULL);
+    /* Threads inherit the mask, so only await_signal ever takes these. */
+    sigemptyset(&server.stop_signals);
+    sigaddset(&server.stop_signals, SIGTERM);
+    sigaddset(&server.stop_signals, SIGINT);
+    pthread_sigmask(SIG_BLOCK, &server.stop_signals, NULL);
     signal(SIGPIPE, SIG_IGN);
     raise_descriptor_limit();
-    bool started = settings_load(invocation->settings_path, invocation->overrides,
-                                 &invocation->arena, &settings, &err) &&
-                   read_script(invocation, &script, &err) &&
-                   open_listeners(&server, &settings, &err) &&
-                   open_layers(&server, &settings, &err) &&
-                   run_script(server.api.catalog, invocation->init_path, &script, &err) &&
-                   start_serving(&server, &err);
+    bool succeeded = settings_load(invocation->settings_path, invocation->overrides,
+                                   &invocation->arena, &settings, &err) &&
+                     read_script(invocation, &script, &err) &&
+                     open_listeners(&server, &settings, &err) &&
+                     open_layers(&server, &settings, &err) &&
+                     run_until_signal(&server, invocation->init_path, &script, &err);
 
-    if (started) {
-        sigwait(&stop_signals, &received);
-        logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(received));
-    }
     close_layers(&server);
-    return started ? EXIT_SUCCESS : command_fail(&err);
+    return succeeded ? EXIT_SUCCESS : command_fail(&err);
 }
 
 int command_serve(int count, char **arguments)

@@ -49,6 +49,7 @@ struct http_request {
     struct http_server *server;
     struct MHD_Connection *connection;
     size_t received; /* Bytes of the body. */
+    size_t charged;  /* Its part of the server's buffered bytes. */
     http_handler *next;
     bool is_suspended;
     struct http_request *queued;
@@ -69,6 +70,9 @@ void http_fail_with(struct http_request *request, unsigned status, const struct 
 /* With the status that suits the error's code. */
 void http_fail(struct http_request *request, const struct error *err);
 unsigned http_status_of(const struct error *err);
+
+/* How large an answer that can be cut short should be, given what clients have yet to read. */
+size_t http_answer_room(const struct http_request *request);
 
 /*
  * Call one of these last in a handler that is not on a worker. The first has a

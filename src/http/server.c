@@ -13,7 +13,9 @@
 
 enum {
     MOST_THREADS = 8,
-    CLOSING_GRACE_MS = 1000
+    CLOSING_GRACE_MS = 1000,
+    MOST_BUFFERED_BYTES = 24 * 1024 * 1024,
+    ALWAYS_ALLOWED_BYTES = 16 * 1024 /* For each request, however much is buffered. */
 };
 
 struct http_server {
@@ -25,6 +27,7 @@ struct http_server {
     void *context;
     struct workers *pools[HTTP_POOL_COUNT];
 
+    _Atomic size_t buffered_bytes; /* Of requests' bodies and answers. */
     _Atomic size_t request_count;
     _Atomic size_t suspended_count;
     _Atomic bool is_closing;
@@ -72,8 +75,29 @@ bool http_offload(struct http_request *request, enum http_pool pool, http_handle
     return true;
 }
 
+static void charge(struct http_request *request)
+{
+    size_t bytes = request->body.length + request->answer.length;
+
+    request->server->buffered_bytes += bytes - request->charged;
+    request->charged = bytes;
+}
+
+static size_t unbuffered_bytes(const struct http_server *server)
+{
+    size_t buffered = server->buffered_bytes;
+
+    return buffered < MOST_BUFFERED_BYTES ? MOST_BUFFERED_BYTES - buffered : 0;
+}
+
+size_t http_answer_room(const struct http_request *request)
+{
+    return ALWAYS_ALLOWED_BYTES + unbuffered_bytes(request->server) / 4;
+}
+
 static enum MHD_Result send_answer(struct http_request *request)
 {
+    charge(request);
     struct MHD_Response *response = MHD_create_response_from_buffer(
         request->answer.length, request->answer.data, MHD_RESPMEM_PERSISTENT);
 
@@ -119,15 +143,29 @@ static struct http_request *begin_request(struct http_server *server,
     return request;
 }
 
-/* A client that is still sending could miss the refusal, so a body a little too large is read. */
+static void refuse_for_room(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERROR_UNAVAILABLE, "too many large requests are under way");
+    http_add_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    http_fail(request, &err);
+}
+
+/* A client that is still sending could miss a refusal, so its body is read, up to a point. */
 static enum MHD_Result take_body(struct http_request *request, const char *data, size_t *size)
 {
     request->received += *size;
-    if (request->received <= HTTP_LARGEST_BODY) {
-        buffer_append(&request->body, data, *size);
-    } else if (!request->status) {
+    if (request->status) {
+        buffer_free(&request->body);
+    } else if (request->received > HTTP_LARGEST_BODY) {
         refuse_large_body(request);
+    } else if (request->received > ALWAYS_ALLOWED_BYTES && !unbuffered_bytes(request->server)) {
+        refuse_for_room(request);
+    } else {
+        buffer_append(&request->body, data, *size);
     }
+    charge(request);
     *size = 0;
     return request->received <= (size_t)HTTP_LARGEST_BODY * 16 ? MHD_YES : MHD_NO;
 }
@@ -184,6 +222,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         ((struct http_server *)context)->request_count--;
         buffer_free(&request->body);
         buffer_free(&request->answer);
+        charge(request);
         arena_free(&request->arena);
         free(request);
     }

@@ -1,6 +1,7 @@
 """weir serve and weir sql."""
 
 import os
+import socket
 import subprocess
 
 import pytest
@@ -102,6 +103,41 @@ def test_memory_keeps_nothing(make_weir, database):
     assert_view_equals(weir, database, "total", "SELECT * FROM orders")
     weir.restart()
     assert weir.views() == {} and not os.path.exists(":memory:")
+    assert not database.query("SELECT FROM pg_replication_slots WHERE database = current_catalog")
+    assert not database.query("SELECT FROM pg_publication")
+
+
+def test_init_refuses_a_changed_connector_that_could_not_work(make_weir, database, tmp_path):
+    database.execute(TABLE)
+    script = tmp_path / "init.sql"
+    query = "SELECT sum(amount) FROM orders"
+    script.write_text(SCRIPT.format(url=database.url, more="", query=query))
+    weir = make_weir(init=script)
+    weir.rows("total")
+    for url, more, cause in [
+        (database.url.replace(PASSWORD, "wrong"), "", "password"),
+        (database.url.replace(database.name, "postgres"), "", "no longer offer"),
+        (database.url, ", 'table.exclude.list' = 'public.orders'", "no longer offer"),
+    ]:
+        script.write_text(SCRIPT.format(url=url, more=more, query=query))
+        weir.stop()
+        assert cause in failure(*weir.command()[1:])
+    weir.init = None
+    weir.start()
+    database.execute("INSERT INTO orders VALUES (2, 6)")
+    assert_view_equals(weir, database, "total", query)
+
+
+def test_sigterm_ends_a_script_that_waits_for_its_database(weir, tmp_path):
+    weir.stop()
+    weir.init = tmp_path / "init.sql"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"postgresql://app@127.0.0.1:{silent.getsockname()[1]}/shop"
+        weir.init.write_text(SCRIPT.format(url=url, more="", query="SELECT * FROM orders"))
+        silent.settimeout(30)
+        with subprocess.Popen(weir.command()) as process, silent.accept()[0]:
+            process.terminate()
+            assert process.wait(timeout=30) == 0
 
 
 @pytest.mark.parametrize(

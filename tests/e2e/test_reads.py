@@ -1,5 +1,6 @@
 """The routes that read views."""
 
+import contextlib
 import itertools
 import json
 import socket
@@ -209,3 +210,22 @@ def test_a_body_over_the_limit_is_refused(weir):
     body = json.dumps({"ksql": " " * (5 << 20)}).encode()
     assert "larger than 4 MB" in message_of(weir.api.post("/ksql", body), 413)
     assert weir.api.get("/healthcheck").json()["isHealthy"] is True
+
+
+def test_pages_shrink_while_large_ones_go_unread(cache):
+    cache.database.execute("""
+        CREATE TABLE wide (id int PRIMARY KEY, filler text);
+        INSERT INTO wide SELECT n, repeat('x', 1000) FROM generate_series(1, 7000) n
+    """)
+    cache.create_view("wide", "SELECT * FROM wide")
+    cache.check()
+    alone = len(cache.weir.lookup("wide", limit=10_000).body)
+    with contextlib.ExitStack() as stack:
+        for _ in range(8):
+            client = stack.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+            client.connect(("127.0.0.1", cache.weir.api.port))
+            client.sendall(b"GET /v1/views/wide?limit=10000 HTTP/1.1\r\nHost: a\r\n\r\n")
+            assert client.recv(12) == b"HTTP/1.1 200"
+        assert len(cache.weir.lookup("wide", limit=10_000).body) < alone * 0.8
+        cache.check()

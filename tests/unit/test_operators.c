@@ -158,7 +158,7 @@ static const char *expected_text(const struct plan *plan, struct relation rows, 
 /* Reads in short pages. The model's rows hold no braces of their own. */
 static const char *published_text(const struct reading *reading, struct arena *arena)
 {
-    struct page_request request = {.limit = 37};
+    struct page_request request = {.limit = 37, .byte_limit = 2000};
     struct buffer page = {0};
     struct buffer next = {0};
     const char **lines = NULL;

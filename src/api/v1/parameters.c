@@ -346,7 +346,7 @@ bool parameters_page(struct http_request *request, const struct plan *plan,
     int64_t limit = V1_DEFAULT_LIMIT;
     bool is_valid = true;
 
-    *out = (struct page_request){.filters = filters};
+    *out = (struct page_request){.filters = filters, .byte_limit = http_answer_room(request)};
     for (size_t i = 0; is_valid && i < request->parameter_count; i++) {
         const struct http_field *parameter = &request->parameters[i];
 

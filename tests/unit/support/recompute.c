@@ -135,10 +135,10 @@ static struct relation join(struct evaluation *evaluation, const struct plan_nod
     struct relation right_keys = keys_of(evaluation, right, plan->keys[1], plan->key_count);
     struct relation out = {0};
 
-    for (size_t i = 0; i < left_keys.count; i++) {
+    for (size_t i = 0; i < left.count && i < left_keys.count; i++) {
         size_t before = out.count;
 
-        for (size_t j = 0; j < right_keys.count; j++) {
+        for (size_t j = 0; j < right.count && j < right_keys.count; j++) {
             if (!are_equal(plan->keys[0], plan->key_count, left_keys.rows[i], right_keys.rows[j],
                            false)) {
                 continue;
