@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/logger.h"
 #include "base/thread.h"
 #include "cache/objects.h"
@@ -16,6 +17,7 @@ struct engine {
     struct objects objects;
     struct board *board;
     struct turn turn;
+    int64_t last_feed_ms; /* How long the last turn of a feed took. */
     struct post *posts; /* Room for one for each view. */
     bool is_recovered;
 
@@ -67,12 +69,15 @@ static void on_feed_appended(void *context)
     pthread_cond_signal(&engine->work_arrived);
 }
 
+/* A backfill may run for as long as the last feed did, or a busy feed would starve it. */
 static bool others_wait(void *context)
 {
     struct engine *engine = context;
+    bool has_had_its_share =
+        engine->turn.feed || clock_steady_ms() - engine->epoch.started_ms >= engine->last_feed_ms;
 
     return engine->callers_waiting > 0 || engine->is_stopping ||
-           objects_feed_waits(&engine->objects, engine->turn.feed);
+           (has_had_its_share && objects_feed_waits(&engine->objects, engine->turn.feed));
 }
 
 static void on_mirror_replaced(void *context, struct table *table)
@@ -179,6 +184,9 @@ static bool run_epoch(struct engine *engine)
         view_work(turn->view);
     }
     end_epoch(engine);
+    if (turn->feed) {
+        engine->last_feed_ms = clock_steady_ms() - engine->epoch.started_ms;
+    }
     return true;
 }
 
