@@ -14,11 +14,11 @@ enum {
 
 /* In 64ths of the rest. */
 enum budget_share {
-    BUDGET_BLOCK_CACHE = 11,
+    BUDGET_BLOCK_CACHE = 9,
     BUDGET_WRITE_BUFFER = 3, /* Each of two, for each of the store's three large families. */
     BUDGET_STATE_CACHE = 13,
-    BUDGET_EPOCH = 7, /* Changes to state that wait for their commit. */
-    BUDGET_HELD_GROUPS = 10,
+    BUDGET_EPOCH = 9, /* Changes to state that wait for their commit. */
+    BUDGET_HELD_GROUPS = 11,
     BUDGET_ROW_CACHE = 5,
 };
 

@@ -9,7 +9,8 @@
 #include "cache/space.h"
 
 enum {
-    ENTRIES_BETWEEN_CHECKS = 64
+    /* Looking ahead covers a change for each of this many bytes that an epoch may use. */
+    BYTES_FOR_EACH_CHANGE_AHEAD = 640
 };
 
 struct engine {
@@ -18,7 +19,7 @@ struct engine {
     struct board *board;
     struct turn turn;
     int64_t last_feed_ms; /* How long the last turn of a feed took. */
-    struct post *posts; /* Room for one for each view. */
+    struct post *posts;   /* Room for one for each view. */
     bool is_recovered;
 
     /* Whoever has set `is_held` owns everything above. `lock` guards only what follows. */
@@ -146,22 +147,55 @@ static bool take_entry(struct engine *engine, struct feed *feed, const struct fe
     return !table || table_take(table, entry, feed->order);
 }
 
+static void expect_change(void *context, const struct feed_entry *change)
+{
+    struct table *table = objects_table(&((struct engine *)context)->objects, change->table);
+
+    if (table && table->phase == TABLE_READY) {
+        mirror_expect(table->mirror, change);
+    }
+}
+
+/*
+ * In a backlog, old rows are read many at a time and in key order, for a third of the
+ * cost. Returns the offset up to which that was done, or 0 if it would not pay.
+ */
+static uint64_t fetch_old_rows(struct engine *engine, struct feed *feed)
+{
+    struct epoch *epoch = &engine->epoch;
+
+    if (topic_end(feed->topic, 0) <= feed->offset + 1 || others_wait(engine) ||
+        epoch_should_end(epoch)) {
+        return 0;
+    }
+    uint64_t end =
+        feed_look_ahead(feed, epoch->capacity / BYTES_FOR_EACH_CHANGE_AHEAD, expect_change, engine);
+
+    state_fetch_rows(&epoch->state, epoch->state.passing_bytes + epoch->capacity / 4);
+    return end;
+}
+
 static void run_feed(struct engine *engine, struct feed *feed)
 {
     struct epoch *epoch = &engine->epoch;
     struct feed_entry entry;
-    size_t unchecked = 0;
+    uint64_t fetched_until = 0;
+    uint64_t looked_from = UINT64_MAX;
 
-    while (feed_peek(feed, &entry) && take_entry(engine, feed, &entry)) {
-        feed_advance(feed, &entry);
-        if (!dataflow_pump(epoch)) {
+    while (feed_peek(feed, &entry)) {
+        if (feed->offset >= fetched_until && feed->offset != looked_from) {
+            looked_from = feed->offset;
+            fetched_until = fetch_old_rows(engine, feed);
+        }
+        if (!take_entry(engine, feed, &entry)) {
             break;
         }
-        if (++unchecked >= ENTRIES_BETWEEN_CHECKS && !feed->in_transaction) {
-            unchecked = 0;
-            if (epoch_should_end(epoch)) {
-                break;
-            }
+        feed_advance(feed, &entry);
+        /* Rows that were fetched go with the epoch, so it does not end early by choice. */
+        bool may_end = !feed->in_transaction && feed->offset >= fetched_until;
+
+        if (!dataflow_pump(epoch) || (may_end && epoch_should_end(epoch))) {
+            break;
         }
     }
     feed_save(feed);

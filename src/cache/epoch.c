@@ -7,9 +7,9 @@
 enum {
     CONTENDED_MS = 20, /* How long an epoch runs on while other work waits. */
     /* Long epochs fold many changes into one write, which is what drains a backlog. */
-    SOFT_LIMIT_MS = 1500,
-    HARD_LIMIT_MS = 2000,
-    OVERDRAWN_MS = 4000,
+    SOFT_LIMIT_MS = 2000,
+    HARD_LIMIT_MS = 3000,
+    OVERDRAWN_MS = 5000,
 };
 
 static const char spaces_kind[] = "spaces";

@@ -151,6 +151,56 @@ bool feed_peek(struct feed *feed, struct feed_entry *entry)
     return true;
 }
 
+struct look {
+    size_t remaining;
+    void (*visit)(void *context, const struct feed_entry *change);
+    void *context;
+};
+
+static void look_through(struct look *look, struct slice entries)
+{
+    struct decoder decoder = {.rest = entries};
+    struct feed_entry entry;
+
+    while (decoder.rest.length) {
+        feed_decode(&decoder, &entry);
+        if (decoder.failed || entry.kind == FEED_LOAD_BEGIN || entry.kind == FEED_TRUNCATE) {
+            look->remaining = 0;
+            return;
+        }
+        look->remaining -= look->remaining > 0;
+        look->visit(look->context, &entry);
+    }
+}
+
+uint64_t feed_look_ahead(struct feed *feed, size_t most_changes,
+                         void (*visit)(void *context, const struct feed_entry *change),
+                         void *context)
+{
+    struct state *state = &feed->epoch->state;
+    struct look look = {most_changes, visit, context};
+    struct buffer storage = {0};
+    struct record record;
+    uint64_t offset = feed->offset + 1;
+    bool is_last = record_kind(feed) == FEED_LAST_PART;
+
+    look_through(&look, slice_from(feed->record, feed->consumed));
+    while (
+        look.remaining && !is_last &&
+        state_found(state, topic_read(feed->topic, 0, offset, &storage, &record, &state->error))) {
+        enum feed_record_kind kind = record.value.length ? record.value.data[0] : FEED_LAST_PART;
+
+        if (record.value.length == 0 || feed->is_reading_parts != (kind != FEED_WHOLE)) {
+            break;
+        }
+        look_through(&look, slice_from(record.value, 1));
+        is_last = kind == FEED_LAST_PART;
+        offset = record.offset + 1;
+    }
+    buffer_free(&storage);
+    return offset;
+}
+
 static void note_position(struct feed *feed, const struct feed_entry *entry)
 {
     buffer_set(&feed->mark.position, entry->data);

@@ -55,5 +55,13 @@ void feed_save(struct feed *feed);
 bool feed_has_more(const struct feed *feed);
 /* The next entry, which lasts until feed_advance. False if there is none yet. */
 bool feed_peek(struct feed *feed, struct feed_entry *entry);
+/*
+ * Shows the changes that are next to `visit`, without moving: whole records, until about
+ * `most_changes`. It stops where a table's columns may change, or the epoch must end.
+ * Returns the offset after them.
+ */
+uint64_t feed_look_ahead(struct feed *feed, size_t most_changes,
+                         void (*visit)(void *context, const struct feed_entry *change),
+                         void *context);
 /* Moves past the entry, and notes it if it is a mark. */
 void feed_advance(struct feed *feed, const struct feed_entry *entry);

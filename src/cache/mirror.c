@@ -180,14 +180,28 @@ static void insert_updated_row(struct mirror *mirror, struct slice row, const st
     insert_row(mirror, row, values);
 }
 
+static struct slice named_row(const struct feed_entry *change)
+{
+    return change->old_row.length ? change->old_row : change->data;
+}
+
+void mirror_expect(struct mirror *mirror, const struct feed_entry *change)
+{
+    struct slice named = named_row(change);
+
+    if (change->kind == FEED_UPDATE || change->kind == FEED_DELETE) {
+        decode_row(mirror, named, mirror->values);
+        state_expect_row(&mirror->epoch->state, locate(mirror, named, mirror->values));
+    }
+}
+
 enum mirror_result mirror_apply(struct mirror *mirror, const struct feed_entry *change)
 {
     if (change->kind == FEED_INSERT) {
         insert_row(mirror, change->data, take_in(mirror, change->data));
         return MIRROR_DONE;
     }
-    const struct value *old =
-        delete_row(mirror, change->old_row.length ? change->old_row : change->data);
+    const struct value *old = delete_row(mirror, named_row(change));
 
     if (!old) {
         return MIRROR_ROW_MISSING;

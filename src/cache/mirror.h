@@ -39,6 +39,8 @@ void mirror_destroy(struct mirror *mirror);
 
 /* Adds a row of a load. Nothing may read the mirror until a later epoch. */
 void mirror_load(struct mirror *mirror, struct slice row);
+/* Notes the row that a coming change will read, for state_fetch_rows. */
+void mirror_expect(struct mirror *mirror, const struct feed_entry *change);
 /* Applies an insert, update or delete. */
 enum mirror_result mirror_apply(struct mirror *mirror, const struct feed_entry *change);
 /*

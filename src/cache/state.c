@@ -5,7 +5,8 @@
 #include "base/memory.h"
 
 enum {
-    ALLOCATION_STEP = 16
+    ALLOCATION_STEP = 16,
+    ROWS_FETCHED_AT_ONCE = 256
 };
 
 struct state_entry {
@@ -26,6 +27,11 @@ struct state_entry {
 static bool has_own_value(const struct state_entry *entry)
 {
     return entry->value != entry->bytes + entry->item.key.length;
+}
+
+static struct map *map_for(struct state *state, enum store_family family)
+{
+    return family == STORE_TABLES ? &state->rows : &state->entries;
 }
 
 static void free_entry(struct state_entry *entry)
@@ -94,7 +100,9 @@ static struct state_entry *add_entry(struct state *state, struct wanted wanted, 
     size_t size = (needed + ALLOCATION_STEP - 1) / ALLOCATION_STEP * ALLOCATION_STEP;
 
     make_room(state);
-    struct state_entry *entry = memory_resize(NULL, size, 1);
+    struct state_entry *entry = wanted.family == STORE_TABLES
+                                    ? arena_alloc(&state->row_arena, 1, size)
+                                    : memory_resize(NULL, size, 1);
 
     *entry = (struct state_entry){.item.key = {entry->bytes, wanted.key.length},
                                   .value = entry->bytes + wanted.key.length,
@@ -103,7 +111,7 @@ static struct state_entry *add_entry(struct state *state, struct wanted wanted, 
                                   .family = (uint8_t)wanted.family,
                                   .is_kept = wanted.is_kept};
     memcpy(entry->bytes, wanted.key.data, wanted.key.length);
-    map_insert(&state->entries, &entry->item, hash);
+    map_insert(map_for(state, wanted.family), &entry->item, hash);
     count_bytes(state, entry, size);
     if (entry->is_kept) {
         enqueue(state, entry);
@@ -115,9 +123,13 @@ static void set_value(struct state *state, struct state_entry *entry, struct sli
 {
     if (value.length > entry->capacity) {
         size_t capacity = value.length + ALLOCATION_STEP;
-        size_t added = has_own_value(entry) ? capacity - entry->capacity : capacity;
+        size_t added = has_own_value(entry) && entry->family != STORE_TABLES
+                           ? capacity - entry->capacity
+                           : capacity;
 
-        entry->value = memory_resize(has_own_value(entry) ? entry->value : NULL, capacity, 1);
+        entry->value = entry->family == STORE_TABLES
+                           ? arena_bytes(&state->row_arena, capacity)
+                           : memory_resize(has_own_value(entry) ? entry->value : NULL, capacity, 1);
         entry->capacity = (uint32_t)capacity;
         entry->size += (uint32_t)added;
         count_bytes(state, entry, added);
@@ -139,7 +151,7 @@ static bool use_entry(struct state_entry *entry, struct slice *value)
 static struct state_entry *find_or_add(struct state *state, struct wanted wanted)
 {
     uint64_t hash = map_hash(wanted.key);
-    struct state_entry *entry = map_find(&state->entries, wanted.key, hash);
+    struct state_entry *entry = map_find(map_for(state, wanted.family), wanted.key, hash);
 
     return entry ? entry : add_entry(state, wanted, hash);
 }
@@ -169,6 +181,9 @@ void state_free(struct state *state)
         }
     }
     map_free(&state->entries);
+    map_free(&state->rows);
+    arena_free(&state->row_arena);
+    sort_list_free(&state->expected);
     sort_list_free(&state->dirty);
     buffer_free(&state->scratch);
 }
@@ -191,7 +206,7 @@ void state_damaged(struct state *state, const char *what)
 bool state_get(struct state *state, enum store_family family, struct slice key, struct slice *value)
 {
     uint64_t hash = map_hash(key);
-    struct state_entry *entry = map_find(&state->entries, key, hash);
+    struct state_entry *entry = map_find(map_for(state, family), key, hash);
 
     if (entry) {
         return use_entry(entry, value);
@@ -224,6 +239,50 @@ void state_delete(struct state *state, enum store_family family, struct slice ke
 
     mark_dirty(state, entry);
     entry->present = false;
+}
+
+void state_expect_row(struct state *state, struct slice key)
+{
+    struct map_item *item = arena_alloc(&state->row_arena, 1, sizeof *item);
+
+    item->key = arena_copy(&state->row_arena, key);
+    sort_list_add(&state->expected, item);
+    state->passing_bytes += sizeof *item + key.length;
+}
+
+struct fetch {
+    struct state *state;
+    struct slice keys[ROWS_FETCHED_AT_ONCE];
+};
+
+/* A row that this epoch has written is newer than the store's. */
+static void keep_fetched(void *context, size_t index, struct slice value)
+{
+    struct fetch *fetch = context;
+    struct wanted wanted = {STORE_TABLES, fetch->keys[index], value.length, false};
+    uint64_t hash = map_hash(wanted.key);
+
+    if (!map_find(&fetch->state->rows, wanted.key, hash)) {
+        set_value(fetch->state, add_entry(fetch->state, wanted, hash), value);
+    }
+}
+
+void state_fetch_rows(struct state *state, size_t most_bytes)
+{
+    struct sort_list *expected = &state->expected;
+    struct fetch fetch = {.state = state};
+
+    sort_list_sort(expected);
+    for (size_t next = 0; next < expected->count && state->passing_bytes < most_bytes;) {
+        size_t count = 0;
+
+        while (count < ROWS_FETCHED_AT_ONCE && next < expected->count) {
+            fetch.keys[count++] = expected->entries[next++].item->key;
+        }
+        state->failed |= !store_get_many(state->store, STORE_TABLES, fetch.keys, count,
+                                         keep_fetched, &fetch, &state->error);
+    }
+    sort_list_reset(expected);
 }
 
 bool state_recall(struct state *state, struct slice key, struct slice *value)
@@ -261,12 +320,14 @@ void state_flush(struct state *state, struct store_batch *batch)
             store_batch_delete(batch, entry->family, entry->item.key);
         }
         entry->dirty = false;
-        if (!entry->is_kept) {
+        if (!entry->is_kept && entry->family != STORE_TABLES) {
             map_remove(&state->entries, &entry->item, map_hash(entry->item.key));
             free_entry(entry);
         }
     }
     sort_list_reset(&state->dirty);
+    map_free(&state->rows);
+    arena_reset(&state->row_arena);
     state->dirty_kept_bytes = 0;
     state->passing_bytes = 0;
     make_room(state);

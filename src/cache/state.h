@@ -13,6 +13,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/sort.h"
 #include "store/store.h"
 
@@ -22,6 +23,9 @@ struct state {
     struct error error;
 
     struct map entries;
+    struct map rows; /* Of mirrors. They are in `row_arena`, and all leave with the flush. */
+    struct arena row_arena;
+    struct sort_list expected;
     struct sort_list dirty;
     struct state_entry *oldest; /* The queue of kept entries, for eviction. */
     struct state_entry *newest;
@@ -41,6 +45,11 @@ bool state_get(struct state *state, enum store_family family, struct slice key,
 /* The value must not be one that the state returned. */
 void state_put(struct state *state, enum store_family family, struct slice key, struct slice value);
 void state_delete(struct state *state, enum store_family family, struct slice key);
+
+/* Notes a mirrored row that will be read soon. */
+void state_expect_row(struct state *state, struct slice key);
+/* Reads those rows together, in key order, until `most_bytes` of entries are passing. */
+void state_fetch_rows(struct state *state, size_t most_bytes);
 
 /* A memo is derived data that shares the cache's room, and is never stored. */
 bool state_recall(struct state *state, struct slice key, struct slice *value);

@@ -300,6 +300,43 @@ enum store_result store_get(struct store *store, const struct store_snapshot *sn
     return STORE_FOUND;
 }
 
+enum {
+    KEYS_AT_ONCE = 256
+};
+
+bool store_get_many(struct store *store, enum store_family family, const struct slice *keys,
+                    size_t count, void (*found)(void *context, size_t index, struct slice value),
+                    void *context, struct error *err)
+{
+    const char *texts[KEYS_AT_ONCE];
+    size_t lengths[KEYS_AT_ONCE];
+    rocksdb_pinnableslice_t *values[KEYS_AT_ONCE];
+    char *problems[KEYS_AT_ONCE];
+    bool is_well = true;
+
+    for (size_t start = 0; start < count; start += KEYS_AT_ONCE) {
+        size_t some = count - start < KEYS_AT_ONCE ? count - start : KEYS_AT_ONCE;
+
+        for (size_t i = 0; i < some; i++) {
+            texts[i] = keys[start + i].data;
+            lengths[i] = keys[start + i].length;
+        }
+        rocksdb_batched_multi_get_cf(store->database, store->latest, store->families[family], some,
+                                     texts, lengths, values, problems, true);
+        for (size_t i = 0; i < some; i++) {
+            struct slice value;
+
+            is_well = succeeded(problems[i], "read", err) && is_well;
+            if (values[i]) {
+                value.data = rocksdb_pinnableslice_value(values[i], &value.length);
+                found(context, start + i, value);
+                rocksdb_pinnableslice_destroy(values[i]);
+            }
+        }
+    }
+    return is_well;
+}
+
 struct store_iterator *store_iterator_create(struct store *store,
                                              const struct store_snapshot *snapshot,
                                              enum store_family family, bool bulk)

@@ -58,6 +58,15 @@ MUST_CHECK enum store_result store_get(struct store *store, const struct store_s
                                        enum store_family family, struct slice key,
                                        struct buffer *value, struct error *err);
 
+/*
+ * Reads the latest values of keys that are in order, for much less than as many calls
+ * of store_get. It calls `found` for each that has one, with the key's index.
+ */
+MUST_CHECK bool store_get_many(struct store *store, enum store_family family,
+                               const struct slice *keys, size_t count,
+                               void (*found)(void *context, size_t index, struct slice value),
+                               void *context, struct error *err);
+
 /* Without a snapshot it sees the store as it is now. A bulk iterator spares the block cache. */
 struct store_iterator *store_iterator_create(struct store *store,
                                              const struct store_snapshot *snapshot,

@@ -95,6 +95,8 @@ rocksdb_options_t *tuning_family(enum store_family family, rocksdb_cache_t *cach
     set_table_format(options, cache, is_keyed);
     if (is_keyed) {
         tune_keyed_family(options);
+        /* A mirror is asked only for rows that it has, so its oldest files need no filter. */
+        rocksdb_options_set_optimize_filters_for_hits(options, family == STORE_TABLES);
     }
     return options;
 }

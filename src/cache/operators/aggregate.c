@@ -13,7 +13,6 @@
 
 struct group {
     struct map_item item; /* The group key. */
-    struct group *next;
     int64_t rows;
     const struct value *keys;
     const struct value *old_row; /* NULL if it had none, or if computing it raised an error. */
@@ -24,8 +23,8 @@ struct aggregate {
     struct step step;
     struct arena held; /* The groups. */
     struct map groups;
-    struct group *first;
-    struct group *last;
+    struct sort_list order;
+    size_t released; /* By the flush that is under way. */
     struct buffer group_key;
     struct buffer key;
     struct buffer stored;
@@ -51,7 +50,8 @@ static struct slice stored_key(struct aggregate *aggregate, const struct group *
 
 static void count_held_bytes(struct aggregate *aggregate)
 {
-    size_t bytes = aggregate->held.size + map_size(&aggregate->groups);
+    size_t bytes = aggregate->held.size + map_size(&aggregate->groups) +
+                   aggregate->order.count * sizeof *aggregate->order.entries;
 
     aggregate->step.epoch->held_bytes += bytes - aggregate->step.held_bytes;
     aggregate->step.held_bytes = bytes;
@@ -127,8 +127,7 @@ static struct group *add_group(struct aggregate *aggregate, struct slice key, ui
 
     group->item.key = arena_copy(&aggregate->held, key);
     map_insert(&aggregate->groups, &group->item, hash);
-    *(aggregate->first ? &aggregate->last->next : &aggregate->first) = group;
-    aggregate->last = group;
+    sort_list_add(&aggregate->order, &group->item);
     return group;
 }
 
@@ -257,6 +256,8 @@ static void release_group(struct aggregate *aggregate, struct group *group, stru
 static void forget_groups(struct aggregate *aggregate)
 {
     map_free(&aggregate->groups);
+    sort_list_free(&aggregate->order);
+    aggregate->released = 0;
     arena_free(&aggregate->held);
     count_held_bytes(aggregate);
 }
@@ -268,12 +269,17 @@ static bool aggregate_flush(struct step *step)
     size_t limit = step->output->count + STEP_BATCH_CHANGES;
     size_t byte_limit = step->arena.size + STEP_BATCH_BYTES;
 
-    while (aggregate->first) {
+    /* In key order, what follows reads and writes neighbouring keys. */
+    if (aggregate->released == 0) {
+        sort_list_sort(&aggregate->order);
+    }
+    while (aggregate->released < aggregate->order.count) {
         if (step->output->count >= limit || step->arena.size >= byte_limit) {
             return false;
         }
-        release_group(aggregate, aggregate->first, new_row);
-        aggregate->first = aggregate->first->next;
+        release_group(aggregate,
+                      (struct group *)aggregate->order.entries[aggregate->released++].item,
+                      new_row);
     }
     forget_groups(aggregate);
     return true;
