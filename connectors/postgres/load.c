@@ -11,6 +11,7 @@
 enum {
     WATCH_INTERVAL_MS = 100,
     SILENCE_LIMIT_MS = 10 * 60 * 1000,
+    STALL_WARNING_MS = 2000,
     BATCH_BYTES = 64 * 1024, /* Between looks at the clock and at Weir's room. */
 };
 
@@ -30,6 +31,7 @@ struct pg_load {
 
     pthread_mutex_t lock; /* Held while rows are reported. */
     atomic_bool cancelled;
+    _Atomic int64_t warn_at_ms; /* If the slot is still being made by then. Otherwise 0. */
 
     struct pg_link replication; /* Makes the slot, and then watches whom the reader blocks. */
     struct pg_link reader;
@@ -65,7 +67,11 @@ static bool take_snapshot(struct pg_load *load, struct error *err)
     const char *slot = arena_printf(&load->arena, "weir_%s_load_%" PRId64,
                                     load->context->host->instance, load->reader_pid);
 
-    if (!pg_slot_create(replication, slot, true, &load->result.order, err)) {
+    load->warn_at_ms = clock_steady_ms() + STALL_WARNING_MS;
+    bool created = pg_slot_create(replication, slot, true, &load->result.order, err);
+
+    load->warn_at_ms = 0;
+    if (!created) {
         return false;
     }
     const char *snapshot = pg_quote(pg_slot_snapshot(replication), '\'', &load->arena);
@@ -267,6 +273,20 @@ void pg_load_cancel(struct pg_load *load)
     /* Waits out a row that is being reported. */
     pthread_mutex_lock(&load->lock);
     pthread_mutex_unlock(&load->lock);
+}
+
+void pg_load_warn_if_stalled(struct pg_load *load)
+{
+    int64_t warn_at_ms = load->warn_at_ms;
+
+    if (warn_at_ms && clock_steady_ms() >= warn_at_ms) {
+        load->warn_at_ms = 0;
+        pg_context_warn(load->context,
+                        "loading table \"%s\" must wait for the transactions that were already "
+                        "writing on the server. To find them, run: SELECT pid, xact_start, query "
+                        "FROM pg_stat_activity WHERE backend_xid IS NOT NULL ORDER BY xact_start;",
+                        load->label);
+    }
 }
 
 bool pg_load_done(const struct pg_load *load)

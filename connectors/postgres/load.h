@@ -28,6 +28,8 @@ struct pg_load *pg_load_start(struct pg_context *context, uint32_t table,
                               const struct pg_shape *shape, const char *server);
 /* Once this returns, the load reports no more rows. */
 void pg_load_cancel(struct pg_load *load);
+/* Says once why a load that has not got its snapshot after a while is waiting. */
+void pg_load_warn_if_stalled(struct pg_load *load);
 bool pg_load_done(const struct pg_load *load);
 /* Waits for the load to end, and frees it. */
 void pg_load_collect(struct pg_load *load, struct pg_load_result *out);

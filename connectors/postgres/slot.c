@@ -7,6 +7,7 @@
 #include "base/clock.h"
 
 #define ORIGIN_FACT "origin"
+#define NAME_FACT "slot.name"
 #define MADE_FACT "slot.made"
 #define CONFIGURATION_LIMIT_EXCEEDED "53400"
 
@@ -129,6 +130,23 @@ const char *pg_slot_gap(struct pg_context *context, const struct pg_slot *slot,
     return position > server->flushed ? "the server has gone back in time" : NULL;
 }
 
+/* A new config may name another slot. Someone may want the old one, so it stays. */
+static void note_name(struct pg_context *context)
+{
+    struct weir_host *host = context->host;
+    char *old_name = host->recall(host, NAME_FACT);
+
+    if (old_name && strcmp(old_name, context->settings.slot) != 0) {
+        pg_context_warn(context,
+                        "replication slot \"%s\" is no longer used, but keeps WAL. To remove it, "
+                        "run: SELECT pg_drop_replication_slot('%s');",
+                        old_name, old_name);
+        host->remember(host, MADE_FACT, NULL);
+    }
+    host->remember(host, NAME_FACT, context->settings.slot);
+    free(old_name);
+}
+
 bool pg_slot_renew(struct pg_context *context, struct pg_link *replication,
                    const struct pg_slot *slot, const struct pg_server *server, uint32_t publication,
                    uint64_t *position, struct error *err)
@@ -139,6 +157,7 @@ bool pg_slot_renew(struct pg_context *context, struct pg_link *replication,
     char origin[PG_ORIGIN_SIZE];
     char text[PG_LSN_TEXT_SIZE];
 
+    note_name(context);
     /* Stored first, so that after a crash no slot is left unclaimed, or taken for the old one. */
     if (!slot->exists) {
         host->remember(host, MADE_FACT, "true");

@@ -414,6 +414,9 @@ bool pg_tables_work(struct pg_tables *tables, const char *server, struct error *
     if (!collect_publishing(tables, err) || !collect_load(tables, err)) {
         return false;
     }
+    if (tables->load) {
+        pg_load_warn_if_stalled(tables->load);
+    }
     start_publishing(tables, clock_steady_ms());
     start_load(tables, server, clock_steady_ms());
     return true;

@@ -23,7 +23,7 @@ struct http_route {
 
 enum {
     HTTP_LARGEST_BODY = 4 * 1024 * 1024,
-    HTTP_LARGEST_HEAD = 32 * 1024, /* The request line and headers. */
+    HTTP_LARGEST_HEAD = 16 * 1024, /* The request line and headers. Each request clears it all. */
     HTTP_MOST_CONNECTIONS = 4096,  /* For each listener. */
     HTTP_IDLE_SECONDS = 300,
 };

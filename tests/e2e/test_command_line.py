@@ -48,11 +48,13 @@ def test_init_leaves_what_exists_and_replaces_what_changed(make_weir, database, 
     assert "replaced" not in weir.log()
 
     query = "SELECT count(*) FROM orders"
-    script.write_text(SCRIPT.format(url=database.url, more=", 'tasks.max' = 1", query=query))
+    more = f", 'slot.name' = '{database.name}'"
+    script.write_text(SCRIPT.format(url=database.url, more=more, query=query))
     weir.restart()
     database.execute("INSERT INTO orders VALUES (2, 6)")
     assert_view_equals(weir, database, "total", query)
-    assert weir.connect_api.get("/connectors/SHOP/config").json()["tasks.max"] == "1"
+    assert weir.connect_api.get("/connectors/SHOP/config").json()["slot.name"] == database.name
+    assert "is no longer used" in weir.log()
 
     script.write_text(SCRIPT.format(url=database.url, more="", query="SELECT amont FROM orders"))
     with pytest.raises(RuntimeError, match=r'line 3, column 42: in file ".*init.sql": .*amont'):

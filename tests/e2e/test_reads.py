@@ -143,6 +143,7 @@ def test_a_view_that_is_loading_answers_503_while_others_serve(stock):
         stock.database.execute("DELETE FROM stock WHERE item > 10")
         stock.create_view("items", "SELECT item, count(*) AS shops FROM stock GROUP BY item")
         stock.check("stock", "items")
+        wait_until(lambda: "must wait for the transactions" in weir.log(), "the cause in the log")
     stock.check()
 
 
