@@ -17,7 +17,9 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-ps
 
 PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
+ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
+endif
 
 CC := gcc
 CPPFLAGS := -D_GNU_SOURCE -Isrc -Iconnectors -isystem /usr/include/postgresql

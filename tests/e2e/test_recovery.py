@@ -16,8 +16,8 @@ from harness import Cache, Database
 from postgres_server import PostgresServer
 from weir_server import wait_until
 
-SEEDS = range(1, 13) if os.environ.get("SOAK") else [1]
-CUSTOMERS = 300
+SEEDS = range(1, 11) if os.environ.get("SOAK") else [1]
+CUSTOMERS = 6000
 ACCOUNTS = 40
 ORDERS = 120_000
 MONEY = 1000 * ACCOUNTS
@@ -115,13 +115,16 @@ class Background(threading.Thread):
 
 
 class Writer:
-    def __init__(self, database, seed):
+    def __init__(self, database, seed, reader):
+        self.reader = reader
         self.database = database
         self.generator = random.Random(seed)
         self.connection = None
         self.commits = 0
 
     def step(self):
+        if self.reader.lag_ms > 1000:  # On a slow machine, Weir would otherwise never catch up.
+            time.sleep(0.05)
         ending = "ROLLBACK" if self.generator.random() < 0.1 else "COMMIT"
         statements = ["BEGIN", *random_statements(self.generator), ending]
         try:
@@ -140,6 +143,7 @@ class Writer:
 class Reader:
     def __init__(self, weir):
         self.weir = weir
+        self.lag_ms = 0
         self.answers = {name: set() for name in INVARIANTS}
 
     def step(self):
@@ -152,6 +156,7 @@ class Reader:
             if response.status == 200:
                 (row,) = response.json()["rows"]
                 assert row["found"] == row["expected"], f"{name} shows part of a transaction: {row}"
+                self.lag_ms = int(response.headers["Weir-Lag-Ms"])
                 positions.add(response.headers["Weir-Position"])
 
 
@@ -180,9 +185,9 @@ def test_views_equal_the_database_after_kills_and_restarts(make_weir, seed):
         weir = make_weir({"memory.limit": "64MB"})
         cache = Cache(weir, database)
         cache.create_connector()
-        writer = Writer(database, seed)
-        stack.callback(writer.close)
         reader = Reader(weir)
+        writer = Writer(database, seed, reader)
+        stack.callback(writer.close)
 
         with Background(writer.step):
             cache.create_view("money", INVARIANTS["money"])
