@@ -10,7 +10,7 @@ from postgres_server import free_port
 from weir_server import ROOT, binary
 
 SCRIPT = """-- The shop.
-CREATE SOURCE CONNECTOR shop WITH ('connector.class' = 'postgres', 'connection.url' = '{url}'{more});
+CREATE SOURCE CONNECTOR shop WITH ('connector.class'='postgres', 'connection.url'='{url}'{more});
 CREATE MATERIALIZED VIEW total AS {query};
 """
 TABLE = "CREATE TABLE orders (id int PRIMARY KEY, amount int); INSERT INTO orders VALUES (1, 5)"

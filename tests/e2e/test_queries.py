@@ -128,7 +128,8 @@ AGGREGATES = [
     "FROM customers c LEFT JOIN orders o ON o.customer_id = c.id AND o.id > 2 GROUP BY c.id",
     "SELECT c.id, count(*) FILTER (WHERE o.id IS NULL), sum(coalesce(o.units, 7)) "
     "FROM customers c LEFT JOIN orders o ON o.customer_id = c.id GROUP BY c.id",
-    "SELECT c.id, count(*) FROM orders o LEFT JOIN customers c ON o.customer_id = c.id GROUP BY c.id",
+    "SELECT c.id, count(*) FROM orders o LEFT JOIN customers c ON o.customer_id = c.id "
+    "GROUP BY c.id",
     "SELECT c.id, sum(c.referrer), count(*) FROM customers c JOIN events e "
     "ON e.customer_id = c.referrer GROUP BY c.id",
     "SELECT c.id, count(e.kind) FROM events e JOIN customers c ON e.customer_id = c.referrer "

@@ -33,7 +33,8 @@ SCHEMA = f"""
     INSERT INTO customers SELECT n, 'c' || n, 'r' || n % 7, repeat(md5(n::text), 100 * (n % 3))
         FROM generate_series(1, {CUSTOMERS}) n;
     INSERT INTO orders (customer_id, amount, tag)
-        SELECT n % {CUSTOMERS + 20}, n % 977 / 4.0, 't' || n % 5 FROM generate_series(1, {ORDERS}) n;
+        SELECT n % {CUSTOMERS + 20}, n % 977 / 4.0, 't' || n % 5
+        FROM generate_series(1, {ORDERS}) n;
     INSERT INTO accounts SELECT n, 1000 FROM generate_series(1, {ACCOUNTS}) n;
     INSERT INTO books VALUES (1, 0);
 """
