@@ -11,7 +11,7 @@ BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-
 	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
-	docker-compose
+	docker-compose python3-yaml
 BENCH_PACKAGES := $(DEMO_PACKAGES) wrk
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
 
