@@ -1,6 +1,7 @@
 # make         build build/weir
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
+# make test-peers  comparisons with the real Kafka Connect worker
 # make soak    the randomised tests, for much longer
 # make bench   speed and memory, as ratios to PostgreSQL
 # make lint    linters and type checker; `make format` fixes the layout
@@ -8,10 +9,11 @@
 # Each target first installs the Debian packages that it needs.
 
 BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
-	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev
+	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev \
+	librdkafka-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
-	docker-compose python3-yaml
+	docker-compose python3-yaml python3-venv kcat
 BENCH_PACKAGES := $(DEMO_PACKAGES) wrk
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
 
@@ -27,7 +29,7 @@ CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototype
 	-Wmissing-prototypes -Wvla
 ROCKSDB := -lrocksdb
 LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash \
-	-lpcre2-8 -lm
+	-lpcre2-8 -lrdkafka -ldl -lm
 
 ifdef SANITIZE
 OUT := build/sanitize
@@ -43,14 +45,14 @@ endif
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
 C_FILES := $(call find,src connectors tests bench,*.[ch])
-SHELL_FILES := .ci/run tools/install-packages
+SHELL_FILES := .ci/run tools/install-packages tests/peers/run
 LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(call find,src connectors,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(OUT)/tests/%)
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
 
-.PHONY: all demo test unit soak bench lint format clean
+.PHONY: all demo test unit test-peers peers soak bench lint format clean
 .SECONDARY:
 
 all: $(OUT)/weir
@@ -92,12 +94,18 @@ $(OUT)/tests/%: $(OUT)/objects/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/libweir
 unit: $(UNIT_TESTS)
 	@set -e; for test in $^; do echo "$$test"; $$test; done
 
-test: all build/packages/test
+peers:
+	@tests/peers/run classpath >/dev/null
+
+test: all build/packages/test peers
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
 
-soak: all build/packages/test build/tests/test_operators
+test-peers: all build/packages/test peers
+	$(PYTHON) -m pytest -q tests/peers
+
+soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
 

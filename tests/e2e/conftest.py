@@ -3,6 +3,7 @@
 import itertools
 
 import pytest
+from kafka_server import KafkaServer
 from postgres_server import PostgresServer
 from weir_server import WeirServer
 
@@ -31,6 +32,19 @@ def postgres():
     """Shared by the worker's tests. One that stops or reconfigures a server makes its own."""
     with PostgresServer(password_auth=True) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    """A broker, shared as `postgres` is. Each test uses topics and groups of its own."""
+    with KafkaServer() as server:
+        yield server
+
+
+@pytest.fixture(params=["embedded", "kafka"])
+def log_settings(request):
+    """Runs the test on each log: the settings that choose it."""
+    return request.getfixturevalue("kafka").weir_settings() if request.param == "kafka" else {}
 
 
 @pytest.fixture
