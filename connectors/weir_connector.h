@@ -1,11 +1,15 @@
 /*
- * weir_connector.h - the interface between Weir and a connector.
+ * weir_connector.h - the interface between Weir and its connectors and transforms.
  *
- * It depends on the C library alone. A connector is a descriptor (struct
- * weir_source) with an option table. Weir calls the descriptor's functions, and
- * the connector calls back through struct weir_host.
+ * It depends on the C library alone. Each of them is a descriptor with an option
+ * table. Weir calls the descriptor's functions, and they call back through the host
+ * or workspace that they are given. A shared object lists its descriptors in a
+ * struct weir_plugin.
  *
- * A connector that reads tables reports *changes*: rows with an operation,
+ * Sources emit *records* for topics, transforms change them, and sinks take them,
+ * in Kafka Connect's data model.
+ *
+ * A source that reads tables reports *changes*: rows with an operation,
  * between begin and commit marks, in the database's commit order. It reports a
  * table's existing rows by a *load*:
  *
@@ -18,7 +22,9 @@
  * A second load_begin discards an unfinished load. The same steps repair anything
  * that the stream cannot describe, such as a schema change or a lost position.
  *
- * Compatibility: within one WEIR_ABI_VERSION, structs and enums only grow at the end.
+ * Compatibility: within one WEIR_ABI_VERSION, enums and the structs that only Weir
+ * allocates (hosts and workspaces) may grow at the end. Nothing else changes.
+ * Weir keeps loading plugins of every earlier version.
  * Ownership: unless it says otherwise, a call borrows its arguments until it returns.
  */
 #pragma once
@@ -41,6 +47,9 @@ struct weir_error {
     char message[WEIR_ERROR_TEXT_SIZE];
     char cause[WEIR_ERROR_TEXT_SIZE];
     char hint[WEIR_ERROR_TEXT_SIZE];
+    /* The Java exception that Connect would name in a trace or a dead letter: a literal, or NULL.
+     */
+    const char *exception;
 };
 
 /* Options */
@@ -55,6 +64,26 @@ enum weir_option_type {
     WEIR_SIZE,    /* int64_t, bytes from `min` to `max`, written with a unit */
     WEIR_BOOLEAN, /* bool */
     WEIR_REFUSED, /* No field. Setting it is an error, and `doc` says why. */
+    WEIR_LIST,    /* struct weir_list, written with commas */
+    WEIR_CLASS,   /* const char *, the name of a plugin */
+};
+
+struct weir_list {
+    const char *const *items; /* NULL if unset. */
+    size_t count;
+};
+
+enum weir_importance {
+    WEIR_IMPORTANCE_MEDIUM,
+    WEIR_IMPORTANCE_HIGH,
+    WEIR_IMPORTANCE_LOW
+};
+
+enum weir_width {
+    WEIR_WIDTH_NONE,
+    WEIR_WIDTH_SHORT,
+    WEIR_WIDTH_MEDIUM,
+    WEIR_WIDTH_LONG
 };
 
 /* A table of options ends with a zeroed entry. */
@@ -68,6 +97,153 @@ struct weir_option {
     int64_t max;
     const char *const *choices; /* Ends with NULL. */
     const char *doc;
+    /* A further test of the value, or NULL. It returns NULL, or a literal that says what is wrong.
+     */
+    const char *(*check)(const char *value);
+
+    /* For forms, through Connect's API. An INT shows as the narrowest type that holds `max`. */
+    enum weir_importance importance;
+    const char *group;
+    const char *display_name;
+    enum weir_width width;
+};
+
+/* Records */
+
+enum weir_datum_type {
+    WEIR_DATUM_NULL,
+    WEIR_DATUM_BOOLEAN,
+    WEIR_DATUM_INT8,
+    WEIR_DATUM_INT16,
+    WEIR_DATUM_INT32,
+    WEIR_DATUM_INT64,
+    WEIR_DATUM_FLOAT32,
+    WEIR_DATUM_FLOAT64,
+    WEIR_DATUM_STRING,
+    WEIR_DATUM_BYTES,
+    WEIR_DATUM_ARRAY,
+    WEIR_DATUM_MAP,
+    WEIR_DATUM_STRUCT,
+    /* Values of the logical types. No schema has these two as its type. */
+    WEIR_DATUM_DECIMAL,
+    WEIR_DATUM_INSTANT,
+};
+
+/* The names of the logical types' schemas. */
+#define WEIR_DECIMAL_NAME "org.apache.kafka.connect.data.Decimal"     /* BYTES, with a "scale" */
+#define WEIR_DATE_NAME "org.apache.kafka.connect.data.Date"           /* INT32 */
+#define WEIR_TIME_NAME "org.apache.kafka.connect.data.Time"           /* INT32 */
+#define WEIR_TIMESTAMP_NAME "org.apache.kafka.connect.data.Timestamp" /* INT64 */
+
+/* Needs no NUL at the end. */
+struct weir_bytes {
+    const char *data;
+    size_t length;
+};
+
+/* A value, with or without a schema. A zeroed one is null. What it points to never changes. */
+struct weir_datum {
+    enum weir_datum_type type;
+    int32_t scale; /* Of a DECIMAL. */
+    union {
+        bool boolean;
+        int64_t
+            integer; /* Also an INSTANT: a date, time or timestamp, in milliseconds since 1970. */
+        double real;
+        /* A STRING is UTF-8. A DECIMAL is its unscaled value, in big-endian two's complement. */
+        struct weir_bytes bytes;
+        struct {
+            const struct weir_datum *items;
+            size_t count;
+        } array;
+        struct {
+            const struct weir_entry *entries;
+            size_t count;
+        } map;
+        struct {
+            const struct weir_datum *fields; /* One for each of the schema's. */
+            const struct weir_schema *schema;
+        } structure;
+    };
+};
+
+struct weir_entry {
+    struct weir_datum key;
+    struct weir_datum value;
+};
+
+struct weir_field {
+    const char *name;
+    const struct weir_schema *schema;
+};
+
+struct weir_parameter {
+    const char *name;
+    const char *value;
+};
+
+struct weir_schema {
+    enum weir_datum_type type;
+    bool optional;
+    bool has_version;
+    int32_t version;
+    const char *name; /* This and the doc may be NULL. */
+    const char *doc;
+    struct weir_datum default_value; /* Null if there is none. */
+    const struct weir_parameter *parameters;
+    size_t parameter_count;
+    const struct weir_schema *keys;   /* Of a map. */
+    const struct weir_schema *values; /* Of a map or an array. */
+    const struct weir_field *fields;
+    size_t field_count;
+    const void *kept; /* Weir's own. It counts only at the address where Weir put it. */
+};
+
+/* Here and in a record, a NULL schema means that the value has none. */
+struct weir_header {
+    const char *name;
+    const struct weir_schema *schema;
+    struct weir_datum value;
+};
+
+enum {
+    WEIR_NONE = -1
+};
+
+struct weir_record {
+    const char *topic;
+    int32_t partition;    /* WEIR_NONE lets the key choose. */
+    int64_t offset;       /* WEIR_NONE, except on the way to a sink. */
+    int64_t timestamp_ms; /* Or WEIR_NONE. */
+    const struct weir_schema *key_schema;
+    struct weir_datum key;
+    const struct weir_schema *value_schema;
+    struct weir_datum value;
+    const struct weir_header *headers;
+    size_t header_count;
+};
+
+/*
+ * Memory and schemas for one task's records, on that task's thread. A *batch* is one
+ * poll of a source, or one put to a sink. Between batches Weir may drop all that is
+ * *kept*, memos included, so only a memo may carry a kept pointer to the next batch.
+ */
+struct weir_workspace {
+    /* Zero-filled. It lasts until the end of the batch. */
+    void *(*allocate)(struct weir_workspace *workspace, size_t count, size_t size);
+    /* Zero-filled, and kept. */
+    void *(*allocate_kept)(struct weir_workspace *workspace, size_t count, size_t size);
+    /*
+     * The kept schema that equals this one, so equal schemas have one address. It costs
+     * nothing for one that is kept already, as all are that reach a transform or a sink.
+     */
+    const struct weir_schema *(*keep_schema)(struct weir_workspace *workspace,
+                                             const struct weir_schema *schema);
+    /* A kept slot, NULL at first, for what `owner` works out from the key. */
+    void **(*memo)(struct weir_workspace *workspace, const void *owner, const void *key,
+                   size_t key_length);
+    /* The value as Java's toString prints it, until the end of the batch. */
+    struct weir_bytes (*text)(struct weir_workspace *workspace, const struct weir_datum *datum);
 };
 
 /* Tables */
@@ -190,7 +366,7 @@ struct weir_position {
     int64_t as_of_ms;
 };
 
-/* What Weir offers a connector */
+/* What Weir offers a source that reads tables */
 
 enum weir_log_level {
     WEIR_LOG_INFO,
@@ -265,10 +441,28 @@ struct weir_host {
     bool (*sync)(struct weir_host *host, struct weir_error *err);
 };
 
-/* What a connector offers Weir */
+/* What such a source offers Weir */
 
-/* Weir makes these calls one at a time, but while `run` is running. `barrier` may come any time. */
 struct weir_capture {
+    /* Checks the config, with no I/O. Both arguments outlive the connector. NULL on failure. */
+    void *(*open)(const void *config, struct weir_host *host, struct weir_error *err);
+    /* Once, when the user creates the connector: fails, with the remedy, if it could not work. */
+    bool (*create)(void *connector, struct weir_error *err);
+    /*
+     * Works on a thread of its own until `stop`, and retries whatever may pass.
+     * The tables of the previous run have been added by then. False means that it
+     * cannot go on.
+     */
+    bool (*run)(void *connector, struct weir_error *err);
+    /* From any thread: makes `run`, and any other call that is waiting, return soon. */
+    void (*stop)(void *connector);
+    /* When the user drops the connector, after `run`: removes what it made elsewhere. */
+    bool (*drop)(void *connector, struct weir_error *err);
+    void (*close)(void *connector);
+
+    /* Weir makes these calls one at a time, but while `run` is running. `barrier` may come any
+     * time. */
+
     /* Calls `found` for each table that the config selects. */
     bool (*list_tables)(void *connector, void (*found)(void *, const struct weir_table_name *),
                         void *context, struct weir_error *err);
@@ -294,29 +488,163 @@ struct weir_capture {
     void (*barrier)(void *connector, uint64_t ticket);
 };
 
-struct weir_source {
-    uint32_t abi_version;
-    const char *class_name;
-    const char *alias; /* A short name for the class, or NULL. */
-    const char *version;
-    const struct weir_option *options;
-    size_t config_size;
+/* Tasks */
 
-    /* Checks the config, with no I/O. Both arguments outlive the connector. NULL on failure. */
-    void *(*open)(const void *config, struct weir_host *host, struct weir_error *err);
-    /* Once, when the user creates the connector: fails, with the remedy, if it could not work. */
-    bool (*create)(void *connector, struct weir_error *err);
+enum {
+    WEIR_RECEIPT_SIZE = 256
+};
+
+/* What Weir offers a task. Each function takes the host itself, on the task's own thread. */
+struct weir_task_host {
+    const char *connector_name;
+    uint32_t task_id; /* From 0. A source's task picks its share of the work by these two. */
+    uint32_t task_count;
+    struct weir_workspace *workspace;
+
+    void (*log)(struct weir_task_host *host, enum weir_log_level level, const char *message);
+    /* Says what keeps the task from working for now, for its status. NULL clears it. */
+    void (*set_trouble)(struct weir_task_host *host, const struct weir_error *trouble);
     /*
-     * Works on a thread of its own until `stop`, and retries whatever may pass.
-     * The tables of the previous run have been added by then. False means that it
-     * cannot go on.
+     * open(2), for a path under `allowed.paths`. Returns -1 on failure, with a retriable
+     * error if the file is not there.
      */
-    bool (*run)(void *connector, struct weir_error *err);
-    /* From any thread: makes `run`, and any other call that is waiting, return soon. */
-    void (*stop)(void *connector);
-    /* When the user drops the connector, after `run`: removes what it made elsewhere. */
-    bool (*drop)(void *connector, struct weir_error *err);
-    void (*close)(void *connector);
+    int (*open_file)(struct weir_task_host *host, const char *path, int flags,
+                     struct weir_error *err);
+    /*
+     * Waits for the time, or until the descriptor, unless it is -1, can be read. It ends
+     * early when Weir wants the task back. Returns whether the descriptor can be read.
+     */
+    bool (*wait)(struct weir_task_host *host, int descriptor, int timeout_ms);
 
+    /*
+     * For sources. A *partition* names something that a source reads, and an *offset* a
+     * place in it. Each is a map from strings to booleans, numbers, strings and nulls.
+     */
+
+    /* Gives the stored offset, or null, until the end of the batch. */
+    bool (*read_offset)(struct weir_task_host *host, const struct weir_datum *partition,
+                        struct weir_datum *offset, struct weir_error *err);
+    /*
+     * Sends a record, and may wait for room. The offset is where to resume after it. That
+     * and the partition must last until `poll` returns, or both be NULL. False means that
+     * the task is ending: return from `poll`, with true.
+     */
+    bool (*emit)(struct weir_task_host *host, const struct weir_record *record,
+                 const struct weir_datum *partition, const struct weir_datum *offset);
+    /* With transaction.boundary=connector, commits what was emitted once `poll` returns. */
+    void (*end_transaction)(struct weir_task_host *host);
+
+    /* For sinks, inside `put` */
+
+    /*
+     * Gives up on one record, which then follows `errors.tolerance` and goes to the
+     * dead-letter topic. False means that the task is ending: return false.
+     */
+    bool (*reject)(struct weir_task_host *host, size_t index, const struct weir_error *reason);
+    /*
+     * For a sink that wants no record twice. Call it when all earlier batches are durable,
+     * just before writing this one. The receipt is a text that describes the write. After a
+     * crash, `was_written` gets it back, and the batch is skipped if it says yes.
+     */
+    bool (*announce)(struct weir_task_host *host, const char *receipt, struct weir_error *err);
+};
+
+/* What every descriptor begins with. */
+struct weir_class {
+    const char *name;  /* As a Java class, such as "com.example.TickerSourceConnector". */
+    const char *alias; /* Another short name, or NULL. The last part of `name` always works. */
+    const char *version;
+    const struct weir_option *options; /* May be NULL. */
+    size_t config_size;                /* Of the struct that the options fill. */
+};
+
+/*
+ * Each task has a thread, which makes all its calls. A call that fails with a retriable
+ * error is made again after a pause, and any other failure ends the task. The config and
+ * the host outlive it.
+ */
+struct weir_source_task {
+    const char *class_name;
+    bool is_exact;           /* Resuming from an offset repeats no record. */
+    bool marks_transactions; /* It calls end_transaction. */
+
+    /* How many tasks the work divides into, up to `most`. NULL means one. */
+    uint32_t (*count)(const void *config, uint32_t most);
+    /* Tests an offset that a user wants to set, which is null to clear it. May be NULL. */
+    bool (*check_offset)(const void *config, const struct weir_datum *partition,
+                         const struct weir_datum *offset, struct weir_error *err);
+
+    /* NULL on failure. */
+    void *(*start)(const void *config, struct weir_task_host *host, struct weir_error *err);
+    /* Emits one batch. With nothing to emit, it calls `wait` once. */
+    bool (*poll)(void *task, struct weir_error *err);
+    /* Says that everything emitted so far is durable, with its offsets. May be NULL. */
+    void (*committed)(void *task);
+    void (*stop)(void *task);
+};
+
+/* It has tasks that emit records, or it captures tables. */
+struct weir_source {
+    struct weir_class about;
+    const struct weir_source_task *task;
     const struct weir_capture *capture;
 };
+
+/* It runs `tasks.max` tasks, as a source runs its own, and they share the partitions. */
+struct weir_sink {
+    struct weir_class about;
+    const char *task_class_name;
+
+    void *(*start)(const void *config, struct weir_task_host *host, struct weir_error *err);
+    /* Takes one batch, in order within each partition. A retry brings the same one. */
+    bool (*put)(void *task, const struct weir_record *records, size_t count,
+                struct weir_error *err);
+    /* Makes all that was put durable, so that its offsets can be committed. May be NULL. */
+    bool (*flush)(void *task, struct weir_error *err);
+    /* See `announce`. It should undo a write that was cut short. May be NULL. */
+    bool (*was_written)(void *task, const char *receipt, bool *is_written, struct weir_error *err);
+    void (*stop)(void *task);
+};
+
+/* Transforms */
+
+enum weir_verdict {
+    WEIR_KEEP,
+    WEIR_DROP,
+    WEIR_FAIL
+};
+
+/* Each task opens its own. The config outlives it. */
+struct weir_transform {
+    struct weir_class about;
+
+    /* Checks the config, with no I/O. NULL on failure. Without it, the config is the transform. */
+    void *(*open)(const void *config, struct weir_error *err);
+    /* Sets fields of the record, to memory of the workspace or its own, and to kept schemas. */
+    enum weir_verdict (*apply)(void *transform, struct weir_record *record,
+                               struct weir_workspace *workspace, struct weir_error *err);
+    void (*close)(void *transform); /* May be NULL. */
+};
+
+/* It says whether a transform applies to a record, and is opened as a transform is. */
+struct weir_predicate {
+    struct weir_class about;
+
+    void *(*open)(const void *config, struct weir_error *err);
+    bool (*test)(void *predicate, const struct weir_record *record);
+    void (*close)(void *predicate);
+};
+
+/* Plugins */
+
+/* Each list ends with NULL, or is NULL. */
+struct weir_plugin {
+    uint32_t abi_version; /* WEIR_ABI_VERSION */
+    const struct weir_source *const *sources;
+    const struct weir_sink *const *sinks;
+    const struct weir_transform *const *transforms;
+    const struct weir_predicate *const *predicates;
+};
+
+/* What a shared object in `plugin.path` defines. */
+extern const struct weir_plugin weir_plugin;

@@ -187,6 +187,12 @@ static void postgres_barrier(void *connector, uint64_t ticket)
 }
 
 static const struct weir_capture postgres_capture = {
+    .open = postgres_open,
+    .create = postgres_create,
+    .run = postgres_run,
+    .stop = postgres_stop,
+    .drop = postgres_drop,
+    .close = postgres_close,
     .list_tables = postgres_list_tables,
     .describe_table = postgres_describe_table,
     .check_table = postgres_check_table,
@@ -196,17 +202,10 @@ static const struct weir_capture postgres_capture = {
 };
 
 const struct weir_source postgres_source = {
-    .abi_version = WEIR_ABI_VERSION,
-    .class_name = "io.debezium.connector.postgresql.PostgresConnector",
-    .alias = "postgres",
-    .version = VERSION_TEXT,
-    .options = pg_options,
-    .config_size = sizeof(struct pg_config),
-    .open = postgres_open,
-    .create = postgres_create,
-    .run = postgres_run,
-    .stop = postgres_stop,
-    .drop = postgres_drop,
-    .close = postgres_close,
+    .about = {.name = "io.debezium.connector.postgresql.PostgresConnector",
+              .alias = "postgres",
+              .version = VERSION_TEXT,
+              .options = pg_options,
+              .config_size = sizeof(struct pg_config)},
     .capture = &postgres_capture,
 };

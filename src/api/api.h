@@ -7,6 +7,8 @@
 struct api {
     struct catalog *catalog;
     struct engine *engine;
+    struct log *log;
+    const struct worker_config *worker_config;
 };
 
 /* For `listeners`: Kafka Connect's REST API. */

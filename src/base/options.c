@@ -104,6 +104,17 @@ static bool set_choice(const struct weir_option *option, struct slice text, cons
     return false;
 }
 
+static void set_list(struct slice text, struct weir_list *field, struct arena *arena)
+{
+    const char **items = arena_alloc(arena, text.length + 1, sizeof *items);
+    char *rest = text.length ? arena_text(arena, text) : NULL;
+
+    *field = (struct weir_list){.items = items};
+    while (rest) {
+        items[field->count++] = arena_text(arena, text_trim(slice_of(strsep(&rest, ","))));
+    }
+}
+
 static bool set_option(const struct weir_option *option, const char *value, void *field,
                        struct arena *arena, struct error *err)
 {
@@ -120,6 +131,10 @@ static bool set_option(const struct weir_option *option, const char *value, void
     case WEIR_SECRET:
         *(const char **)field = arena_string(arena, value);
         return true;
+    case WEIR_LIST:
+        set_list(text, field, arena);
+        return true;
+    case WEIR_CLASS:
     case WEIR_STRING:
     case WEIR_URL:
         *(const char **)field = arena_text(arena, text);

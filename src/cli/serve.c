@@ -122,6 +122,15 @@ static bool open_listeners(struct server *server, const struct settings *setting
     return server->ksql_server != NULL;
 }
 
+/* Until await_signal runs, a signal stays pending. */
+static bool is_signalled(void)
+{
+    sigset_t pending;
+
+    sigpending(&pending);
+    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
+}
+
 /* Each layer needs those before it. */
 static bool open_layers(struct server *server, const struct settings *settings, struct error *err)
 {
@@ -130,7 +139,8 @@ static bool open_layers(struct server *server, const struct settings *settings, 
 
     server->is_in_memory = strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
     server->store = store_open(settings->data_directory, memory_bytes, err);
-    server->log = server->store ? log_open_embedded(server->store, err) : NULL;
+    server->log = server->store ? log_open(server->store, settings->log, is_signalled, err) : NULL;
+    api->log = server->log;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
     api->catalog = api->engine ? catalog_open(server->store, server->log, api->engine, err) : NULL;
     return api->catalog != NULL;
@@ -235,7 +245,7 @@ static int serve(struct invocation *invocation)
 {
     struct sql_script script = {0};
     struct server server = {0};
-    struct settings settings;
+    struct settings settings = {0};
     struct error err;
 
     /* Threads inherit the mask, so only await_signal ever takes these. */
@@ -253,6 +263,7 @@ static int serve(struct invocation *invocation)
                      run_until_signal(&server, invocation->init_path, &script, &err);
 
     close_layers(&server);
+    settings_free(&settings);
     return succeeded ? EXIT_SUCCESS : command_fail(&err);
 }
 

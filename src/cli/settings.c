@@ -7,10 +7,11 @@
 #include "base/options.h"
 #include "cli/properties.h"
 #include "cli/text_file.h"
+#include "log/log.h"
 
 #define FIELD(name) offsetof(struct settings, name)
 
-static const char no_kafka[] = "This release runs as one node, on its embedded log.";
+static const char no_cluster[] = "This release runs as one node.";
 static const char no_topics[] = "This release writes no records to topics, so it converts none.";
 
 static const struct weir_option options[] = {
@@ -36,9 +37,12 @@ static const struct weir_option options[] = {
      .min = INT64_C(64) << 20,
      .max = INT64_C(1) << 40,
      .doc = "The memory that Weir plans to use."},
-    {.name = "bootstrap.servers", .type = WEIR_REFUSED, .doc = no_kafka},
-    {.name = "group.id", .type = WEIR_REFUSED, .doc = no_kafka},
-    {.name = "application.server", .type = WEIR_REFUSED, .doc = no_kafka},
+    {.name = "group.id",
+     .type = WEIR_STRING,
+     .offset = FIELD(group_id),
+     .default_value = "weir",
+     .doc = "Names this server's own topics and transactions on Kafka."},
+    {.name = "application.server", .type = WEIR_REFUSED, .doc = no_cluster},
     {.name = "key.converter", .type = WEIR_REFUSED, .doc = no_topics},
     {.name = "value.converter", .type = WEIR_REFUSED, .doc = no_topics},
     {0},
@@ -69,13 +73,38 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
     const char *name = setting_for(prefix, variable, arena);
 
-    if (options_find(options, name)) {
+    if (options_find(options, name) || log_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
         logger_write(LOGGER_WARNING,
                      "environment variable %.*s names no setting, and has no effect",
                      SLICE_ARGUMENTS(variable));
     }
+}
+
+/* Each layer checks its own settings when it opens. */
+static bool share_out(json_t *values, struct arena *arena, struct settings *out, struct error *err)
+{
+    json_t *own = json_object();
+    const char *name;
+    json_t *value;
+
+    out->log = json_object();
+    json_object_foreach (values, name, value) {
+        json_object_set(log_takes_setting(name) ? out->log : own, name, value);
+    }
+    bool applied = options_apply(options, own, out, arena, err);
+
+    if (applied) {
+        json_object_set_new(out->log, "group.id", json_string_nocheck(out->group_id));
+    }
+    json_decref(own);
+    return applied;
+}
+
+void settings_free(struct settings *settings)
+{
+    json_decref(settings->log);
 }
 
 static bool read_file(const char *path, json_t *values, struct arena *arena, struct error *err)
@@ -85,12 +114,14 @@ static bool read_file(const char *path, json_t *values, struct arena *arena, str
     if (!text) {
         return false;
     }
-    if (!properties_parse(text, values, err) ||
-        !options_apply(options, values, &(struct settings){0}, arena, err)) {
+    struct settings alone = {0};
+    bool is_valid = properties_parse(text, values, err) && share_out(values, arena, &alone, err);
+
+    if (!is_valid) {
         error_context(err, "in file \"%s\"", path);
-        return false;
     }
-    return true;
+    settings_free(&alone);
+    return is_valid;
 }
 
 bool settings_load(const char *path, json_t *overrides, struct arena *arena, struct settings *out,
@@ -105,7 +136,7 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
         }
     }
     json_object_update(values, overrides);
-    loaded = loaded && options_apply(options, values, out, arena, err);
+    loaded = loaded && share_out(values, arena, out, err);
     json_decref(values);
     return loaded;
 }

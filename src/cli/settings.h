@@ -11,8 +11,12 @@ struct settings {
     const char *listeners;
     const char *ksql_listeners;
     int64_t memory_bytes;
+    const char *group_id;
+    json_t *log; /* Those that log_open reads. */
 };
 
 /* `path` may be NULL. `overrides` is an object of strings. The results live in `arena`. */
 MUST_CHECK bool settings_load(const char *path, json_t *overrides, struct arena *arena,
                               struct settings *out, struct error *err);
+/* Also after a load that failed. */
+void settings_free(struct settings *settings);

@@ -28,7 +28,7 @@ struct connector {
 void connector_close(struct connector *connector)
 {
     if (connector->plugin) {
-        connector->source->close(connector->plugin);
+        connector->source->capture->close(connector->plugin);
     }
     if (connector->host) {
         host_destroy(connector->host);
@@ -62,7 +62,7 @@ static bool open_parts(struct connector *connector, const struct connector_spec 
         return false;
     }
     connector->source = config.source;
-    connector->shown_config = connector_config_redact(config.source->options, spec->config);
+    connector->shown_config = connector_config_redact(config.source->about.options, spec->config);
     connector->writer = feed_writer_open(spec->id, store, log, err);
     if (!connector->writer) {
         return false;
@@ -70,7 +70,8 @@ static bool open_parts(struct connector *connector, const struct connector_spec 
     connector->host =
         host_create(connector->writer, connector->name,
                     arena_string(&connector->arena, spec->instance), config.is_short_form);
-    connector->plugin = config.source->open(config.fields, host_interface(connector->host), &cause);
+    connector->plugin =
+        config.source->capture->open(config.fields, host_interface(connector->host), &cause);
     if (!connector->plugin) {
         plugin_error_import(&cause, ERROR_CONFIG, err);
         drop_unused_feed(connector);
@@ -106,7 +107,7 @@ bool connector_create(struct connector *connector, json_t *warnings, struct erro
 
     host_collect_warnings(connector->host, warnings);
 
-    bool created = connector->source->create(connector->plugin, &cause);
+    bool created = connector->source->capture->create(connector->plugin, &cause);
 
     host_collect_warnings(connector->host, NULL);
     return import_result(created, &cause, ERROR_CONFIG, err) &&
@@ -126,7 +127,7 @@ static void *run(void *context)
     struct weir_error cause = {0};
 
     pthread_setname_np(pthread_self(), "connector");
-    if (!connector->source->run(connector->plugin, &cause)) {
+    if (!connector->source->capture->run(connector->plugin, &cause)) {
         plugin_error_import(&cause, ERROR_STORAGE, &connector->failure);
         fail(connector);
     }
@@ -147,7 +148,7 @@ void connector_start(struct connector *connector)
 
 void connector_interrupt(struct connector *connector)
 {
-    connector->source->stop(connector->plugin);
+    connector->source->capture->stop(connector->plugin);
 }
 
 void connector_stop(struct connector *connector)
@@ -180,7 +181,7 @@ void connector_drop(struct connector *connector, json_t *warnings)
     struct error err;
 
     host_collect_warnings(connector->host, warnings);
-    if (!connector->source->drop(connector->plugin, &cause)) {
+    if (!connector->source->capture->drop(connector->plugin, &cause)) {
         plugin_error_import(&cause, ERROR_CONFIG, &err);
         warn_of(connector, &err);
     }

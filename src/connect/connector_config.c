@@ -41,8 +41,8 @@ static bool apply_both(json_t *common_values, json_t *class_values, struct arena
     if (!out->source) {
         return false;
     }
-    out->fields = arena_alloc(arena, 1, out->source->config_size);
-    return options_apply(out->source->options, class_values, out->fields, arena, err);
+    out->fields = arena_alloc(arena, 1, out->source->about.config_size);
+    return options_apply(out->source->about.options, class_values, out->fields, arena, err);
 }
 
 bool connector_config_parse(json_t *values, struct arena *arena, struct connector_config *out,

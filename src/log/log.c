@@ -1,5 +1,19 @@
 #include "log/backend.h"
 
+bool log_takes_setting(const char *name)
+{
+    (void)name;
+    return false;
+}
+
+struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
+                     struct error *err)
+{
+    (void)settings;
+    (void)is_stopping;
+    return log_open_embedded(store, err);
+}
+
 void log_close(struct log *log)
 {
     log->backend->close(log);

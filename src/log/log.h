@@ -11,18 +11,13 @@
  */
 #pragma once
 
+#include <jansson.h>
+
+#include "log/record.h"
 #include "store/store.h"
 
 struct log;
 struct topic;
-
-/* A key or value whose `data` is NULL is null, which is not the same as empty. */
-struct record {
-    struct slice key;
-    struct slice value;
-    int64_t timestamp_ms;
-    uint64_t offset; /* Set by reading. */
-};
 
 struct log_append {
     struct topic *topic;
@@ -32,7 +27,23 @@ struct log_append {
 
 /* The log on this machine, in `store`, which must outlive it. */
 struct log *log_open_embedded(struct store *store, struct error *err);
+/* Whether the server setting is the log's to read, such as "bootstrap.servers" or "producer.acks".
+ */
+bool log_takes_setting(const char *name);
+/*
+ * The log that the settings choose. They are an object of strings: those that it takes, and
+ * "group.id". On Kafka it first brings the store up to date, and waits for the broker until
+ * `is_stopping` says to give up.
+ */
+struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
+                     struct error *err);
+/* Makes every call that waits for a broker give up soon, because the server is stopping. */
+void log_interrupt(struct log *log);
 void log_close(struct log *log);
+/* The id of the Kafka cluster, or of the embedded log. It lasts as long as the log. */
+const char *log_cluster_id(struct log *log);
+/* Whether transactions cost nothing extra, as on the embedded log. */
+bool log_has_free_transactions(struct log *log);
 
 /* Opens the topic, and creates it with `partitions` if there is none. */
 struct topic *log_topic(struct log *log, const char *name, uint32_t partitions, struct error *err);
