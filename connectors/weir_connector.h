@@ -66,6 +66,7 @@ enum weir_option_type {
     WEIR_REFUSED, /* No field. Setting it is an error, and `doc` says why. */
     WEIR_LIST,    /* struct weir_list, written with commas */
     WEIR_CLASS,   /* const char *, the name of a plugin */
+    WEIR_PATH,    /* const char *, a file under allowed.paths, or empty */
 };
 
 struct weir_list {
@@ -494,6 +495,16 @@ enum {
     WEIR_RECEIPT_SIZE = 256
 };
 
+enum weir_readiness {
+    WEIR_READABLE,
+    WEIR_WRITABLE
+};
+
+struct weir_stored_offset {
+    struct weir_datum offset; /* Null if there is none. It lasts until the end of the batch. */
+    bool is_from_java;        /* A Java worker stored it, before Weir took over. */
+};
+
 /* What Weir offers a task. Each function takes the host itself, on the task's own thread. */
 struct weir_task_host {
     const char *connector_name;
@@ -511,19 +522,19 @@ struct weir_task_host {
     int (*open_file)(struct weir_task_host *host, const char *path, int flags,
                      struct weir_error *err);
     /*
-     * Waits for the time, or until the descriptor, unless it is -1, can be read. It ends
-     * early when Weir wants the task back. Returns whether the descriptor can be read.
+     * Waits for the time, or until the descriptor, unless it is -1, is ready. It ends
+     * early when Weir wants the task back. Returns whether the descriptor is ready.
      */
-    bool (*wait)(struct weir_task_host *host, int descriptor, int timeout_ms);
+    bool (*wait)(struct weir_task_host *host, int descriptor, enum weir_readiness readiness,
+                 int timeout_ms);
 
     /*
      * For sources. A *partition* names something that a source reads, and an *offset* a
      * place in it. Each is a map from strings to booleans, numbers, strings and nulls.
      */
 
-    /* Gives the stored offset, or null, until the end of the batch. */
     bool (*read_offset)(struct weir_task_host *host, const struct weir_datum *partition,
-                        struct weir_datum *offset, struct weir_error *err);
+                        struct weir_stored_offset *out, struct weir_error *err);
     /*
      * Sends a record, and may wait for room. The offset is where to resume after it. That
      * and the partition must last until `poll` returns, or both be NULL. False means that
@@ -565,9 +576,10 @@ struct weir_class {
  */
 struct weir_source_task {
     const char *class_name;
-    bool is_exact;           /* Resuming from an offset repeats no record. */
     bool marks_transactions; /* It calls end_transaction. */
 
+    /* Whether resuming from an offset repeats no record. NULL means that it may. */
+    bool (*is_exact)(const void *config);
     /* How many tasks the work divides into, up to `most`. NULL means one. */
     uint32_t (*count)(const void *config, uint32_t most);
     /* Tests an offset that a user wants to set, which is null to clear it. May be NULL. */

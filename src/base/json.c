@@ -1,7 +1,5 @@
 #include "base/json.h"
 
-#include <unicode/utf8.h>
-
 #include "base/text.h"
 
 /* A database may word its errors in any encoding, before it has accepted UTF-8. */
@@ -11,13 +9,7 @@ json_t *json_of_error(const struct error *err)
     struct buffer clean = {0};
 
     error_format(err, &raw);
-    for (size_t next = 0; next < raw.length;) {
-        UChar32 character;
-
-        U8_NEXT_OR_FFFD((const uint8_t *)raw.data, next, raw.length, character);
-        buffer_reserve(&clean, U8_MAX_LENGTH);
-        U8_APPEND_UNSAFE((uint8_t *)clean.data, clean.length, character);
-    }
+    text_append_repaired(buffer_slice(&raw), &clean);
     json_t *text = json_string(buffer_text(&clean));
 
     buffer_free(&raw);

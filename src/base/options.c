@@ -135,6 +135,7 @@ static bool set_option(const struct weir_option *option, const char *value, void
         set_list(text, field, arena);
         return true;
     case WEIR_CLASS:
+    case WEIR_PATH:
     case WEIR_STRING:
     case WEIR_URL:
         *(const char **)field = arena_text(arena, text);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <unicode/ustring.h>
+#include <unicode/utf8.h>
 
 enum {
     LONGEST_SUGGESTED_NAME = 128
@@ -13,6 +14,17 @@ bool text_is_utf8(struct slice text)
 
     u_strFromUTF8(NULL, 0, NULL, text.data, (int32_t)text.length, &status);
     return status != U_INVALID_CHAR_FOUND;
+}
+
+void text_append_repaired(struct slice text, struct buffer *out)
+{
+    for (size_t next = 0; next < text.length;) {
+        UChar32 character;
+
+        U8_NEXT_OR_FFFD((const uint8_t *)text.data, next, text.length, character);
+        buffer_reserve(out, U8_MAX_LENGTH);
+        U8_APPEND_UNSAFE((uint8_t *)out->data, out->length, character);
+    }
 }
 
 struct slice text_truncate(struct slice text, size_t limit)

@@ -1,9 +1,11 @@
 /* text.h - small operations on UTF-8 text. */
 #pragma once
 
-#include "base/slice.h"
+#include "base/buffer.h"
 
 bool text_is_utf8(struct slice text);
+/* Appends the text with U+FFFD for whatever is not UTF-8. */
+void text_append_repaired(struct slice text, struct buffer *out);
 /* At most `limit` bytes, ending at a whole character. */
 struct slice text_truncate(struct slice text, size_t limit);
 /* Without ASCII white space at either end. */
