@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 
+#include "base/secrets.h"
 #include "base/text.h"
 
 static void store_text(char *target, struct slice text)
@@ -70,6 +71,8 @@ void error_format(const struct error *err, struct buffer *out)
     if (err->line) {
         buffer_printf(out, "line %d, column %d: ", err->line, err->column);
     }
+    size_t start = out->length;
+
     buffer_append_text(out, err->message);
     if (err->cause[0]) {
         buffer_printf(out, "\nCAUSE: %s", err->cause);
@@ -77,6 +80,7 @@ void error_format(const struct error *err, struct buffer *out)
     if (err->hint[0]) {
         buffer_printf(out, "\nHINT:  %s", err->hint);
     }
+    secrets_conceal(out, start);
 }
 
 void error_encode(const struct error *err, struct buffer *out)

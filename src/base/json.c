@@ -2,18 +2,27 @@
 
 #include "base/text.h"
 
+json_t *json_of_text(struct slice raw)
+{
+    struct buffer clean = {0};
+
+    text_append_repaired(raw, &clean);
+    json_t *text = json_string(buffer_text(&clean));
+
+    buffer_free(&clean);
+    return text;
+}
+
 /* A database may word its errors in any encoding, before it has accepted UTF-8. */
 json_t *json_of_error(const struct error *err)
 {
     struct buffer raw = {0};
-    struct buffer clean = {0};
 
     error_format(err, &raw);
-    text_append_repaired(buffer_slice(&raw), &clean);
-    json_t *text = json_string(buffer_text(&clean));
+
+    json_t *text = json_of_text(buffer_slice(&raw));
 
     buffer_free(&raw);
-    buffer_free(&clean);
     return text;
 }
 

@@ -5,7 +5,9 @@
 
 #include "base/error.h"
 
-/* A new string: the text of error_format. Bytes that are not UTF-8 become U+FFFD. */
+/* A new string. Bytes that are not UTF-8 become U+FFFD. */
+json_t *json_of_text(struct slice raw);
+/* The same, for the text of error_format. */
 json_t *json_of_error(const struct error *err);
 /* Appends compact JSON. */
 void json_append(const json_t *value, struct buffer *out);

@@ -5,34 +5,142 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/memory.h"
+#include "base/secrets.h"
+
+#define ROOT "root"
 
 static const char *const level_names[] = {
-    [LOGGER_INFO] = "INFO",
-    [LOGGER_WARNING] = "WARNING",
-    [LOGGER_ERROR] = "ERROR",
+    [LOGGER_TRACE] = "TRACE",     [LOGGER_DEBUG] = "DEBUG", [LOGGER_INFO] = "INFO",
+    [LOGGER_WARNING] = "WARNING", [LOGGER_ERROR] = "ERROR", [LOGGER_FATAL] = "FATAL",
 };
+
+/* Parts that stand in for Kafka's have Kafka's names, so that scripts for Connect reach them. */
+static struct {
+    const char *folders[2];
+    struct logger logger;
+} parts[] = {
+    {{"src/log/"}, {"org.apache.kafka.clients", LOGGER_INFO, 0}},
+    {{"src/connect/", "connectors/"}, {"org.apache.kafka.connect.runtime", LOGGER_INFO, 0}},
+    {{"src/http/", "src/api/"}, {"org.apache.kafka.connect.runtime.rest", LOGGER_INFO, 0}},
+    {{NULL}, {ROOT, LOGGER_INFO, 0}},
+    {{"src/cache/"}, {"weir.cache", LOGGER_INFO, 0}},
+    {{"src/catalog/"}, {"weir.catalog", LOGGER_INFO, 0}},
+    {{"src/store/"}, {"weir.store", LOGGER_INFO, 0}},
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct logger *loggers[LOGGER_MOST_NAMES]; /* Those of the parts, and any that was named. */
+static size_t logger_count;
+
+static bool is_enabled(const char *file, enum logger_level level)
+{
+    const struct logger *root = NULL;
+
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        const char *const *folders = parts[i].folders;
+
+        root = folders[0] ? root : &parts[i].logger;
+        for (size_t j = 0; j < COUNT_OF(parts[i].folders) && folders[j]; j++) {
+            if (slice_starts_with(slice_of(file), slice_of(folders[j]))) {
+                return level >= parts[i].logger.level;
+            }
+        }
+    }
+    return !root || level >= root->level;
+}
+
+static void lock_loggers(void)
+{
+    pthread_mutex_lock(&lock);
+    for (; logger_count < COUNT_OF(parts); logger_count++) {
+        loggers[logger_count] = &parts[logger_count].logger;
+    }
+}
+
+void logger_list(logger_visitor *visit, void *context)
+{
+    lock_loggers();
+    for (size_t i = 0; i < logger_count; i++) {
+        visit(context, loggers[i]);
+    }
+    pthread_mutex_unlock(&lock);
+}
+
+static bool ensure_logger(const char *name)
+{
+    size_t place = 0;
+
+    while (place < logger_count && strcmp(loggers[place]->name, name) < 0) {
+        place++;
+    }
+    if (place < logger_count && strcmp(loggers[place]->name, name) == 0) {
+        return true;
+    }
+    if (logger_count == LOGGER_MOST_NAMES || strlen(name) > LOGGER_LONGEST_NAME) {
+        return false;
+    }
+    for (size_t i = logger_count++; i > place; i--) {
+        loggers[i] = loggers[i - 1];
+    }
+    loggers[place] = memory_alloc(1, sizeof(struct logger));
+    loggers[place]->name = memory_string(name);
+    return true;
+}
+
+bool logger_set_level(const char *name, enum logger_level level, logger_visitor *visit,
+                      void *context)
+{
+    struct slice prefix = slice_of(strcmp(name, ROOT) == 0 ? "" : name);
+
+    lock_loggers();
+
+    size_t old_count = logger_count;
+    bool exists = ensure_logger(name);
+
+    for (size_t i = 0; exists && i < logger_count; i++) {
+        struct logger *logger = loggers[i];
+        bool is_new = logger_count > old_count && strcmp(logger->name, name) == 0;
+
+        if (slice_starts_with(slice_of(logger->name), prefix) &&
+            (is_new || logger->level != level)) {
+            logger->level = level;
+            logger->modified_ms = clock_wall_ms();
+            visit(context, logger);
+        }
+    }
+    pthread_mutex_unlock(&lock);
+    return exists;
+}
 
 static void append_time(struct buffer *line)
 {
     int64_t now_ms = clock_wall_ms();
     time_t seconds = now_ms / 1000;
-    struct tm parts;
+    struct tm fields;
     char text[32];
 
-    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &parts));
+    strftime(text, sizeof text, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &fields));
     buffer_printf(line, "%s.%03dZ", text, (int)(now_ms % 1000));
 }
 
-void logger_write(enum logger_level level, const char *format, ...)
+void logger_write_from(const char *file, enum logger_level level, const char *format, ...)
 {
+    if (!is_enabled(file, level)) {
+        return;
+    }
     struct buffer line = {0};
     va_list arguments;
 
     append_time(&line);
     buffer_printf(&line, " %s ", level_names[level]);
+
+    size_t start = line.length;
+
     va_start(arguments, format);
     buffer_vprintf(&line, format, arguments);
     va_end(arguments);
+    secrets_conceal(&line, start);
 
     /* A user's text must not forge a line or drive the terminal. */
     for (size_t i = 0; i < line.length; i++) {
@@ -45,11 +153,11 @@ void logger_write(enum logger_level level, const char *format, ...)
     buffer_free(&line);
 }
 
-void logger_report(enum logger_level level, const struct error *err)
+void logger_report_from(const char *file, enum logger_level level, const struct error *err)
 {
     struct buffer text = {0};
 
     error_format(err, &text);
-    logger_write(level, "%s", buffer_text(&text));
+    logger_write_from(file, level, "%s", buffer_text(&text));
     buffer_free(&text);
 }

@@ -4,11 +4,11 @@
 
 #include "api/api.h"
 #include "base/logger.h"
+#include "base/text_file.h"
 #include "base/thread.h"
 #include "base/version.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
-#include "cli/text_file.h"
 #include "store/directory.h"
 
 struct invocation {

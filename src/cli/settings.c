@@ -5,8 +5,8 @@
 
 #include "base/logger.h"
 #include "base/options.h"
-#include "cli/properties.h"
-#include "cli/text_file.h"
+#include "base/properties.h"
+#include "base/text_file.h"
 #include "log/log.h"
 
 #define FIELD(name) offsetof(struct settings, name)

@@ -4,9 +4,9 @@
 
 #include "base/json.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "cli/commands.h"
 #include "cli/render.h"
-#include "cli/text_file.h"
 
 enum {
     CONNECT_TIMEOUT_SECONDS = 10

@@ -77,3 +77,15 @@ struct connector_config {
 struct connector_config *connector_config_read(const struct worker_config *worker, json_t *values,
                                                struct error *err);
 void connector_config_destroy(struct connector_config *config);
+
+/*
+ * A new {"name", "error_count", "groups", "configs"}, as Connect's validation gives. A value
+ * may be null here, which is an error of its key. What is accepted but has no effect is added
+ * to `warnings`, as strings. It fails with ERROR_INVALID if the config is too large or has no
+ * class, ERROR_NOT_FOUND if its class is unknown, and ERROR_CONFIG if a provider fails.
+ */
+json_t *connector_config_validate(const struct worker_config *worker, json_t *values,
+                                  json_t *warnings, struct error *err);
+/* The class that the config names, whatever is wrong with the rest. It fails as above. */
+const struct plugin *connector_config_class(const struct worker_config *worker, json_t *values,
+                                            struct error *err);

@@ -40,6 +40,7 @@ struct worker_config {
     bool creates_topics;
     bool tracks_topics;
     bool allows_tracking_reset;
+    const char *override_policy; /* "All", "None" or "Principal". */
 };
 
 /* Whether the server setting is the worker's to read, such as "value.converter.schemas.enable". */
@@ -50,4 +51,9 @@ bool worker_config_takes_setting(const char *name);
  */
 struct worker_config *worker_config_create(json_t *settings, const char *worker_id,
                                            struct error *err);
+/*
+ * Replaces the references to config providers in all the server's settings, an object of
+ * strings. Call it before anything reads them.
+ */
+MUST_CHECK bool worker_config_resolve(json_t *settings, struct error *err);
 void worker_config_destroy(struct worker_config *config);

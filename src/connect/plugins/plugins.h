@@ -17,6 +17,8 @@ enum plugin_kind {
     PLUGIN_HEADER_CONVERTER = 8,
     PLUGIN_TRANSFORM = 16,
     PLUGIN_PREDICATE = 32,
+    PLUGIN_CONNECTOR = PLUGIN_SOURCE | PLUGIN_SINK,
+    PLUGIN_ANY = 63,
 };
 
 struct plugin {
@@ -39,3 +41,12 @@ void plugins_free(struct plugins *plugins);
  */
 const struct plugin *plugins_find(const struct plugins *plugins, unsigned kinds, const char *name,
                                   struct error *err);
+/* Whether the name is the class's alias, and so not one that Java knows. */
+bool plugin_is_alias(const struct plugin *plugin, const char *name);
+
+/* All of them, by name and then kind. A converter may be there as both of its kinds. */
+const struct plugin *plugins_list(const struct plugins *plugins, size_t *count);
+/* Appends the full names of the classes of those kinds, with commas. */
+void plugins_append_names(const struct plugins *plugins, unsigned kinds, struct buffer *out);
+/* As Connect's API spells it, such as "header_converter". */
+const char *plugin_kind_name(enum plugin_kind kind);

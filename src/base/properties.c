@@ -1,4 +1,4 @@
-#include "cli/properties.h"
+#include "base/properties.h"
 
 static const char blanks[] = " \t\f";
 

@@ -1,15 +1,12 @@
-#include "cli/text_file.h"
+#include "base/text_file.h"
 
 #include <errno.h>
-#include <stdio.h>
 
 #include "base/text.h"
 
 /* Reads one byte more than the limit, so that a larger file shows. False with errno set. */
-static bool read_bytes(const char *path, struct buffer *out)
+static bool read_bytes(FILE *file, struct buffer *out)
 {
-    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
-
     if (!file) {
         return false;
     }
@@ -21,11 +18,11 @@ static bool read_bytes(const char *path, struct buffer *out)
     return problem == 0;
 }
 
-const char *text_file_read(const char *path, struct arena *arena, struct error *err)
+const char *text_file_consume(FILE *file, const char *path, struct arena *arena, struct error *err)
 {
     struct buffer bytes = {0};
     const char *text = NULL;
-    bool was_read = read_bytes(path, &bytes);
+    bool was_read = read_bytes(file, &bytes);
     const char *reason = strerror(errno);
 
     error_set(err, ERROR_INVALID, "could not read file \"%s\"", path);
@@ -41,4 +38,9 @@ const char *text_file_read(const char *path, struct arena *arena, struct error *
     }
     buffer_free(&bytes);
     return text;
+}
+
+const char *text_file_read(const char *path, struct arena *arena, struct error *err)
+{
+    return text_file_consume(strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe"), path, arena, err);
 }
