@@ -164,7 +164,7 @@ static uint64_t fetch_old_rows(struct engine *engine, struct feed *feed)
 {
     struct epoch *epoch = &engine->epoch;
 
-    if (topic_end(feed->topic, 0) <= feed->offset + 1 || others_wait(engine) ||
+    if (journal_end(feed->journal) <= feed->offset + 1 || others_wait(engine) ||
         epoch_should_end(epoch)) {
         return 0;
     }
@@ -348,7 +348,7 @@ static void close_table(struct engine *engine, struct table *table)
 
 static void close_feed(struct engine *engine, struct feed *feed)
 {
-    topic_watch(feed->topic, NULL, NULL);
+    journal_watch(feed->journal, NULL, NULL);
     objects_remove_feed(&engine->objects, feed);
     feed_close(feed);
 }
@@ -390,12 +390,12 @@ bool engine_is_healthy(struct engine *engine, struct error *err)
     return is_healthy;
 }
 
-void engine_add_feed(struct engine *engine, uint32_t id, struct topic *topic,
+void engine_add_feed(struct engine *engine, uint32_t id, struct journal *journal,
                      struct barrier_source barriers)
 {
     hold(engine);
-    objects_add_feed(&engine->objects, feed_open(&engine->epoch, id, topic, barriers));
-    topic_watch(topic, on_feed_appended, engine);
+    objects_add_feed(&engine->objects, feed_open(&engine->epoch, id, journal, barriers));
+    journal_watch(journal, on_feed_appended, engine);
     release(engine);
 }
 

@@ -33,7 +33,7 @@ struct board *engine_board(struct engine *engine);
 MUST_CHECK bool engine_is_healthy(struct engine *engine, struct error *err);
 
 /* Add a feed before its connector starts. Drop things in the reverse of the order they came. */
-void engine_add_feed(struct engine *engine, uint32_t id, struct topic *topic,
+void engine_add_feed(struct engine *engine, uint32_t id, struct journal *journal,
                      struct barrier_source barriers);
 void engine_drop_feed(struct engine *engine, uint32_t id);
 void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed);

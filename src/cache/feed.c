@@ -20,7 +20,7 @@ void feed_save(struct feed *feed)
     buffer_append_varint(record, feed->first_part);
     buffer_append_byte(record, feed->is_reading_parts);
     epoch_put_record(epoch, feed_record_kind, feed->id, buffer_slice(record));
-    topic_trim(feed->topic, 0, feed->has_parts ? feed->first_part : feed->offset, epoch->batch);
+    journal_trim(feed->journal, feed->has_parts ? feed->first_part : feed->offset, epoch->batch);
 }
 
 static void restore(struct feed *feed, struct slice saved)
@@ -41,17 +41,17 @@ static void restore(struct feed *feed, struct slice saved)
     }
 }
 
-struct feed *feed_open(struct epoch *epoch, uint32_t id, struct topic *topic,
+struct feed *feed_open(struct epoch *epoch, uint32_t id, struct journal *journal,
                        struct barrier_source barriers)
 {
     struct feed *feed = memory_alloc(1, sizeof *feed);
 
     *feed = (struct feed){.id = id,
-                          .topic = topic,
+                          .journal = journal,
                           .barriers = barriers,
                           .epoch = epoch,
-                          .offset = topic_start(topic, 0),
-                          .run_start = topic_end(topic, 0)};
+                          .offset = journal_start(journal),
+                          .run_start = journal_end(journal)};
     if (epoch_get_record(epoch, feed_record_kind, id, &epoch->value)) {
         restore(feed, buffer_slice(&epoch->value));
     }
@@ -67,7 +67,7 @@ void feed_close(struct feed *feed)
 
 bool feed_has_more(const struct feed *feed)
 {
-    return feed->offset < topic_end(feed->topic, 0);
+    return feed->offset < journal_end(feed->journal);
 }
 
 static enum feed_record_kind record_kind(const struct feed *feed)
@@ -116,19 +116,17 @@ static void enter_record(struct feed *feed)
 static bool read_record(struct feed *feed)
 {
     struct state *state = &feed->epoch->state;
-    struct record record;
 
     buffer_reset(&feed->storage);
-    if (!state_found(state, topic_read(feed->topic, 0, feed->offset, &feed->storage, &record,
-                                       &state->error))) {
+    if (!state_found(state,
+                     journal_read(feed->journal, feed->offset, &feed->storage, &state->error))) {
         return false;
     }
-    if (record.value.length == 0) {
+    if (feed->storage.length == 0) {
         state_damaged(state, "a feed's record");
         return false;
     }
-    feed->offset = record.offset;
-    feed->record = record.value;
+    feed->record = buffer_slice(&feed->storage);
     enter_record(feed);
     return true;
 }
@@ -180,22 +178,20 @@ uint64_t feed_look_ahead(struct feed *feed, size_t most_changes,
     struct state *state = &feed->epoch->state;
     struct look look = {most_changes, visit, context};
     struct buffer storage = {0};
-    struct record record;
     uint64_t offset = feed->offset + 1;
     bool is_last = record_kind(feed) == FEED_LAST_PART;
 
     look_through(&look, slice_from(feed->record, feed->consumed));
-    while (
-        look.remaining && !is_last &&
-        state_found(state, topic_read(feed->topic, 0, offset, &storage, &record, &state->error))) {
-        enum feed_record_kind kind = record.value.length ? record.value.data[0] : FEED_LAST_PART;
+    while (look.remaining && !is_last &&
+           state_found(state, journal_read(feed->journal, offset, &storage, &state->error))) {
+        enum feed_record_kind kind = storage.length ? storage.data[0] : FEED_LAST_PART;
 
-        if (record.value.length == 0 || feed->is_reading_parts != (kind != FEED_WHOLE)) {
+        if (storage.length == 0 || feed->is_reading_parts != (kind != FEED_WHOLE)) {
             break;
         }
-        look_through(&look, slice_from(record.value, 1));
+        look_through(&look, slice_from(buffer_slice(&storage), 1));
         is_last = kind == FEED_LAST_PART;
-        offset = record.offset + 1;
+        offset++;
     }
     buffer_free(&storage);
     return offset;

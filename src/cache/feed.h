@@ -23,7 +23,7 @@ struct feed_mark {
 
 struct feed {
     uint32_t id;
-    struct topic *topic;
+    struct journal *journal;
     struct barrier_source barriers;
     struct epoch *epoch;
 
@@ -46,10 +46,10 @@ struct feed {
 extern const char feed_record_kind[];
 
 /* Takes up the stored place, or starts at the beginning. */
-struct feed *feed_open(struct epoch *epoch, uint32_t id, struct topic *topic,
+struct feed *feed_open(struct epoch *epoch, uint32_t id, struct journal *journal,
                        struct barrier_source barriers);
 void feed_close(struct feed *feed);
-/* Adds its place to the epoch, and trims the topic behind it. */
+/* Adds its place to the epoch, and trims the journal behind it. */
 void feed_save(struct feed *feed);
 
 bool feed_has_more(const struct feed *feed);

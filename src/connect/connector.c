@@ -41,13 +41,12 @@ void connector_close(struct connector *connector)
     free(connector);
 }
 
-/* A refused config must leave no topic behind, but a feed that holds anything is kept. */
+/* A refused config must leave no journal behind, but a feed that holds anything is kept. */
 static void drop_unused_feed(struct connector *connector)
 {
     struct error err;
 
-    if (topic_end(connector_feed(connector), 0) == 0 &&
-        !feed_writer_drop(connector->writer, &err)) {
+    if (journal_end(connector_feed(connector)) == 0 && !feed_writer_drop(connector->writer, &err)) {
         logger_report(LOGGER_WARNING, &err);
     }
 }
@@ -191,9 +190,9 @@ void connector_drop(struct connector *connector, json_t *warnings)
     host_collect_warnings(connector->host, NULL);
 }
 
-struct topic *connector_feed(struct connector *connector)
+struct journal *connector_feed(struct connector *connector)
 {
-    return feed_writer_topic(connector->writer);
+    return feed_writer_journal(connector->writer);
 }
 
 void connector_status(struct connector *connector, struct connector_status *out)

@@ -53,8 +53,8 @@ void connector_drop(struct connector *connector, json_t *warnings);
 /* After connector_stop. */
 void connector_close(struct connector *connector);
 
-/* The topic that it writes. Its reader trims it, which is what relieves back-pressure. */
-struct topic *connector_feed(struct connector *connector);
+/* The journal that it writes. Its reader trims it, which is what relieves back-pressure. */
+struct journal *connector_feed(struct connector *connector);
 /* Any thread. */
 void connector_status(struct connector *connector, struct connector_status *out);
 /* Any thread. A new object: the config with its secrets hidden. */

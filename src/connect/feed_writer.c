@@ -5,7 +5,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/memory.h"
 
 /* Each record under construction starts with the byte for its kind. */
@@ -16,7 +15,7 @@ enum {
 struct feed_writer {
     struct store *store;
     struct log *log;
-    struct topic *topic;
+    struct journal *journal;
     uint32_t connector_id;
 
     /* What is not yet written of the open transaction. Its thread uses it without the lock. */
@@ -58,18 +57,18 @@ struct feed_writer *feed_writer_open(uint32_t connector_id, struct store *store,
 {
     char name[32];
 
-    snprintf(name, sizeof name, "_weir-feed-%" PRIu32, connector_id);
+    snprintf(name, sizeof name, "feed-%" PRIu32, connector_id);
 
-    struct topic *topic = log_topic(log, name, 1, err);
+    struct journal *journal = journal_open(log, name, err);
 
-    if (!topic) {
+    if (!journal) {
         return NULL;
     }
     struct feed_writer *writer = memory_alloc(1, sizeof *writer);
 
     writer->store = store;
     writer->log = log;
-    writer->topic = topic;
+    writer->journal = journal;
     writer->connector_id = connector_id;
     writer->facts = store_batch_create(store);
     writer->must_write_on = true;
@@ -82,7 +81,7 @@ bool feed_writer_drop(struct feed_writer *writer, struct error *err)
 {
     store_batch_delete_prefix(writer->facts, STORE_META, fact_key(writer, ""));
     return log_commit(writer->log, NULL, 0, writer->facts, err) &&
-           log_drop_topic(writer->log, writer->topic, err);
+           journal_drop(writer->journal, err);
 }
 
 void feed_writer_close(struct feed_writer *writer)
@@ -96,17 +95,14 @@ void feed_writer_close(struct feed_writer *writer)
     free(writer);
 }
 
-struct topic *feed_writer_topic(struct feed_writer *writer)
+struct journal *feed_writer_journal(struct feed_writer *writer)
 {
-    return writer->topic;
+    return writer->journal;
 }
 
 static struct log_append append_of(const struct feed_writer *writer, const struct buffer *record)
 {
-    return (struct log_append){
-        .topic = writer->topic,
-        .record = {.value = buffer_slice(record), .timestamp_ms = clock_wall_ms()},
-    };
+    return (struct log_append){writer->journal, buffer_slice(record)};
 }
 
 /* Commits what has gathered, and then `part` if there is one. The caller holds the lock. */
@@ -129,7 +125,7 @@ static void write_out(struct feed_writer *writer, const struct buffer *part)
         writer->failed = !log_commit(writer->log, appends, count, writer->facts, &writer->failure);
     }
     if (writer->whole_has_load_rows) {
-        writer->load_ends[writer->oldest_load] = topic_end(writer->topic, 0) - (part ? 1 : 0);
+        writer->load_ends[writer->oldest_load] = journal_end(writer->journal) - (part ? 1 : 0);
         writer->oldest_load = (writer->oldest_load + 1) % FEED_LOAD_RECORD_LIMIT;
     }
     writer->whole_has_load_rows = false;
@@ -187,7 +183,7 @@ void feed_writer_change(struct feed_writer *writer, const struct feed_entry *cha
     if (!writer->has_parts) {
         writer->has_parts = true;
         writer->must_write_on = false;
-        writer->first_part_offset = topic_end(writer->topic, 0) - 1;
+        writer->first_part_offset = journal_end(writer->journal) - 1;
     }
     pthread_mutex_unlock(&writer->lock);
     start_record(&writer->transaction, FEED_PART);
@@ -294,11 +290,11 @@ bool feed_writer_sync(struct feed_writer *writer, struct error *err)
 bool feed_writer_has_stream_room(struct feed_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
-    uint64_t end = writer->has_parts ? writer->first_part_offset : topic_end(writer->topic, 0);
+    uint64_t end = writer->has_parts ? writer->first_part_offset : journal_end(writer->journal);
     bool must_write_on = writer->must_write_on;
     pthread_mutex_unlock(&writer->lock);
 
-    return must_write_on || end < topic_start(writer->topic, 0) + FEED_STREAM_RECORD_LIMIT;
+    return must_write_on || end < journal_start(writer->journal) + FEED_STREAM_RECORD_LIMIT;
 }
 
 bool feed_writer_has_load_room(struct feed_writer *writer)
@@ -307,5 +303,5 @@ bool feed_writer_has_load_room(struct feed_writer *writer)
     uint64_t oldest_end = writer->load_ends[writer->oldest_load];
     pthread_mutex_unlock(&writer->lock);
 
-    return oldest_end <= topic_start(writer->topic, 0);
+    return oldest_end <= journal_start(writer->journal);
 }

@@ -29,11 +29,11 @@ enum {
 
 struct feed_writer *feed_writer_open(uint32_t connector_id, struct store *store, struct log *log,
                                      struct error *err);
-/* Removes the topic and every fact. Only feed_writer_close may follow. */
+/* Removes the journal and every fact. Only feed_writer_close may follow. */
 MUST_CHECK bool feed_writer_drop(struct feed_writer *writer, struct error *err);
 /* Discards what was not flushed. */
 void feed_writer_close(struct feed_writer *writer);
-struct topic *feed_writer_topic(struct feed_writer *writer);
+struct journal *feed_writer_journal(struct feed_writer *writer);
 
 /* These four are for the thread that writes transactions. */
 void feed_writer_begin(struct feed_writer *writer, uint64_t order);

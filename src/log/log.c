@@ -1,79 +1,82 @@
+#include <stdlib.h>
+
 #include "log/backend.h"
+#include "log/embedded/embedded.h"
 
 bool log_takes_setting(const char *name)
 {
-    (void)name;
-    return false;
+    return client_settings_knows(name) || embedded_takes_setting(name);
+}
+
+void log_init(struct log *log, const struct log_backend *backend, struct store *store,
+              json_t *settings)
+{
+    log->backend = backend;
+    log->store = store;
+    log->settings = json_deep_copy(settings);
+    pthread_mutex_init(&log->journals_lock, NULL);
+    pthread_mutex_init(&log->append_lock, NULL);
 }
 
 struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
                      struct error *err)
 {
-    (void)settings;
     (void)is_stopping;
-    return log_open_embedded(store, err);
+    return embedded_open(store, settings, err);
+}
+
+struct log *log_open_embedded(struct store *store, struct error *err)
+{
+    json_t *settings = json_object();
+    struct log *log = embedded_open(store, settings, err);
+
+    json_decref(settings);
+    return log;
+}
+
+void log_interrupt(struct log *log)
+{
+    log->is_interrupted = true;
 }
 
 void log_close(struct log *log)
 {
+    if (log->appender) {
+        producer_close(log->appender);
+    }
     log->backend->close(log);
+    journals_close(log);
+    json_decref(log->settings);
+    free(log->cluster_id);
+    free(log);
 }
 
-struct topic *log_topic(struct log *log, const char *name, uint32_t partitions, struct error *err)
+const char *log_cluster_id(struct log *log)
 {
-    return log->backend->topic(log, name, partitions, err);
+    return log->cluster_id;
 }
 
-bool log_drop_topic(struct log *log, struct topic *topic, struct error *err)
+bool log_has_free_transactions(struct log *log)
 {
-    return log->backend->drop_topic(log, topic, err);
+    return !log->backend->is_remote;
+}
+
+bool log_outlives_store(struct log *log)
+{
+    return log->backend->is_remote;
 }
 
 bool log_commit(struct log *log, const struct log_append *appends, size_t count,
                 struct store_batch *state, struct error *err)
 {
-    return log->backend->commit(log, appends, count, state, err);
+    journals_stage(appends, count, state);
+    bool is_written = log->backend->commit(log, state, err);
+
+    journals_settle(appends, count, is_written);
+    return is_written;
 }
 
 bool log_sync(struct log *log, struct error *err)
 {
     return log->backend->sync(log, err);
-}
-
-enum store_result topic_read(struct topic *topic, uint32_t partition, uint64_t offset,
-                             struct buffer *storage, struct record *out, struct error *err)
-{
-    return topic->log->backend->read(topic, partition, offset, storage, out, err);
-}
-
-uint64_t topic_end(struct topic *topic, uint32_t partition)
-{
-    return topic->log->backend->end(topic, partition);
-}
-
-uint64_t topic_start(struct topic *topic, uint32_t partition)
-{
-    return topic->log->backend->start(topic, partition);
-}
-
-void topic_trim(struct topic *topic, uint32_t partition, uint64_t offset, struct store_batch *state)
-{
-    topic->log->backend->trim(topic, partition, offset, state);
-}
-
-void topic_watch(struct topic *topic, void (*appended)(void *context), void *context)
-{
-    pthread_mutex_lock(&topic->log->watch_lock);
-    topic->appended = appended;
-    topic->watch_context = context;
-    pthread_mutex_unlock(&topic->log->watch_lock);
-}
-
-void topic_announce(struct topic *topic)
-{
-    pthread_mutex_lock(&topic->log->watch_lock);
-    if (topic->appended) {
-        topic->appended(topic->watch_context);
-    }
-    pthread_mutex_unlock(&topic->log->watch_lock);
 }

@@ -19,7 +19,9 @@ struct producer_spec {
     const char *client_id;
     /*
      * If set, each commit is all or nothing, and the first call that works fences earlier
-     * producers with this id and undoes what they left open.
+     * producers with this id and undoes what they left open. They then fail with ERROR_CONFLICT.
+     * The embedded log holds a transaction in memory: a send that takes it past buffer.memory
+     * (64 MB) fails with ERROR_CONFIG.
      */
     const char *transactional_id;
     json_t *overrides; /* An object of strings under Java's names, or NULL. */

@@ -210,7 +210,19 @@ static uint64_t range_size(struct store *store, enum store_family family, struct
     return size;
 }
 
-/* Left alone, a quiet store would keep a dropped object's files for ever. */
+void store_reclaim(struct store *store, enum store_family family, struct slice start,
+                   struct slice end)
+{
+    char *problem = NULL;
+
+    if (range_size(store, family, start, end) > 0) {
+        flush_family(store, family);
+        rocksdb_suggest_compact_range_cf(store->database, store->families[family], start.data,
+                                         start.length, end.data, end.length, &problem);
+        rocksdb_free(problem);
+    }
+}
+
 static void reclaim_dropped(struct store *store, struct slice ranges)
 {
     struct decoder decoder = {.rest = ranges};
@@ -220,14 +232,7 @@ static void reclaim_dropped(struct store *store, struct slice ranges)
         struct slice start = decode_sized(&decoder);
         struct slice end = decode_sized(&decoder);
 
-        if (range_size(store, family, start, end) > 0) {
-            char *problem = NULL;
-
-            flush_family(store, family);
-            rocksdb_suggest_compact_range_cf(store->database, store->families[family], start.data,
-                                             start.length, end.data, end.length, &problem);
-            rocksdb_free(problem);
-        }
+        store_reclaim(store, family, start, end);
     }
 }
 

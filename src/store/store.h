@@ -18,7 +18,7 @@ struct store_snapshot;
 /* Data with different habits is kept in different files. */
 enum store_family {
     STORE_META,   /* Small records under text keys, such as "catalog/view/7". */
-    STORE_LOG,    /* The embedded log: written and deleted in order. */
+    STORE_LOG,    /* Journals and the embedded log's topics: written and deleted in order. */
     STORE_TABLES, /* Mirrored tables. */
     STORE_STATE,  /* Operators' state and views' rows. */
     STORE_FAMILY_COUNT,
@@ -86,5 +86,11 @@ void store_prefix_end(struct buffer *prefix);
 
 /* An estimate of the bytes that keys with the prefix take in the store's sorted files. */
 uint64_t store_prefix_size(struct store *store, enum store_family family, struct slice prefix);
+/*
+ * Has the files of a range rewritten in the background. Left alone, a quiet store would keep
+ * deleted keys on disk for ever. A prefix's deletion does this by itself.
+ */
+void store_reclaim(struct store *store, enum store_family family, struct slice start,
+                   struct slice end);
 /* Moves recent writes of tables and state into those files, so that their sizes count. */
 void store_settle(struct store *store);

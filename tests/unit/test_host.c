@@ -81,7 +81,7 @@ static void trim_to(uint64_t offset)
 {
     struct store_batch *batch = store_batch_create(store);
 
-    topic_trim(feed_writer_topic(writer), 0, offset, batch);
+    journal_trim(feed_writer_journal(writer), offset, batch);
     assert_true(log_commit(feed_log, NULL, 0, batch, &err));
     store_batch_destroy(batch);
 }
@@ -89,17 +89,16 @@ static void trim_to(uint64_t offset)
 /* Each record is a digit for its kind, and then a letter for each entry. */
 static void assert_feed(const char *expected)
 {
-    struct topic *topic = feed_writer_topic(writer);
+    struct journal *journal = feed_writer_journal(writer);
     struct buffer storage = {0};
     struct buffer found = {0};
-    struct record record;
     struct feed_entry entry;
 
     assert_true(api->flush(api, &api_err));
-    for (uint64_t offset = 0; offset < topic_end(topic, 0); offset = record.offset + 1) {
-        assert_int_equal(topic_read(topic, 0, offset, &storage, &record, &err), STORE_FOUND);
+    for (uint64_t offset = 0; offset < journal_end(journal); offset++) {
+        assert_int_equal(journal_read(journal, offset, &storage, &err), STORE_FOUND);
 
-        struct decoder decoder = {.rest = record.value};
+        struct decoder decoder = {.rest = buffer_slice(&storage)};
 
         buffer_printf(&found, "%d", decode_byte(&decoder));
         while (decoder.rest.length) {

@@ -100,7 +100,7 @@ static void start_engine(struct rig *rig)
 
     rig->engine = engine_open(rig->store, rig->log, rig->memory_bytes, &err);
     assert_non_null(rig->engine);
-    engine_add_feed(rig->engine, FEED, rig->source.topic,
+    engine_add_feed(rig->engine, FEED, rig->source.journal,
                     (struct barrier_source){ignore_barrier, NULL});
     for (uint32_t table = 1; table <= MODEL_TABLE_COUNT; table++) {
         engine_add_table(rig->engine, table, FEED);
@@ -348,7 +348,7 @@ static void play(const struct scenario *scenario, uint64_t seed, size_t memory_b
     for (size_t i = 0; i < rig.view_count; i++) {
         assert_int_equal(rig.views[i].checked_position, rig.source.position);
     }
-    assert_int_equal(topic_start(rig.source.topic, 0), topic_end(rig.source.topic, 0));
+    assert_int_equal(journal_start(rig.source.journal), journal_end(rig.source.journal));
     engine_close(rig.engine);
     model_close(&rig.source);
     log_close(rig.log);

@@ -64,7 +64,7 @@ static void send_record(struct model_source *source, enum feed_record_kind kind)
         return;
     }
     source->record.data[0] = (char)kind;
-    struct log_append append = {source->topic, 0, {.value = buffer_slice(&source->record)}};
+    struct log_append append = {source->journal, buffer_slice(&source->record)};
 
     if (!log_commit(source->log, &append, 1, source->batch, &err)) {
         abort();
@@ -85,7 +85,7 @@ void model_open(struct model_source *source, struct store *store, struct log *lo
     struct error err;
 
     *source = (struct model_source){.log = log,
-                                    .topic = log_topic(log, "feed", 1, &err),
+                                    .journal = journal_open(log, "feed", &err),
                                     .batch = store_batch_create(store),
                                     .random = seed,
                                     .key_range = key_range};

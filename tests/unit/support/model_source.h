@@ -25,7 +25,7 @@ struct model_load {
 struct model_source {
     struct arena arena;
     struct log *log;
-    struct topic *topic;
+    struct journal *journal;
     struct store_batch *batch;
     uint64_t random;
     int64_t key_range; /* Of column k. A small one makes large groups. */
