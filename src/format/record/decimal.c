@@ -230,7 +230,7 @@ static void print_digits(struct slice digits, int32_t scale, struct buffer *out)
         digits_append_scaled(digits, (size_t)scale, out);
         return;
     }
-    digits_append_scaled(digits, digits.length - 1, out);
+    digits_append_scaled(digits, digits.length ? digits.length - 1 : 0, out);
     buffer_append_text(out, exponent < 0 ? "E" : "E+");
     digits_append(exponent, out);
 }
