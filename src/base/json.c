@@ -37,12 +37,12 @@ void json_append(const json_t *value, struct buffer *out)
     json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
 }
 
-json_t *json_parse_object(struct slice text, struct error *err)
+json_t *json_parse_object_with(struct slice text, size_t flags, struct error *err)
 {
     struct slice body = text_skip_bom(text);
     json_error_t problem;
-    json_t *value = json_loadb(body.length ? body.data : "", body.length,
-                               JSON_DECODE_ANY | JSON_REJECT_DUPLICATES, &problem);
+    json_t *value =
+        json_loadb(body.length ? body.data : "", body.length, JSON_DECODE_ANY | flags, &problem);
 
     if (!value) {
         /* What follows " near" is a piece of the text, which may be a password. */
@@ -60,4 +60,9 @@ json_t *json_parse_object(struct slice text, struct error *err)
         return NULL;
     }
     return value;
+}
+
+json_t *json_parse_object(struct slice text, struct error *err)
+{
+    return json_parse_object_with(text, JSON_REJECT_DUPLICATES, err);
 }

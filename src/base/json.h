@@ -13,3 +13,5 @@ json_t *json_of_error(const struct error *err);
 void json_append(const json_t *value, struct buffer *out);
 /* A new object, or NULL with an error that gives the position. It never quotes the text. */
 json_t *json_parse_object(struct slice text, struct error *err);
+/* The same with jansson's decoding flags, in place of JSON_REJECT_DUPLICATES. */
+json_t *json_parse_object_with(struct slice text, size_t flags, struct error *err);

@@ -15,6 +15,12 @@ struct heading {
 static const struct heading connector_headings[] = {
     {"Connector", "name"}, {"Type", "type"}, {"Class", "className"}, {"Status", "state"}, {0},
 };
+static const struct heading plugin_headings[] = {
+    {"Class", "className"},
+    {"Type", "type"},
+    {"Version", "version"},
+    {0},
+};
 static const struct heading task_headings[] = {
     {"Task", "id"},
     {"State", "state"},
@@ -52,16 +58,22 @@ static const struct {
     const char *path;
     const struct heading *headings;
     const char *label;
+    bool needs_rows; /* With none, not even its headings show. */
 } layouts[] = {
     {"currentStatus", "commandStatus.message", .label = ""},
     {"warning_entity", "message", .label = ""},
     {"connector_info", "info.name", .label = "Created connector "},
     {"drop_connector", "connectorName", .label = "Dropped connector "},
     {"connector_list", "connectors", .headings = connector_headings},
+    {"connector_plugins_list", "connectorsPlugins", .headings = plugin_headings},
     {"connector_description", "status.name", .label = "Connector: "},
     {"connector_description", "connectorClass", .label = "Class: "},
+    {"connector_description", "status.type", .label = "Type: "},
+    {"connector_description", "status.connector.state", .label = "State: "},
+    {"connector_description", "status.connector.trace", .label = "Error: "},
+    {"connector_description", "topics", .label = "Topics: ", .needs_rows = true},
     {"connector_description", "status.tasks", .headings = task_headings},
-    {"connector_description", "tables", .headings = table_headings},
+    {"connector_description", "tables", .headings = table_headings, .needs_rows = true},
     {"tables", "tables", .headings = table_headings},
     {"views", "views", .headings = view_headings},
     {"sourceDescription", "sourceDescription", .headings = relation_headings},
@@ -168,6 +180,16 @@ static void print_table(json_t *value, const struct heading *headings)
     json_decref(rows);
 }
 
+static void print_line(json_t *value, const char *label)
+{
+    struct buffer cell = {0};
+
+    append_cell(value, &cell);
+    render_message(stdout, label,
+                   json_is_string(value) ? json_string_value(value) : buffer_text(&cell));
+    buffer_free(&cell);
+}
+
 void render_entity(json_t *entity)
 {
     const char *type = json_string_value(json_object_get(entity, "@type"));
@@ -177,10 +199,13 @@ void render_entity(json_t *entity)
     for (size_t i = 0; type && i < COUNT_OF(layouts); i++) {
         json_t *value = strcmp(layouts[i].type, type) == 0 ? follow(entity, layouts[i].path) : NULL;
 
-        if (value && layouts[i].headings) {
+        if (!value || (layouts[i].needs_rows && json_array_size(value) == 0)) {
+            continue;
+        }
+        if (layouts[i].headings) {
             print_table(value, layouts[i].headings);
-        } else if (json_is_string(value)) {
-            render_message(stdout, layouts[i].label, json_string_value(value));
+        } else {
+            print_line(value, layouts[i].label);
         }
     }
     fflush(stdout);

@@ -34,9 +34,9 @@ static enum MHD_Result add_parameter(void *context, enum MHD_ValueKind kind, con
 }
 
 /* The path is split before it is decoded, so that a key can hold a slash. */
-bool http_parse_target(struct http_request *request, const char *path)
+bool http_parse_target(struct http_request *request)
 {
-    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+    for (const char *slash = strchr(request->path, '/'); slash; slash = strchr(slash + 1, '/')) {
         if (!slash[1]) {
             request->ends_in_slash = true;
             break;

@@ -32,6 +32,9 @@ struct http_request {
     void *state;   /* For handlers that continue one another. */
     struct arena arena;
 
+    const char *method;
+    const char *path; /* As it came. */
+
     /* Decoded, and valid UTF-8. */
     const char **segments;
     size_t segment_count;
@@ -43,7 +46,8 @@ struct http_request {
     unsigned status; /* 0 until it is answered. */
     struct http_field *headers;
     size_t header_count;
-    struct buffer answer; /* JSON. */
+    struct buffer answer;
+    const char *content_type; /* NULL for JSON. */
 
     /* The server's own. */
     struct http_server *server;
@@ -56,7 +60,7 @@ struct http_request {
 };
 
 /* Fills the segments and parameters. False if the URL does not decode to text. */
-MUST_CHECK bool http_parse_target(struct http_request *request, const char *path);
+MUST_CHECK bool http_parse_target(struct http_request *request);
 /* NULL if the request has none by that name. */
 const char *http_header(const struct http_request *request, const char *name);
 

@@ -22,23 +22,33 @@ static bool matches(const char *pattern, const struct http_request *request)
     return index == request->segment_count;
 }
 
-void router_dispatch(const struct http_route *routes, const char *method,
-                     struct http_request *request)
+http_handler *router_find(const struct http_route *routes, struct http_request *request,
+                          const char **allowed)
 {
-    const char *wanted = strcmp(method, "HEAD") == 0 ? "GET" : method;
-    const char *allowed = NULL;
-    struct error err;
+    const char *wanted = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
 
     for (const struct http_route *route = routes; route->method; route++) {
         if (!matches(route->pattern, request)) {
             continue;
         }
-        if (strcmp(route->method, wanted) == 0) {
-            route->handler(request);
-            return;
+        if (strcmp(route->method, wanted) == 0 || strcmp(route->method, "*") == 0) {
+            return route->handler;
         }
-        allowed = allowed ? arena_printf(&request->arena, "%s, %s", allowed, route->method)
-                          : route->method;
+        *allowed = *allowed ? arena_printf(&request->arena, "%s, %s", *allowed, route->method)
+                            : route->method;
+    }
+    return NULL;
+}
+
+void router_dispatch(const struct http_route *routes, struct http_request *request)
+{
+    const char *allowed = NULL;
+    http_handler *handler = router_find(routes, request, &allowed);
+    struct error err;
+
+    if (handler) {
+        handler(request);
+        return;
     }
     if (!allowed) {
         error_set(&err, ERROR_NOT_FOUND, "no such route");

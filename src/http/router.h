@@ -3,6 +3,8 @@
 
 #include "http/server.h"
 
+/* NULL if no route fits. The methods of those that fit but for theirs are added to `allowed`. */
+http_handler *router_find(const struct http_route *routes, struct http_request *request,
+                          const char **allowed);
 /* Runs the handler, or answers 404 or 405. */
-void router_dispatch(const struct http_route *routes, const char *method,
-                     struct http_request *request);
+void router_dispatch(const struct http_route *routes, struct http_request *request);

@@ -13,6 +13,9 @@
 
 enum {
     MOST_THREADS = 8,
+    MOST_READ_WORKERS = 4,
+    /* These mostly wait, and those that wait for one connector must leave plenty for the rest. */
+    MOST_WAITING_WORKERS = 256,
     CLOSING_GRACE_MS = 1000,
     MOST_BUFFERED_BYTES = 24 * 1024 * 1024,
     ALWAYS_ALLOWED_BYTES = 16 * 1024 /* For each request, however much is buffered. */
@@ -105,7 +108,8 @@ static enum MHD_Result send_answer(struct http_request *request)
         return MHD_NO;
     }
     if (request->answer.length) {
-        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, "application/json");
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
+                                request->content_type ? request->content_type : "application/json");
     }
     for (size_t i = 0; i < request->header_count; i++) {
         MHD_add_response_header(response, request->headers[i].name, request->headers[i].value);
@@ -170,14 +174,14 @@ static enum MHD_Result take_body(struct http_request *request, const char *data,
     return request->received <= (size_t)HTTP_LARGEST_BODY * 16 ? MHD_YES : MHD_NO;
 }
 
-static void dispatch(struct http_request *request, const char *method, const char *path)
+static void dispatch(struct http_request *request)
 {
     struct error err;
 
     if (request->server->is_closing) {
         refuse_while_closing(request);
-    } else if (http_parse_target(request, path)) {
-        router_dispatch(request->server->routes, method, request);
+    } else if (http_parse_target(request)) {
+        router_dispatch(request->server->routes, request);
     } else {
         error_set(&err, ERROR_INVALID, "the URL does not decode to UTF-8 text");
         http_fail(request, &err);
@@ -206,7 +210,9 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!request->status && request->next) {
         request->next(request);
     } else if (!request->status) {
-        dispatch(request, method, path);
+        request->method = method;
+        request->path = path;
+        dispatch(request);
     }
     return request->is_suspended ? MHD_YES : send_answer(request);
 }
@@ -252,7 +258,8 @@ struct http_server *http_server_open(const char *setting, const char *listeners,
     const char *next = listeners;
 
     for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
-        server->pools[i] = workers_create();
+        server->pools[i] =
+            workers_create(i == HTTP_READ_POOL ? MOST_READ_WORKERS : MOST_WAITING_WORKERS);
     }
     do {
         struct slice url = {next, strcspn(next, ",")};

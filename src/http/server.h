@@ -13,7 +13,7 @@ struct http_server;
 /*
  * In a pattern, a segment "*" matches any one segment, and a last segment "**" any
  * number. A slash at the end of a path does not count. A table of routes ends with
- * a zeroed entry. A GET route serves HEAD too.
+ * a zeroed entry. A GET route serves HEAD too, and the method "*" is any.
  */
 struct http_route {
     const char *method;

@@ -2,10 +2,6 @@
 
 #include "base/thread.h"
 
-enum {
-    MOST_WORKERS = 4
-};
-
 struct workers {
     pthread_mutex_t lock;
     pthread_cond_t queue_changed;
@@ -13,14 +9,17 @@ struct workers {
     struct http_request *last;
     size_t unfinished; /* Queued, or being run. */
     bool is_closing;
-    pthread_t threads[MOST_WORKERS];
+    pthread_t *threads;
     size_t thread_count;
+    size_t most_threads;
 };
 
-struct workers *workers_create(void)
+struct workers *workers_create(size_t most_threads)
 {
     struct workers *workers = memory_alloc(1, sizeof *workers);
 
+    workers->threads = memory_alloc(most_threads, sizeof *workers->threads);
+    workers->most_threads = most_threads;
     pthread_mutex_init(&workers->lock, NULL);
     pthread_cond_init(&workers->queue_changed, NULL);
     return workers;
@@ -55,7 +54,8 @@ void workers_submit(struct workers *workers, struct http_request *request)
     request->queued = NULL;
     *(workers->first ? &workers->last->queued : &workers->first) = request;
     workers->last = request;
-    if (++workers->unfinished > workers->thread_count && workers->thread_count < MOST_WORKERS) {
+    if (++workers->unfinished > workers->thread_count &&
+        workers->thread_count < workers->most_threads) {
         thread_start(&workers->threads[workers->thread_count++], "http worker", run_worker,
                      workers);
     }
@@ -72,5 +72,6 @@ void workers_destroy(struct workers *workers)
     for (size_t i = 0; i < workers->thread_count; i++) {
         pthread_join(workers->threads[i], NULL);
     }
+    free(workers->threads);
     free(workers);
 }

@@ -22,61 +22,61 @@ static const char *interface_name(enum plugin_kind kind)
                                              : "Predicate";
 }
 
-static void show_class(struct reading *reading, const char *key, const char *name)
+static void show_class(struct review *review, const char *key, const char *name)
 {
-    json_t *given = json_object_get(reading->given, key);
-    bool is_reference = !json_equal(given, json_object_get(reading->values, key));
+    json_t *given = json_object_get(review->given, key);
+    bool is_reference = !json_equal(given, json_object_get(review->values, key));
 
     if (!name || !is_reference) {
-        json_object_set_new(reading_value(reading, key), "value",
+        json_object_set_new(review_value(review, key), "value",
                             name ? json_string(name) : json_null());
     }
 }
 
-static void refuse_unknown(struct reading *reading, const char *key, enum plugin_kind kind)
+static void refuse_unknown(struct review *review, const char *key, enum plugin_kind kind)
 {
-    const char *given = json_string_value(json_object_get(reading->given, key));
+    const char *given = json_string_value(json_object_get(review->given, key));
     struct buffer names = {0};
 
-    plugins_append_names(reading->worker->plugins, kind, &names);
-    show_class(reading, key, NULL);
-    reading_refuse(reading, key,
-                   "Invalid value %s for configuration %s: Class %s could not be found. "
-                   "Weir has these: %s.",
-                   given, key, given, buffer_text(&names));
+    plugins_append_names(review->worker->plugins, kind, &names);
+    show_class(review, key, NULL);
+    review_refuse(review, key,
+                  "Invalid value %s for configuration %s: Class %s could not be found. "
+                  "Weir has these: %s.",
+                  given, key, given, buffer_text(&names));
     buffer_free(&names);
 }
 
-const struct plugin *classes_find(struct reading *reading, const char *key, enum plugin_kind kind,
+const struct plugin *classes_find(struct review *review, const char *key, enum plugin_kind kind,
                                   const char *name)
 {
-    const struct plugins *plugins = reading->worker->plugins;
+    const struct plugins *plugins = review->worker->plugins;
     struct error unused;
     const struct plugin *plugin = plugins_find(plugins, kind, name, &unused);
 
     if (plugin) {
-        show_class(reading, key, plugin->about->name);
+        show_class(review, key, plugin->about->name);
         return plugin;
     }
     const struct plugin *other = plugins_find(plugins, PLUGIN_ANY, name, &unused);
 
     if (other) {
-        show_class(reading, key, other->about->name);
-        reading_refuse(reading, key, "Class class %s does not implement the %s interface",
-                       other->about->name, interface_name(kind));
-    } else if (plugins_find(plugins, kind, arena_printf(reading->arena, "%s$Key", name), &unused)) {
-        reading_refuse(reading, key,
-                       "This class is abstract and cannot be created. Did you mean %s$Value, "
-                       "%s$Key?",
-                       name, name);
+        show_class(review, key, other->about->name);
+        review_refuse(review, key, "Class class %s does not implement the %s interface",
+                      other->about->name, interface_name(kind));
+    } else if (plugins_find(plugins, kind, arena_printf(review->arena, "%s$Key", name), &unused)) {
+        review_refuse(review, key,
+                      "This class is abstract and cannot be created. Did you mean %s$Value, "
+                      "%s$Key?",
+                      name, name);
     } else {
-        refuse_unknown(reading, key, kind);
+        refuse_unknown(review, key, kind);
     }
     return NULL;
 }
 
 /* Opens and closes it, since that is where it checks its keys against each other. */
-static void try_out(struct reading *reading, const char *key, struct configured_plugin class,
+static void try_out(struct review *review, const char *key, struct configured_plugin class,
                     enum converter_role role)
 {
     const struct plugin *plugin = class.plugin;
@@ -100,42 +100,42 @@ static void try_out(struct reading *reading, const char *key, struct configured_
         struct error why;
 
         plugin_error_import(&refusal, ERROR_CONFIG, &why);
-        reading_refuse_for(reading, key, &why);
+        review_refuse_for(review, key, &why);
     } else if (close) {
         close(opened);
     }
 }
 
-void classes_read_converter(struct reading *reading, enum converter_role role, const char *name,
+void classes_read_converter(struct review *review, enum converter_role role, const char *name,
                             struct configured_plugin *out)
 {
     const char *key = converter_keys[role];
     enum plugin_kind kind = role == CONVERTER_HEADER ? PLUGIN_HEADER_CONVERTER : PLUGIN_CONVERTER;
-    const struct plugin *plugin = classes_find(reading, key, kind, name);
+    const struct plugin *plugin = classes_find(review, key, kind, name);
 
     if (!plugin) {
         return;
     }
-    struct section section = {.prefix = arena_printf(reading->arena, "%s.", key)};
-    void *fields = arena_alloc(reading->arena, 1, plugin->about->config_size);
+    struct section section = {.prefix = arena_printf(review->arena, "%s.", key)};
+    void *fields = arena_alloc(review->arena, 1, plugin->about->config_size);
 
     *out = (struct configured_plugin){plugin, fields};
-    if (reading_table(reading, plugin->about->options, &section, fields)) {
-        try_out(reading, key, *out, role);
+    if (review_table(review, plugin->about->options, &section, fields)) {
+        try_out(review, key, *out, role);
     }
 }
 
-bool classes_check_aliases(struct reading *reading, const char *key, struct weir_list aliases)
+bool classes_check_aliases(struct review *review, const char *key, struct weir_list aliases)
 {
     if (aliases.count > MOST_ALIASES) {
-        reading_refuse(reading, key, "Configuration \"%s\" may list at most %d names.", key,
-                       MOST_ALIASES);
+        review_refuse(review, key, "Configuration \"%s\" may list at most %d names.", key,
+                      MOST_ALIASES);
         return false;
     }
     for (size_t i = 0; i < aliases.count; i++) {
         for (size_t j = 0; j < i; j++) {
             if (strcmp(aliases.items[i], aliases.items[j]) == 0) {
-                reading_refuse_value(reading, key, "Duplicate alias provided.");
+                review_refuse_value(review, key, "Duplicate alias provided.");
                 return false;
             }
         }
@@ -194,20 +194,20 @@ static int compare_options(const void *left_place, const void *right_place)
     return rank(left) != rank(right) ? rank(left) - rank(right) : strcmp(left->name, right->name);
 }
 
-static bool read_options(struct reading *reading, struct named_class *named,
+static bool read_options(struct review *review, struct named_class *named,
                          const struct section *section)
 {
     const struct plugin *plugin = named->class.plugin;
     const struct weir_option *tables[] = {
         plugin->about->options, plugin->kind == PLUGIN_TRANSFORM ? condition_options : NULL};
-    void *targets[] = {arena_alloc(reading->arena, 1, plugin->about->config_size), named};
+    void *targets[] = {arena_alloc(review->arena, 1, plugin->about->config_size), named};
     struct placed_option *options = NULL;
     size_t count = 0;
     bool is_valid = true;
 
     for (size_t i = 0; i < COUNT_OF(tables); i++) {
         for (const struct weir_option *option = tables[i]; option && option->name; option++) {
-            options = arena_extend(reading->arena, options, count, sizeof *options);
+            options = arena_extend(review->arena, options, count, sizeof *options);
             options[count++] = (struct placed_option){option, targets[i]};
         }
     }
@@ -215,17 +215,17 @@ static bool read_options(struct reading *reading, struct named_class *named,
         qsort(options, count, sizeof *options, compare_options);
     }
     for (size_t i = 0; i < count; i++) {
-        is_valid &= reading_option(reading, options[i].option, section, i + 1, options[i].target);
+        is_valid &= review_option(review, options[i].option, section, i + 1, options[i].target);
     }
     named->class.fields = targets[0];
     return is_valid;
 }
 
-static void recommend_classes(struct reading *reading, const char *key, enum plugin_kind kind)
+static void recommend_classes(struct review *review, const char *key, enum plugin_kind kind)
 {
-    json_t *names = json_object_get(reading_value(reading, key), "recommended_values");
+    json_t *names = json_object_get(review_value(review, key), "recommended_values");
     size_t count;
-    const struct plugin *plugins = plugins_list(reading->worker->plugins, &count);
+    const struct plugin *plugins = plugins_list(review->worker->plugins, &count);
 
     for (size_t i = 0; i < count; i++) {
         if (plugins[i].kind == kind) {
@@ -234,22 +234,22 @@ static void recommend_classes(struct reading *reading, const char *key, enum plu
     }
 }
 
-static void check_negation(struct reading *reading, const char *type_key, const char *prefix)
+static void check_negation(struct review *review, const char *type_key, const char *prefix)
 {
-    const char *negate = arena_printf(reading->arena, "%snegate", prefix);
-    const char *predicate = arena_printf(reading->arena, "%spredicate", prefix);
+    const char *negate = arena_printf(review->arena, "%snegate", prefix);
+    const char *predicate = arena_printf(review->arena, "%spredicate", prefix);
 
-    if (json_object_get(reading->values, negate) && !json_object_get(reading->values, predicate)) {
-        reading_refuse(reading, type_key,
-                       "Config '%s' was provided but there is no config '%s' defining a predicate "
-                       "to be negated.",
-                       negate, predicate);
+    if (json_object_get(review->values, negate) && !json_object_get(review->values, predicate)) {
+        review_refuse(review, type_key,
+                      "Config '%s' was provided but there is no config '%s' defining a predicate "
+                      "to be negated.",
+                      negate, predicate);
     }
 }
 
-static void read_named(struct reading *reading, enum plugin_kind kind, struct named_class *named)
+static void read_named(struct review *review, enum plugin_kind kind, struct named_class *named)
 {
-    struct arena *arena = reading->arena;
+    struct arena *arena = review->arena;
     bool is_transform = kind == PLUGIN_TRANSFORM;
     const char *prefix =
         arena_printf(arena, "%s.%s.", is_transform ? "transforms" : "predicates", named->alias);
@@ -269,38 +269,38 @@ static void read_named(struct reading *reading, enum plugin_kind kind, struct na
         .doc = is_transform ? "The transform's class." : "The predicate's class."};
 
     named->prefix = prefix;
-    reading_option(reading, &type, &section, 0, named);
-    recommend_classes(reading, key, kind);
-    named->class.plugin = named->type ? classes_find(reading, key, kind, named->type) : NULL;
+    review_option(review, &type, &section, 0, named);
+    recommend_classes(review, key, kind);
+    named->class.plugin = named->type ? classes_find(review, key, kind, named->type) : NULL;
     if (is_transform) {
-        check_negation(reading, key, prefix);
+        check_negation(review, key, prefix);
     }
-    if (named->class.plugin && read_options(reading, named, &section)) {
-        try_out(reading, key, named->class, CONVERTER_VALUE);
+    if (named->class.plugin && read_options(review, named, &section)) {
+        try_out(review, key, named->class, CONVERTER_VALUE);
     }
 }
 
 /* The result ends with a zeroed entry. */
-static struct named_class *read_all_named(struct reading *reading, enum plugin_kind kind,
+static struct named_class *read_all_named(struct review *review, enum plugin_kind kind,
                                           struct weir_list aliases)
 {
     const char *key = kind == PLUGIN_TRANSFORM ? "transforms" : "predicates";
-    bool is_valid = classes_check_aliases(reading, key, aliases);
+    bool is_valid = classes_check_aliases(review, key, aliases);
     size_t most = is_valid || aliases.count <= MOST_ALIASES ? aliases.count : 0;
-    struct named_class *all = arena_alloc(reading->arena, most + 1, sizeof *all);
+    struct named_class *all = arena_alloc(review->arena, most + 1, sizeof *all);
     size_t count = 0;
 
     for (size_t i = 0; i < most; i++) {
-        if (!reading_value(reading,
-                           arena_printf(reading->arena, "%s.%s.type", key, aliases.items[i]))) {
+        if (!review_value(review,
+                          arena_printf(review->arena, "%s.%s.type", key, aliases.items[i]))) {
             all[count].alias = aliases.items[i];
-            read_named(reading, kind, &all[count++]);
+            read_named(review, kind, &all[count++]);
         }
     }
     return all;
 }
 
-static struct configured_plugin find_predicate(struct reading *reading,
+static struct configured_plugin find_predicate(struct review *review,
                                                const struct named_class *transform,
                                                const struct named_class *predicates)
 {
@@ -308,26 +308,25 @@ static struct configured_plugin find_predicate(struct reading *reading,
         predicates++;
     }
     if (!predicates->alias) {
-        reading_refuse_value(reading,
-                             arena_printf(reading->arena, "%spredicate", transform->prefix),
-                             "It is not one of the names in \"predicates\"");
+        review_refuse_value(review, arena_printf(review->arena, "%spredicate", transform->prefix),
+                            "It is not one of the names in \"predicates\"");
     }
     return predicates->class;
 }
 
-void classes_read_steps(struct reading *reading, struct common_fields *fields)
+void classes_read_steps(struct review *review, struct common_fields *fields)
 {
-    struct named_class *transforms = read_all_named(reading, PLUGIN_TRANSFORM, fields->transforms);
-    struct named_class *predicates = read_all_named(reading, PLUGIN_PREDICATE, fields->predicates);
+    struct named_class *transforms = read_all_named(review, PLUGIN_TRANSFORM, fields->transforms);
+    struct named_class *predicates = read_all_named(review, PLUGIN_PREDICATE, fields->predicates);
     struct transform_step *steps = NULL;
     size_t count = 0;
 
     for (const struct named_class *named = transforms; named->alias; named++) {
-        steps = arena_extend(reading->arena, steps, count, sizeof *steps);
+        steps = arena_extend(review->arena, steps, count, sizeof *steps);
         steps[count] = (struct transform_step){
             .alias = named->alias, .transform = named->class, .negate = named->negate};
         if (named->predicate) {
-            steps[count].predicate = find_predicate(reading, named, predicates);
+            steps[count].predicate = find_predicate(review, named, predicates);
         }
         count++;
     }

@@ -8,12 +8,13 @@
 #include "base/text.h"
 #include "connect/config/parts.h"
 #include "connect/config/providers.h"
+#include "connect/config/redaction.h"
 
 enum {
     MOST_KEYS = 10000
 };
 
-static void check_name(struct reading *reading, const char *name)
+static void check_name(struct review *review, const char *name)
 {
     struct buffer codes = {0};
     size_t length = strlen(name);
@@ -27,12 +28,12 @@ static void check_name(struct reading *reading, const char *name)
         }
     }
     if (length == 0) {
-        reading_refuse_value(reading, "name", "String may not be empty");
+        review_refuse_value(review, "name", "String may not be empty");
     } else if (codes.length) {
-        reading_refuse_value(reading, "name",
-                             "String may not contain control sequences but had the following "
-                             "ASCII chars: %s",
-                             buffer_text(&codes));
+        review_refuse_value(review, "name",
+                            "String may not contain control sequences but had the following "
+                            "ASCII chars: %s",
+                            buffer_text(&codes));
     }
     buffer_free(&codes);
 }
@@ -54,7 +55,7 @@ static struct weir_list distinct(struct weir_list list, struct arena *arena)
     return (struct weir_list){items, count};
 }
 
-static void check_topics(struct reading *reading, struct weir_list topics, const char *dead_letters)
+static void check_topics(struct review *review, struct weir_list topics, const char *dead_letters)
 {
     struct buffer names = {0};
     bool has_dead_letters = false;
@@ -64,26 +65,26 @@ static void check_topics(struct reading *reading, struct weir_list topics, const
         has_dead_letters |= dead_letters && strcmp(topics.items[i], dead_letters) == 0;
     }
     if (has_dead_letters) {
-        reading_refuse(reading, "topics",
-                       "The DLQ topic '%s' may not be included in the list of topics "
-                       "('topics=[%s]') consumed by the connector",
-                       dead_letters, buffer_text(&names));
+        review_refuse(review, "topics",
+                      "The DLQ topic '%s' may not be included in the list of topics "
+                      "('topics=[%s]') consumed by the connector",
+                      dead_letters, buffer_text(&names));
     }
     buffer_free(&names);
 }
 
-static void check_pattern(struct reading *reading, const char *text, const char *dead_letters)
+static void check_pattern(struct review *review, const char *text, const char *dead_letters)
 {
     struct error why;
     struct pattern *pattern = pattern_compile(text, &why);
 
     if (!pattern) {
-        reading_refuse_value(reading, "topics.regex", "Invalid regex: %s", why.message);
+        review_refuse_value(review, "topics.regex", "Invalid regex: %s", why.message);
     } else if (dead_letters && pattern_matches(pattern, slice_of(dead_letters))) {
-        reading_refuse(reading, "topics.regex",
-                       "The DLQ topic '%s' may not be matched by the regex for the topics "
-                       "('topics.regex=%s') consumed by the connector",
-                       dead_letters, text);
+        review_refuse(review, "topics.regex",
+                      "The DLQ topic '%s' may not be matched by the regex for the topics "
+                      "('topics.regex=%s') consumed by the connector",
+                      dead_letters, text);
     }
     pattern_free(pattern);
 }
@@ -93,9 +94,9 @@ static const char *unless_empty(const char *text)
     return text && text[0] ? text : NULL;
 }
 
-static void settle_sink(struct reading *reading, struct connector_config *config)
+static void settle_sink(struct review *review, struct connector_config *config)
 {
-    config->topics = distinct(config->topics, reading->arena);
+    config->topics = distinct(config->topics, review->arena);
     config->topics_pattern = unless_empty(config->topics_pattern);
     config->errors.dead_letter_topic = unless_empty(config->errors.dead_letter_topic);
 
@@ -105,12 +106,12 @@ static void settle_sink(struct reading *reading, struct connector_config *config
                 ? "topics and topics.regex are mutually exclusive options, but both are set."
                 : "Must configure one of topics or topics.regex";
 
-        reading_refuse(reading, "topics", "%s", message);
-        reading_refuse(reading, "topics.regex", "%s", message);
+        review_refuse(review, "topics", "%s", message);
+        review_refuse(review, "topics.regex", "%s", message);
     }
-    check_topics(reading, config->topics, config->errors.dead_letter_topic);
+    check_topics(review, config->topics, config->errors.dead_letter_topic);
     if (config->topics_pattern) {
-        check_pattern(reading, config->topics_pattern, config->errors.dead_letter_topic);
+        check_pattern(review, config->topics_pattern, config->errors.dead_letter_topic);
     }
 }
 
@@ -119,24 +120,24 @@ static bool is_choice(const char *value, const char *choice)
     return value && strcasecmp(value, choice) == 0;
 }
 
-static void require_exactness(struct reading *reading, struct configured_plugin source,
+static void require_exactness(struct review *review, struct configured_plugin source,
                               bool has_valid_fields)
 {
-    const struct worker_config *worker = reading->worker;
+    const struct worker_config *worker = review->worker;
     const struct weir_source_task *task = source.plugin->source->task;
 
     if (!worker->is_exactly_once && !(worker->log && log_has_free_transactions(worker->log))) {
-        reading_refuse(reading, "exactly.once.support",
-                       "This worker does not have exactly-once source support enabled.");
+        review_refuse(review, "exactly.once.support",
+                      "This worker does not have exactly-once source support enabled.");
     }
     if (has_valid_fields && !(task->is_exact && task->is_exact(source.fields))) {
-        reading_refuse(reading, "exactly.once.support",
-                       "The connector does not support exactly-once semantics with the provided "
-                       "configuration.");
+        review_refuse(review, "exactly.once.support",
+                      "The connector does not support exactly-once semantics with the provided "
+                      "configuration.");
     }
 }
 
-static void settle_source(struct reading *reading, struct common_fields *fields,
+static void settle_source(struct review *review, struct common_fields *fields,
                           bool has_valid_fields)
 {
     struct connector_config *config = &fields->config;
@@ -145,72 +146,72 @@ static void settle_source(struct reading *reading, struct common_fields *fields,
                        : is_choice(fields->boundary, "connector") ? BOUNDARY_CONNECTOR
                                                                   : BOUNDARY_POLL;
     if (is_choice(fields->support, "required")) {
-        require_exactness(reading, config->connector, has_valid_fields);
+        require_exactness(review, config->connector, has_valid_fields);
     }
     if (config->boundary == BOUNDARY_CONNECTOR &&
         !config->connector.plugin->source->task->marks_transactions) {
-        reading_refuse(reading, "transaction.boundary",
-                       "The connector does not support connector-defined transaction boundaries "
-                       "with the given configuration. Please reconfigure it to use a different "
-                       "transaction boundary definition.");
+        review_refuse(review, "transaction.boundary",
+                      "The connector does not support connector-defined transaction boundaries "
+                      "with the given configuration. Please reconfigure it to use a different "
+                      "transaction boundary definition.");
     }
-    topic_groups_read(reading, fields);
+    topic_groups_read(review, fields);
 }
 
-static void read_converter(struct reading *reading, struct common_fields *fields,
+static void read_converter(struct review *review, struct common_fields *fields,
                            enum converter_role role)
 {
     const char *key = converter_keys[role];
 
     if (fields->converters[role]) {
-        classes_read_converter(reading, role, fields->converters[role],
+        classes_read_converter(review, role, fields->converters[role],
                                &fields->config.converters[role]);
         return;
     }
-    json_t *strays = options_take(reading->unread, arena_printf(reading->arena, "%s.", key));
+    json_t *strays = options_take(review->unread, arena_printf(review->arena, "%s.", key));
     const char *name;
     json_t *value;
 
     json_object_foreach (strays, name, value) {
         json_array_append_new(
-            reading->warnings,
+            review->warnings,
             json_sprintf("\"%s.%s\" has no effect unless the connector also sets \"%s\".", key,
                          name, key));
     }
     json_decref(strays);
 }
 
-static bool read_class_fields(struct reading *reading, struct configured_plugin *connector)
+static bool read_class_fields(struct review *review, struct configured_plugin *connector)
 {
     const struct weir_class *about = connector->plugin->about;
-    void *fields = arena_alloc(reading->arena, 1, about->config_size);
+    void *fields = arena_alloc(review->arena, 1, about->config_size);
 
     connector->fields = fields;
-    return reading_table(reading, about->options, &(struct section){.first_order = 1}, fields);
+    return review_table(review, about->options, &(struct section){.first_order = 1}, fields);
 }
 
-static void read_for_records(struct reading *reading, struct common_fields *fields)
+static void read_for_records(struct review *review, struct common_fields *fields)
 {
     struct connector_config *config = &fields->config;
 
     config->errors.tolerates_all = is_choice(fields->tolerance, "all");
-    classes_read_steps(reading, fields);
+    classes_read_steps(review, fields);
 
-    bool has_valid_fields = read_class_fields(reading, &config->connector);
+    bool has_valid_fields = read_class_fields(review, &config->connector);
 
     if (config->connector.plugin->kind == PLUGIN_SINK) {
-        settle_sink(reading, config);
+        settle_sink(review, config);
     } else {
-        settle_source(reading, fields, has_valid_fields);
+        settle_source(review, fields, has_valid_fields);
     }
-    overrides_read(reading, config);
-    read_converter(reading, fields, CONVERTER_HEADER);
-    read_converter(reading, fields, CONVERTER_KEY);
-    read_converter(reading, fields, CONVERTER_VALUE);
+    overrides_read(review, config);
+    read_converter(review, fields, CONVERTER_HEADER);
+    read_converter(review, fields, CONVERTER_KEY);
+    read_converter(review, fields, CONVERTER_VALUE);
 }
 
 /* A form sends every key, so one that has its default asks for nothing. */
-static bool acts_on_records(struct reading *reading, const char *key)
+static bool acts_on_records(struct review *review, const char *key)
 {
     static const char *const general[] = {"name", "connector.class", "tasks.max",
                                           "tasks.max.enforce", "config.action.reload"};
@@ -227,7 +228,7 @@ static bool acts_on_records(struct reading *reading, const char *key)
     }
     if (option) {
         return !option->default_value ||
-               !is_choice(reading_text(reading, key), option->default_value);
+               !is_choice(review_text(review, key), option->default_value);
     }
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (slice_starts_with(slice_of(key), slice_of(prefixes[i]))) {
@@ -237,18 +238,18 @@ static bool acts_on_records(struct reading *reading, const char *key)
     return false;
 }
 
-static void read_for_capture(struct reading *reading, struct connector_config *config)
+static void read_for_capture(struct review *review, struct connector_config *config)
 {
     const char *key;
     json_t *value;
 
-    read_class_fields(reading, &config->connector);
-    json_object_foreach (reading->values, key, value) {
-        if (acts_on_records(reading, key)) {
-            reading_refuse(reading, key,
-                           "Configuration \"%s\" is not supported. It acts on records, and this "
-                           "connector feeds materialized views and writes none. Remove it.",
-                           key);
+    read_class_fields(review, &config->connector);
+    json_object_foreach (review->values, key, value) {
+        if (acts_on_records(review, key)) {
+            review_refuse(review, key,
+                          "Configuration \"%s\" is not supported. It acts on records, and this "
+                          "connector feeds materialized views and writes none. Remove it.",
+                          key);
         }
     }
     config->producer_overrides = json_object();
@@ -256,44 +257,82 @@ static void read_for_capture(struct reading *reading, struct connector_config *c
     config->admin_overrides = json_object();
 }
 
-static void refuse_nulls(struct reading *reading)
+static void refuse_nulls(struct review *review)
 {
     const char *key;
     json_t *value;
 
-    json_object_foreach (reading->values, key, value) {
+    json_object_foreach (review->values, key, value) {
         if (json_is_null(value)) {
-            reading_refuse(reading, key,
-                           "Null value can not be supplied as the configuration value.");
+            review_refuse(review, key,
+                          "Null value can not be supplied as the configuration value.");
         }
     }
 }
 
-static void read_keys(struct reading *reading, const struct plugin *plugin,
+static void read_keys(struct review *review, const struct plugin *plugin,
                       struct common_fields *fields)
 {
     struct connector_config *config = &fields->config;
     bool is_capture = plugin->kind == PLUGIN_SOURCE && plugin->source->capture;
 
     config->connector.plugin = plugin;
-    config->boundary_interval_ms = reading->worker->flush_interval_ms;
-    memcpy(config->converters, reading->worker->converters, sizeof config->converters);
+    config->boundary_interval_ms = review->worker->flush_interval_ms;
+    memcpy(config->converters, review->worker->converters, sizeof config->converters);
     for (const struct common_table *table = common_tables; table->options; table++) {
         if (table->kinds & plugin->kind) {
-            reading_table(reading, table->options, &table->section, fields);
+            review_table(review, table->options, &table->section, fields);
         }
     }
     config->is_short_form = plugin_is_alias(plugin, fields->class_name);
     if (config->name) {
-        check_name(reading, config->name);
+        check_name(review, config->name);
     }
     if (is_capture) {
-        read_for_capture(reading, config);
+        read_for_capture(review, config);
     } else {
-        read_for_records(reading, fields);
+        read_for_records(review, fields);
     }
-    refuse_nulls(reading);
-    reading_report_unread(reading, is_capture);
+    refuse_nulls(review);
+    review_report_unread(review, is_capture);
+}
+
+static void refuse_classless(const struct worker_config *worker, json_t *values, struct error *err)
+{
+    json_t *shown = redaction_of_config(worker->plugins, values);
+    struct buffer text = {0};
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (shown, key, value) {
+        buffer_printf(&text, "%s%s=%s", text.length ? ", " : "", key,
+                      json_is_string(value) ? json_string_value(value) : "null");
+    }
+    error_set(err, ERROR_INVALID, "Connector config {%.*s} contains no connector type",
+              SLICE_ARGUMENTS(text_truncate(buffer_slice(&text), ERROR_TEXT_SIZE / 2)));
+    error_hint(err, "Set \"connector.class\" to the kind of connector, such as \"postgres\".");
+    buffer_free(&text);
+    json_decref(shown);
+}
+
+static void refuse_class(const char *name, struct error *err)
+{
+    struct error unknown = *err;
+
+    error_set(err, ERROR_NOT_FOUND,
+              "Failed to find any class that implements Connector and which name matches %s", name);
+    error_hint(err, "%s", unknown.hint);
+}
+
+void connector_config_explain(const struct worker_config *worker, const struct error *err,
+                              struct buffer *out)
+{
+    if (err->code == ERROR_NOT_FOUND) {
+        buffer_printf(out, "%s, available connectors are: ", err->message);
+        plugins_append_names(worker->plugins, PLUGIN_CONNECTOR, out);
+    } else {
+        error_format(err, out);
+    }
 }
 
 const struct plugin *connector_config_class(const struct worker_config *worker, json_t *values,
@@ -302,8 +341,7 @@ const struct plugin *connector_config_class(const struct worker_config *worker, 
     json_t *given = json_object_get(values, "connector.class");
 
     if (!json_is_string(given)) {
-        error_set(err, ERROR_INVALID, "setting \"connector.class\" is missing");
-        error_hint(err, "Set it to the kind of connector, such as \"postgres\".");
+        refuse_classless(worker, values, err);
         return NULL;
     }
     json_t *alone = json_pack("{s:O}", "class", given);
@@ -316,7 +354,7 @@ const struct plugin *connector_config_class(const struct worker_config *worker, 
              : NULL;
 
     if (name && !plugin) {
-        err->code = ERROR_NOT_FOUND;
+        refuse_class(json_string_value(given), err);
     }
     arena_free(&arena);
     json_decref(resolved);
@@ -342,19 +380,19 @@ static struct connector_config *read_config(const struct worker_config *worker, 
     }
     struct common_fields *fields = memory_alloc(1, sizeof *fields);
     struct connector_config *config = &fields->config;
-    struct reading reading = {worker, &config->arena, values, resolved, .warnings = warnings};
+    struct review review = {worker, &config->arena, values, resolved, .warnings = warnings};
 
-    reading_begin(&reading);
-    read_keys(&reading, plugin, fields);
+    review_begin(&review);
+    read_keys(&review, plugin, fields);
     if (validation) {
         *validation =
-            reading_result(&reading, json_string_value(json_object_get(values, "connector.class")));
-    } else if (reading.error_count > 0) {
-        reading_fail(&reading, err);
+            review_result(&review, json_string_value(json_object_get(values, "connector.class")));
+    } else if (review.error_count > 0) {
+        review_fail(&review, err);
         connector_config_destroy(config);
         config = NULL;
     }
-    reading_end(&reading);
+    review_end(&review);
     json_decref(resolved);
     return config;
 }

@@ -89,3 +89,6 @@ json_t *connector_config_validate(const struct worker_config *worker, json_t *va
 /* The class that the config names, whatever is wrong with the rest. It fails as above. */
 const struct plugin *connector_config_class(const struct worker_config *worker, json_t *values,
                                             struct error *err);
+/* Appends such an error whole, with the list of classes that may not fit in one. */
+void connector_config_explain(const struct worker_config *worker, const struct error *err,
+                              struct buffer *out);

@@ -20,37 +20,37 @@ static bool policy_allows(const char *policy, const char *name)
     return strcmp(policy, "All") == 0 || (strcmp(policy, "Principal") == 0 && names_principal);
 }
 
-static void check_override(struct reading *reading, const struct client *client, const char *key,
+static void check_override(struct review *review, const struct client *client, const char *key,
                            const char *name, const char *value)
 {
-    const struct worker_config *worker = reading->worker;
+    const struct worker_config *worker = review->worker;
     struct error why;
 
-    reading_note(reading, key, !client->is_listed);
+    review_note(review, key, !client->is_listed);
     if (!policy_allows(worker->override_policy, name)) {
-        reading_refuse(reading, key,
-                       "The '%s' policy does not allow '%s' to be overridden in the connector "
-                       "configuration.",
-                       worker->override_policy, name);
+        review_refuse(review, key,
+                      "The '%s' policy does not allow '%s' to be overridden in the connector "
+                      "configuration.",
+                      worker->override_policy, name);
     } else if (value && worker->log && !client->check(worker->log, name, value, &why)) {
-        reading_refuse_for(reading, key, &why);
+        review_refuse_for(review, key, &why);
     }
 }
 
-static json_t *read_client(struct reading *reading, struct client client)
+static json_t *read_client(struct review *review, struct client client)
 {
-    const char *prefix = arena_printf(reading->arena, "%s.override.", client.name);
-    json_t *overrides = options_take(reading->unread, prefix);
+    const char *prefix = arena_printf(review->arena, "%s.override.", client.name);
+    json_t *overrides = options_take(review->unread, prefix);
     const char *name;
     json_t *value;
 
     json_object_foreach (overrides, name, value) {
-        const char *key = arena_printf(reading->arena, "%s%s", prefix, name);
+        const char *key = arena_printf(review->arena, "%s%s", prefix, name);
 
         if (client.is_used) {
-            check_override(reading, &client, key, name, json_string_value(value));
+            check_override(review, &client, key, name, json_string_value(value));
         } else {
-            json_array_append_new(reading->warnings,
+            json_array_append_new(review->warnings,
                                   json_sprintf("\"%s\" has no effect, since this connector has no "
                                                "%s.",
                                                key, client.name));
@@ -62,39 +62,39 @@ static json_t *read_client(struct reading *reading, struct client client)
     return overrides;
 }
 
-static void check_group(struct reading *reading, const struct connector_config *config)
+static void check_group(struct review *review, const struct connector_config *config)
 {
-    const char *own = reading->worker->group_id;
+    const char *own = review->worker->group_id;
     const char *group = json_string_value(json_object_get(config->consumer_overrides, "group.id"));
 
     if (group && strcmp(group, own) == 0) {
-        reading_refuse(reading, "consumer.override.group.id",
-                       "Consumer group %s conflicts with Connect worker group %s", group, own);
+        review_refuse(review, "consumer.override.group.id",
+                      "Consumer group %s conflicts with Connect worker group %s", group, own);
     } else if (!group && config->name &&
-               strcmp(arena_printf(reading->arena, "connect-%s", config->name), own) == 0) {
-        reading_refuse(reading, "name",
-                       "Consumer group for sink connector named %s conflicts with Connect worker "
-                       "group %s",
-                       config->name, own);
+               strcmp(arena_printf(review->arena, "connect-%s", config->name), own) == 0) {
+        review_refuse(review, "name",
+                      "Consumer group for sink connector named %s conflicts with Connect worker "
+                      "group %s",
+                      config->name, own);
     }
 }
 
-void overrides_read(struct reading *reading, struct connector_config *config)
+void overrides_read(struct review *review, struct connector_config *config)
 {
     bool is_sink = config->connector.plugin->kind == PLUGIN_SINK;
     bool has_dead_letters = config->errors.dead_letter_topic != NULL;
-    bool reads_offsets = !is_sink && (reading->worker->is_exactly_once || config->offsets_topic);
+    bool reads_offsets = !is_sink && (review->worker->is_exactly_once || config->offsets_topic);
     bool creates_topics = has_dead_letters || reads_offsets || config->topic_group_count > 0;
 
     config->producer_overrides =
-        read_client(reading, (struct client){"producer", producer_check_setting,
-                                             !is_sink || has_dead_letters, true});
+        read_client(review, (struct client){"producer", producer_check_setting,
+                                            !is_sink || has_dead_letters, true});
     config->admin_overrides = read_client(
-        reading, (struct client){"admin", topics_check_admin_setting, true, creates_topics});
+        review, (struct client){"admin", topics_check_admin_setting, true, creates_topics});
     config->consumer_overrides =
-        read_client(reading, (struct client){"consumer", consumer_check_setting,
-                                             is_sink || reads_offsets, true});
+        read_client(review, (struct client){"consumer", consumer_check_setting,
+                                            is_sink || reads_offsets, true});
     if (is_sink) {
-        check_group(reading, config);
+        check_group(review, config);
     }
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "connect/config/common_keys.h"
-#include "connect/config/reading.h"
+#include "connect/config/review.h"
 
 /* classes.c */
 
@@ -10,20 +10,20 @@
 extern const char *const converter_keys[3];
 
 /* The class that the key names, or NULL with the key refused. */
-const struct plugin *classes_find(struct reading *reading, const char *key, enum plugin_kind kind,
+const struct plugin *classes_find(struct review *review, const char *key, enum plugin_kind kind,
                                   const char *name);
-void classes_read_converter(struct reading *reading, enum converter_role role, const char *name,
+void classes_read_converter(struct review *review, enum converter_role role, const char *name,
                             struct configured_plugin *out);
 /* The transforms and their predicates. */
-void classes_read_steps(struct reading *reading, struct common_fields *fields);
+void classes_read_steps(struct review *review, struct common_fields *fields);
 
 /* Refuses the key, and returns false, if its list of names is too long or has one twice. */
-bool classes_check_aliases(struct reading *reading, const char *key, struct weir_list aliases);
+bool classes_check_aliases(struct review *review, const char *key, struct weir_list aliases);
 
 /* topic_groups.c */
 
-void topic_groups_read(struct reading *reading, struct common_fields *fields);
+void topic_groups_read(struct review *review, struct common_fields *fields);
 
 /* overrides.c */
 
-void overrides_read(struct reading *reading, struct connector_config *config);
+void overrides_read(struct review *review, struct connector_config *config);

@@ -149,12 +149,13 @@ json_t *redaction_of_config(const struct plugins *plugins, json_t *values)
 
     json_object_foreach (values, key, value) {
         const char *text = json_string_value(value);
-        enum weir_option_type type = type_of_key(plugins, values, key, text, &arena);
+        enum weir_option_type type =
+            text ? type_of_key(plugins, values, key, text, &arena) : WEIR_STRING;
 
-        json_object_set_new(shown, key,
-                            json_string(type == WEIR_SECRET ? HIDDEN
-                                        : type == WEIR_URL  ? redaction_of_url(text, &arena)
-                                                            : text));
+        if (type == WEIR_SECRET || type == WEIR_URL) {
+            text = type == WEIR_URL ? redaction_of_url(text, &arena) : HIDDEN;
+        }
+        json_object_set_new(shown, key, text ? json_string(text) : json_null());
         arena_reset(&arena);
     }
     arena_free(&arena);

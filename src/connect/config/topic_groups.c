@@ -29,7 +29,7 @@ static const struct weir_option group_options[] = {
     {0},
 };
 
-static void check_patterns(struct reading *reading, const char *prefix, const char *name,
+static void check_patterns(struct review *review, const char *prefix, const char *name,
                            struct weir_list patterns)
 {
     for (size_t i = 0; i < patterns.count; i++) {
@@ -37,29 +37,29 @@ static void check_patterns(struct reading *reading, const char *prefix, const ch
         struct pattern *pattern = pattern_compile(patterns.items[i], &why);
 
         if (!pattern) {
-            reading_refuse_value(reading, arena_printf(reading->arena, "%s%s", prefix, name),
-                                 "Syntax error in regular expression: %s", why.message);
+            review_refuse_value(review, arena_printf(review->arena, "%s%s", prefix, name),
+                                "Syntax error in regular expression: %s", why.message);
         }
         pattern_free(pattern);
     }
 }
 
-static void check_count(struct reading *reading, const char *prefix, const char *name,
-                        int64_t count, const char *rule)
+static void check_count(struct review *review, const char *prefix, const char *name, int64_t count,
+                        const char *rule)
 {
-    const char *key = arena_printf(reading->arena, "%s%s", prefix, name);
+    const char *key = arena_printf(review->arena, "%s%s", prefix, name);
 
-    if (count < 1 && count != TOPIC_DEFAULT && reading_text(reading, key) &&
-        !reading_is_refused(reading, key)) {
-        reading_refuse_value(reading, key, "%s, or -1 to use the broker's default", rule);
+    if (count < 1 && count != TOPIC_DEFAULT && review_text(review, key) &&
+        !review_is_refused(review, key)) {
+        review_refuse_value(review, key, "%s, or -1 to use the broker's default", rule);
     }
 }
 
 /* The default group must give both counts, and takes every topic whatever its lists say. */
-static void read_group(struct reading *reading, const char *alias, bool is_default,
+static void read_group(struct review *review, const char *alias, bool is_default,
                        struct topic_group *group)
 {
-    const char *prefix = arena_printf(reading->arena, PREFIX "%s.", alias);
+    const char *prefix = arena_printf(review->arena, PREFIX "%s.", alias);
     struct section section = {.prefix = prefix, .is_unlisted = true};
 
     for (size_t i = 0; group_options[i].name; i++) {
@@ -67,25 +67,25 @@ static void read_group(struct reading *reading, const char *alias, bool is_defau
 
         option.required = is_default && option.type == WEIR_INT;
         if (!is_default || option.required) {
-            reading_option(reading, &option, &section, i, group);
+            review_option(review, &option, &section, i, group);
         }
     }
-    check_patterns(reading, prefix, "include", group->include);
-    check_patterns(reading, prefix, "exclude", group->exclude);
-    check_count(reading, prefix, "partitions", group->partitions,
+    check_patterns(review, prefix, "include", group->include);
+    check_patterns(review, prefix, "exclude", group->exclude);
+    check_count(review, prefix, "partitions", group->partitions,
                 "Number of partitions must be positive");
-    check_count(reading, prefix, "replication.factor", group->replicas,
+    check_count(review, prefix, "replication.factor", group->replicas,
                 "Replication factor must be positive and not larger than the number of brokers in "
                 "the Kafka cluster");
-    group->config = options_take(reading->unread, prefix);
+    group->config = options_take(review->unread, prefix);
 }
 
-static bool uses_groups(struct reading *reading, const struct common_fields *fields)
+static bool uses_groups(struct review *review, const struct common_fields *fields)
 {
     const char *key;
     json_t *value;
 
-    json_object_foreach (reading->unread, key, value) {
+    json_object_foreach (review->unread, key, value) {
         if (slice_starts_with(slice_of(key), slice_of(PREFIX))) {
             return true;
         }
@@ -93,44 +93,43 @@ static bool uses_groups(struct reading *reading, const struct common_fields *fie
     return fields->topic_groups.count > 0;
 }
 
-static void ignore_list(struct reading *reading, json_t *config, const char *name)
+static void ignore_list(struct review *review, json_t *config, const char *name)
 {
     if (json_object_del(config, name) == 0) {
-        json_array_append_new(reading->warnings,
+        json_array_append_new(review->warnings,
                               json_sprintf("\"" PREFIX "default.%s\" has no effect, since the "
                                            "default group takes every other topic.",
                                            name));
     }
 }
 
-void topic_groups_read(struct reading *reading, struct common_fields *fields)
+void topic_groups_read(struct review *review, struct common_fields *fields)
 {
     static const char *const everything[] = {".*"};
     struct weir_list aliases = fields->topic_groups;
 
-    if (!classes_check_aliases(reading, PREFIX "groups", aliases) ||
-        !uses_groups(reading, fields)) {
+    if (!classes_check_aliases(review, PREFIX "groups", aliases) || !uses_groups(review, fields)) {
         return;
     }
-    if (!reading->worker->creates_topics) {
-        json_decref(options_take(reading->unread, PREFIX));
-        json_array_append_new(reading->warnings,
+    if (!review->worker->creates_topics) {
+        json_decref(options_take(review->unread, PREFIX));
+        json_array_append_new(review->warnings,
                               json_string("\"" PREFIX "*\" has no effect, since the server's "
                                           "topic.creation.enable is false."));
         return;
     }
-    struct topic_group *groups = arena_alloc(reading->arena, aliases.count + 1, sizeof *groups);
+    struct topic_group *groups = arena_alloc(review->arena, aliases.count + 1, sizeof *groups);
     struct topic_group last = {.include = {everything, COUNT_OF(everything)}};
     size_t count = 0;
 
-    read_group(reading, "default", true, &last);
-    ignore_list(reading, last.config, "include");
-    ignore_list(reading, last.config, "exclude");
+    read_group(review, "default", true, &last);
+    ignore_list(review, last.config, "include");
+    ignore_list(review, last.config, "exclude");
     for (size_t i = 0; i < aliases.count; i++) {
         if (strcmp(aliases.items[i], "default") != 0) {
             groups[count].partitions = last.partitions;
             groups[count].replicas = last.replicas;
-            read_group(reading, aliases.items[i], false, &groups[count++]);
+            read_group(review, aliases.items[i], false, &groups[count++]);
         }
     }
     groups[count++] = last;

@@ -217,26 +217,26 @@ bool worker_config_resolve(json_t *settings, struct error *err)
 
 static bool read_converters(struct worker_config *config, json_t *values, struct error *err)
 {
-    struct reading reading = {config, &config->arena, values, values, .warnings = json_array()};
+    struct review review = {config, &config->arena, values, values, .warnings = json_array()};
 
-    reading_begin(&reading);
+    review_begin(&review);
     for (enum converter_role role = CONVERTER_KEY; role <= CONVERTER_HEADER; role++) {
-        const char *name = reading_text(&reading, converter_keys[role]);
+        const char *name = review_text(&review, converter_keys[role]);
 
-        reading_note(&reading, converter_keys[role], false);
-        classes_read_converter(&reading, role, name ? name : default_converters[role],
+        review_note(&review, converter_keys[role], false);
+        classes_read_converter(&review, role, name ? name : default_converters[role],
                                &config->converters[role]);
     }
-    bool is_valid = reading.error_count == 0;
+    bool is_valid = review.error_count == 0;
 
     if (is_valid) {
-        reading_report_unread(&reading, false);
-        log_warnings(reading.warnings);
+        review_report_unread(&review, false);
+        log_warnings(review.warnings);
     } else {
-        reading_fail(&reading, err);
+        review_fail(&review, err);
     }
-    json_decref(reading.warnings);
-    reading_end(&reading);
+    json_decref(review.warnings);
+    review_end(&review);
     return is_valid;
 }
 

@@ -1,0 +1,419 @@
+#include "connect/config/review.h"
+
+#include <inttypes.h>
+
+#include "base/json.h"
+#include "base/options.h"
+#include "base/paths.h"
+#include "base/secrets.h"
+#include "base/text.h"
+#include "connect/config/redaction.h"
+
+#define HIDDEN "[hidden]"
+
+enum {
+    MOST_SUGGESTIONS = 100
+};
+
+void review_begin(struct review *review)
+{
+    review->unread = json_copy(review->values);
+    review->entries = json_object();
+    review->unlisted = json_object();
+}
+
+void review_end(struct review *review)
+{
+    json_decref(review->unread);
+    json_decref(review->entries);
+    json_decref(review->unlisted);
+}
+
+static const char *string_at(json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+const char *review_text(struct review *review, const char *key)
+{
+    const char *text = string_at(review->values, key);
+
+    return text ? arena_text(review->arena, text_trim(slice_of(text))) : NULL;
+}
+
+/* `text` stands for the key's value, unless that is a secret or came from a provider. */
+static const char *shown(struct review *review, const char *key, enum weir_option_type type,
+                         const char *text)
+{
+    const char *given = string_at(review->given, key);
+
+    if (text && type == WEIR_SECRET) {
+        return HIDDEN;
+    }
+    if (text && given && strcmp(given, string_at(review->values, key)) != 0) {
+        text = given;
+    }
+    return text && type == WEIR_URL ? redaction_of_url(text, review->arena) : text;
+}
+
+static json_t *string_or_null(const char *text)
+{
+    return text ? json_string(text) : json_null();
+}
+
+/* A key that two tables have keeps its place and its errors. */
+static void set_entry(struct review *review, const char *key, json_t *definition, const char *text)
+{
+    if (!json_object_get(review->entries, key)) {
+        json_object_set_new(review->entries, key,
+                            json_pack("{s:n, s:{s:s, s:n, s:[], s:[], s:b}}", "definition", "value",
+                                      "name", key, "value", "recommended_values", "errors",
+                                      "visible", true));
+    }
+    json_object_set_new(json_object_get(review->entries, key), "definition", definition);
+    json_object_set_new(review_value(review, key), "value", string_or_null(text));
+    json_object_del(review->unread, key);
+}
+
+void review_note(struct review *review, const char *key, bool is_unlisted)
+{
+    enum weir_option_type type = redaction_guess_type(key, string_at(review->given, key));
+
+    set_entry(review, key, json_null(), shown(review, key, type, string_at(review->given, key)));
+    if (is_unlisted) {
+        json_object_set_new(review->unlisted, key, json_true());
+    }
+}
+
+json_t *review_value(struct review *review, const char *key)
+{
+    return json_object_get(json_object_get(review->entries, key), "value");
+}
+
+static json_t *errors_of(struct review *review, const char *key)
+{
+    return json_object_get(review_value(review, key), "errors");
+}
+
+bool review_is_refused(struct review *review, const char *key)
+{
+    return json_array_size(errors_of(review, key)) > 0;
+}
+
+/* It frees the message. */
+static void add_error(struct review *review, const char *key, struct buffer *message)
+{
+    if (!review_value(review, key)) {
+        review_note(review, key, false);
+    }
+    secrets_conceal(message, 0);
+    json_array_append_new(errors_of(review, key), json_of_text(buffer_slice(message)));
+    review->error_count++;
+    buffer_free(message);
+}
+
+void review_refuse(struct review *review, const char *key, const char *format, ...)
+{
+    struct buffer message = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    add_error(review, key, &message);
+}
+
+/* As Java prints a list. */
+static void append_list(struct weir_list list, struct buffer *out)
+{
+    buffer_append_byte(out, '[');
+    for (size_t i = 0; i < list.count; i++) {
+        buffer_printf(out, "%s%s", i ? ", " : "", list.items[i]);
+    }
+    buffer_append_byte(out, ']');
+}
+
+void review_refuse_value(struct review *review, const char *key, const char *format, ...)
+{
+    json_t *definition = json_object_get(json_object_get(review->entries, key), "definition");
+    const char *type = string_at(definition, "type");
+    const char *text = string_at(review_value(review, key), "value");
+    struct buffer message = {0};
+    va_list arguments;
+
+    buffer_append_text(&message, "Invalid value ");
+    if (text && type && strcmp(type, "LIST") == 0) {
+        append_list(option_split_list(text, review->arena), &message);
+    } else {
+        buffer_append_text(&message, text ? text : "null");
+    }
+    buffer_printf(&message, " for configuration %s: ", key);
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    add_error(review, key, &message);
+}
+
+void review_refuse_for(struct review *review, const char *key, const struct error *why)
+{
+    review_refuse(review, key, "%s%s%s%s%s", why->message,
+                  why->cause[0] || why->hint[0] ? ". " : "", why->cause,
+                  why->cause[0] && why->hint[0] ? " " : "", why->hint);
+}
+
+/* The least value of the Java type that stands for an INT. */
+static int64_t lowest_of(const struct weir_option *option)
+{
+    return option->max <= INT16_MAX ? INT16_MIN : option->max <= INT32_MAX ? INT32_MIN : INT64_MIN;
+}
+
+static const char *join(const char *const *items, size_t count, const char *separator,
+                        struct arena *arena)
+{
+    struct buffer text = {0};
+
+    for (size_t i = 0; i < count && items[i]; i++) {
+        buffer_printf(&text, "%s%s", i ? separator : "", items[i]);
+    }
+    const char *joined = arena_text(arena, buffer_slice(&text));
+
+    buffer_free(&text);
+    return joined;
+}
+
+/* The value as Java prints it once it is parsed, or NULL if it could not parse it. */
+static const char *parsed_text(const struct weir_option *option, const char *value,
+                               enum option_fault fault, const void *target, struct arena *arena)
+{
+    const void *field = (const char *)target + option->offset;
+
+    if (fault == OPTION_MALFORMED && option->type != WEIR_CHOICE) {
+        return NULL;
+    }
+    if (option->type == WEIR_INT) {
+        int64_t number = *(const int64_t *)field;
+        bool fits = number >= lowest_of(option) && number <= -(lowest_of(option) + 1);
+
+        return fits ? arena_printf(arena, "%" PRId64, number) : NULL;
+    }
+    if (option->type == WEIR_BOOLEAN) {
+        return *(const bool *)field ? "true" : "false";
+    }
+    if (option->type == WEIR_LIST) {
+        const struct weir_list *list = field;
+
+        return join(list->items, list->count, ",", arena);
+    }
+    return arena_text(arena, text_trim(slice_of(value)));
+}
+
+static void refuse_choice(struct review *review, const char *key, const struct weir_option *option)
+{
+    review_refuse_value(review, key, "String must be one of: %s",
+                        join(option->choices, SIZE_MAX, ", ", review->arena));
+}
+
+/* Connect goes on to validate a value that is missing or malformed, as null. */
+static void refuse_null(struct review *review, const char *key, const struct weir_option *option)
+{
+    const char *objection =
+        option->type == WEIR_LIST ? option_objection(option, "", review->arena) : NULL;
+    bool is_bounded = option->min > lowest_of(option) || option->max < -(lowest_of(option) + 1);
+
+    if (objection) {
+        review_refuse_value(review, key, "%s", objection);
+    } else if (option->type == WEIR_CHOICE) {
+        refuse_choice(review, key, option);
+    } else if (option->type == WEIR_INT && is_bounded &&
+               (option->required || option->default_value)) {
+        review_refuse_value(review, key, "Value must be non-null");
+    }
+}
+
+static void refuse_malformed(struct review *review, const char *key,
+                             const struct weir_option *option)
+{
+    const char *reason =
+        option->type == WEIR_BOOLEAN ? "Expected value to be either true or false"
+        : option->type == WEIR_SIZE
+            ? "Expected a whole size with its unit, such as 64MB"
+            : arena_printf(review->arena, "Not a number of type %s", key_type_name(option));
+
+    review_refuse(review, key, "Invalid value %s for configuration %s: %s",
+                  string_at(review->given, key), key, reason);
+    refuse_null(review, key, option);
+}
+
+static void refuse_fault(struct review *review, const char *key, const struct weir_option *option,
+                         enum option_fault fault)
+{
+    switch (fault) {
+    case OPTION_VALID:
+        break;
+    case OPTION_MALFORMED:
+        refuse_choice(review, key, option);
+        break;
+    case OPTION_TOO_SMALL:
+        review_refuse_value(review, key, "Value must be at least %" PRId64, option->min);
+        break;
+    case OPTION_TOO_LARGE:
+        review_refuse_value(review, key, "Value must be no more than %" PRId64, option->max);
+        break;
+    case OPTION_REJECTED:
+        review_refuse_value(
+            review, key, "%s",
+            option_objection(option, string_at(review->values, key), review->arena));
+        break;
+    case OPTION_REFUSED:
+        review_refuse(review, key, "Configuration \"%s\" is not supported. %s Remove it.", key,
+                      option->doc);
+        break;
+    }
+}
+
+static void check_path(struct review *review, const char *key, const char *path)
+{
+    struct error why;
+
+    if (path[0] && !paths_check(review->worker->allowed_paths, path, &why)) {
+        review_refuse_value(review, key, "It is not under allowed.paths. %s", why.hint);
+    }
+}
+
+bool review_option(struct review *review, const struct weir_option *option,
+                   const struct section *section, size_t index, void *target)
+{
+    const char *key =
+        arena_printf(review->arena, "%s%s", section->prefix ? section->prefix : "", option->name);
+    bool is_set = json_object_get(review->values, key) != NULL;
+    const char *value = is_set ? string_at(review->values, key) : option->default_value;
+    enum option_fault fault =
+        value ? option_read(option, value, target, review->arena) : OPTION_VALID;
+    const char *text = value ? parsed_text(option, value, fault, target, review->arena) : NULL;
+    bool is_refused = option->type == WEIR_REFUSED;
+    size_t error_count = review->error_count;
+
+    set_entry(review, key, key_definition(option, section, index),
+              shown(review, key, is_refused ? WEIR_SECRET : option->type, text));
+    if (section->is_unlisted || is_refused) {
+        json_object_set_new(review->unlisted, key, json_true());
+    }
+    if (!value && !is_set && option->required) {
+        review_refuse(review, key,
+                      "Missing required configuration \"%s\" which has no default value.", key);
+    }
+    if (!value && (is_set || option->required)) {
+        refuse_null(review, key, option);
+    } else if (value && !text) {
+        refuse_malformed(review, key, option);
+    } else {
+        refuse_fault(review, key, option, fault);
+    }
+    if (text && option->type == WEIR_PATH) {
+        check_path(review, key, text);
+    }
+    /* A null is refused later, among the keys that no table has. */
+    return review->error_count == error_count && (value || !is_set);
+}
+
+bool review_table(struct review *review, const struct weir_option *options,
+                  const struct section *section, void *target)
+{
+    bool is_valid = true;
+
+    for (size_t i = 0; options && options[i].name; i++) {
+        is_valid &= review_option(review, &options[i], section, i, target);
+    }
+    return is_valid;
+}
+
+static const char *suggest(struct review *review, const char *key)
+{
+    struct suggestion suggestion = {.wanted = key};
+    const char *name;
+    json_t *entry;
+
+    json_object_foreach (review->entries, name, entry) {
+        if (json_is_object(json_object_get(entry, "definition"))) {
+            suggestion_offer(&suggestion, name);
+        }
+    }
+    return suggestion.best ? arena_printf(review->arena, " Did you mean \"%s\"?", suggestion.best)
+                           : "";
+}
+
+void review_report_unread(struct review *review, bool refuses)
+{
+    json_t *unread = json_copy(review->unread);
+    size_t count = 0;
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (unread, key, value) {
+        const char *advice = count++ < MOST_SUGGESTIONS ? suggest(review, key) : "";
+
+        if (refuses) {
+            set_entry(review, key, json_null(), HIDDEN);
+            review_refuse(review, key, "Unknown configuration \"%s\".%s", key, advice);
+        } else {
+            json_array_append_new(
+                review->warnings,
+                json_sprintf("\"%s\" has no effect, since nothing reads it.%s", key, advice));
+        }
+    }
+    json_decref(unread);
+}
+
+json_t *review_result(struct review *review, const char *class_name)
+{
+    json_t *seen_groups = json_object();
+    json_t *groups = json_array();
+    json_t *configs = json_array();
+    const char *key;
+    json_t *entry;
+
+    json_object_foreach (review->entries, key, entry) {
+        const char *group = string_at(json_object_get(entry, "definition"), "group");
+
+        if (json_object_get(review->unlisted, key) && !review_is_refused(review, key)) {
+            continue;
+        }
+        json_array_append(configs, entry);
+        if (group && !json_object_get(seen_groups, group)) {
+            json_object_set_new(seen_groups, group, json_true());
+            json_array_append_new(groups, json_string(group));
+        }
+    }
+    json_decref(seen_groups);
+    return json_pack("{s:s, s:I, s:o, s:o}", "name", class_name, "error_count",
+                     (json_int_t)review->error_count, "groups", groups, "configs", configs);
+}
+
+void review_list_errors(json_t *result, bool names_keys, struct buffer *out)
+{
+    const char *separator = "";
+    size_t index;
+    json_t *entry;
+
+    json_array_foreach (json_object_get(result, "configs"), index, entry) {
+        json_t *value = json_object_get(entry, "value");
+        json_t *errors = json_object_get(value, "errors");
+
+        for (size_t i = 0; i < json_array_size(errors); i++) {
+            buffer_printf(out, "%s%s%s%s", separator, names_keys ? string_at(value, "name") : "",
+                          names_keys ? " - " : "", json_string_value(json_array_get(errors, i)));
+            separator = "\n";
+        }
+    }
+}
+
+void review_fail(struct review *review, struct error *err)
+{
+    json_t *result = review_result(review, "");
+    struct buffer text = {0};
+
+    review_list_errors(result, false, &text);
+    error_set(err, ERROR_CONFIG, "%s", buffer_text(&text));
+    buffer_free(&text);
+    json_decref(result);
+}
