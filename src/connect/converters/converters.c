@@ -6,6 +6,7 @@ const struct converter *const builtin_converters[] = {
     &double_converter,
     &float_converter,
     &integer_converter,
+    &json_converter,
     &long_converter,
     &short_converter,
     &string_converter,

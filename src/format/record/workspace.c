@@ -21,7 +21,7 @@ struct workspace {
     struct arena batch;
     struct arena kept;
     struct map memos; /* Schemas are among them, each under its encoding. */
-    /* By owner. Most ask for one key again and again, which then needs no hash. */
+    /* Most owners ask for a few keys again and again, which then need no hash. */
     struct memo *recent[RECENT_MEMOS];
     struct buffer scratch;
 };
@@ -41,6 +41,17 @@ static void *allocate_kept(struct weir_workspace *public, size_t count, size_t s
     return arena_alloc(&workspace_of(public)->kept, count, size);
 }
 
+/* Most keys are a schema's address. */
+static size_t recent_place(uint64_t mixed_owner, struct slice key)
+{
+    uint64_t head = 0;
+
+    if (key.length >= sizeof head) {
+        memcpy(&head, key.data, sizeof head);
+    }
+    return (mixed_owner + head * UINT64_C(0xc2b2ae3d27d4eb4f)) / (UINT64_MAX / RECENT_MEMOS + 1);
+}
+
 static void **find_memo(struct weir_workspace *public, const void *owner, const void *key_data,
                         size_t key_length)
 {
@@ -48,7 +59,7 @@ static void **find_memo(struct weir_workspace *public, const void *owner, const 
     struct slice key = {key_length ? key_data : "", key_length};
     /* No two owners give one product, so the same hash and key mean the same owner. */
     uint64_t mixed = (uintptr_t)owner * UINT64_C(0x9e3779b97f4a7c15);
-    struct memo **recent = &workspace->recent[mixed / (UINT64_MAX / RECENT_MEMOS + 1)];
+    struct memo **recent = &workspace->recent[recent_place(mixed, key)];
 
     if (*recent && (*recent)->owner == owner && slice_equal((*recent)->item.key, key)) {
         return &(*recent)->slot;
