@@ -19,6 +19,7 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-ps
 
 PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
+CONNECT_CLIENT := kafka-connect-py==1.0.0
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
 endif
@@ -97,7 +98,11 @@ unit: $(UNIT_TESTS)
 peers:
 	@tests/peers/run classpath >/dev/null
 
-test: all build/packages/test peers
+build/connect-client/bin/kc: | build/packages/test
+	$(PYTHON) -m venv build/connect-client
+	build/connect-client/bin/pip install -q $(CONNECT_CLIENT)
+
+test: all build/packages/test peers build/connect-client/bin/kc
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
