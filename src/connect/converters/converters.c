@@ -9,6 +9,7 @@ const struct converter *const builtin_converters[] = {
     &json_converter,
     &long_converter,
     &short_converter,
+    &simple_header_converter,
     &string_converter,
     NULL,
 };
