@@ -17,3 +17,12 @@ void plugin_error_import(const struct weir_error *err, enum error_code code, str
     error_cause(out, "%s", err->cause);
     error_hint(out, "%s", err->hint);
 }
+
+bool plugin_error_unless(bool succeeded, const struct weir_error *err, enum error_code code,
+                         struct error *out)
+{
+    if (!succeeded) {
+        plugin_error_import(err, code, out);
+    }
+    return succeeded;
+}

@@ -4,16 +4,15 @@
 #include "catalog/describe.h"
 #include "catalog/views.h"
 
-struct catalog *catalog_open(struct store *store, struct log *log, struct engine *engine,
-                             struct error *err)
+struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err)
 {
     struct catalog *catalog = memory_alloc(1, sizeof *catalog);
 
-    catalog->store = store;
-    catalog->log = log;
+    catalog->store = worker_store(worker);
+    catalog->log = worker_log(worker);
     catalog->engine = engine;
-    catalog->worker_id = memory_string("");
-    catalog->batch = store_batch_create(store);
+    catalog->worker = worker;
+    catalog->batch = store_batch_create(catalog->store);
     pthread_mutex_init(&catalog->statement_lock, NULL);
     pthread_mutex_init(&catalog->connectors_lock, NULL);
     if (!entries_load(catalog, err) || !engine_recover(engine, err)) {
@@ -21,12 +20,6 @@ struct catalog *catalog_open(struct store *store, struct log *log, struct engine
         return NULL;
     }
     return catalog;
-}
-
-void catalog_set_worker_id(struct catalog *catalog, const char *worker_id)
-{
-    free(catalog->worker_id);
-    catalog->worker_id = memory_string(worker_id);
 }
 
 void catalog_start_connectors(struct catalog *catalog)
@@ -77,7 +70,6 @@ void catalog_close(struct catalog *catalog, bool is_final)
         }
     }
     store_batch_destroy(catalog->batch);
-    free(catalog->worker_id);
     free(catalog);
 }
 
@@ -118,7 +110,7 @@ json_t *catalog_connector_info(struct catalog *catalog, const char *name, struct
 {
     pthread_mutex_lock(&catalog->connectors_lock);
     const struct connector_entry *entry = connectors_find(catalog, name, err);
-    json_t *info = entry ? describe_connector_info(entry) : NULL;
+    json_t *info = entry ? describe_connector_info(catalog, entry) : NULL;
 
     pthread_mutex_unlock(&catalog->connectors_lock);
     return info;
@@ -128,7 +120,7 @@ json_t *catalog_connector_status(struct catalog *catalog, const char *name, stru
 {
     pthread_mutex_lock(&catalog->connectors_lock);
     const struct connector_entry *entry = connectors_find(catalog, name, err);
-    json_t *status = entry ? describe_connector_status(catalog, entry) : NULL;
+    json_t *status = entry ? connector_status(entry->connector) : NULL;
 
     pthread_mutex_unlock(&catalog->connectors_lock);
     return status;

@@ -12,12 +12,12 @@
 #include <jansson.h>
 
 #include "cache/engine.h"
+#include "connect/worker.h"
 
 struct catalog;
 
 /* Adds what is stored to the engine, and recovers it. The arguments must outlive the catalog. */
-struct catalog *catalog_open(struct store *store, struct log *log, struct engine *engine,
-                             struct error *err);
+struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err);
 void catalog_start_connectors(struct catalog *catalog);
 /* Makes connectors, and statements that wait for a database, end soon. */
 void catalog_interrupt(struct catalog *catalog);
@@ -49,5 +49,3 @@ MUST_CHECK bool catalog_drop_connector(struct catalog *catalog, const char *name
 json_t *catalog_connector_names(struct catalog *catalog);
 json_t *catalog_connector_info(struct catalog *catalog, const char *name, struct error *err);
 json_t *catalog_connector_status(struct catalog *catalog, const char *name, struct error *err);
-/* Names this process in statuses. Set it before anything reads one. */
-void catalog_set_worker_id(struct catalog *catalog, const char *worker_id);

@@ -46,10 +46,12 @@ static struct connector_entry *open_entry(struct catalog *catalog,
     struct connector_entry *entry = memory_alloc(1, sizeof *entry);
 
     entry->spec = (struct connector_spec){.id = spec->id,
+                                          .is_new = spec->is_new,
+                                          .has_feed = spec->has_feed,
                                           .name = arena_string(&entry->arena, spec->name),
                                           .instance = arena_string(&entry->arena, spec->instance),
                                           .config = named_config(spec->name, spec->config)};
-    entry->connector = connector_open(&entry->spec, catalog->store, catalog->log, err);
+    entry->connector = connector_open(catalog->worker, &entry->spec, err);
     if (!entry->connector) {
         connector_entry_destroy(entry);
         return NULL;
@@ -61,7 +63,7 @@ void connector_entry_destroy(struct connector_entry *entry)
 {
     if (entry->connector) {
         connector_stop(entry->connector);
-        connector_close(entry->connector);
+        connector_release(entry->connector);
     }
     json_decref(entry->spec.config);
     arena_free(&entry->arena);
@@ -70,15 +72,19 @@ void connector_entry_destroy(struct connector_entry *entry)
 
 static void request_barrier(void *context, uint64_t ticket)
 {
-    connector_barrier(((struct connector_entry *)context)->connector, ticket);
+    capture_barrier(context, ticket);
 }
 
 static void install(struct catalog *catalog, struct connector_entry *entry)
 {
     struct connector_entry **link = &catalog->connectors;
 
-    engine_add_feed(catalog->engine, entry->spec.id, connector_feed(entry->connector),
-                    (struct barrier_source){request_barrier, entry});
+    struct capture *capture = connector_capture(entry->connector);
+
+    if (capture) {
+        engine_add_feed(catalog->engine, entry->spec.id, capture_feed(capture),
+                        (struct barrier_source){request_barrier, capture});
+    }
     if (catalog->connectors_run) {
         connector_start(entry->connector);
     }
@@ -162,7 +168,8 @@ static bool create_in_database(struct catalog *catalog, struct connector *connec
                                json_t *warnings, struct error *err)
 {
     set_creating(catalog, connector);
-    bool created = connector_create(connector, warnings, err);
+    bool created = !connector_capture(connector) ||
+                   capture_create(connector_capture(connector), warnings, err);
 
     set_creating(catalog, NULL);
     return created;
@@ -175,6 +182,24 @@ static bool store_entry(struct catalog *catalog, const struct connector_entry *e
     return entries_commit(catalog, err);
 }
 
+static bool check_config(struct catalog *catalog, const char *name, json_t *values, bool *has_feed,
+                         struct error *err)
+{
+    json_t *named = named_config(name, values);
+    struct connector_config *config =
+        connector_config_read(worker_config_of(catalog->worker), named, err);
+
+    json_decref(named);
+    if (!config) {
+        return false;
+    }
+    const struct plugin *plugin = config->connector.plugin;
+
+    *has_feed = plugin->kind == PLUGIN_SOURCE && plugin->source->capture;
+    connector_config_destroy(config);
+    return true;
+}
+
 bool connectors_create(struct catalog *catalog, const char *name, json_t *config, json_t *warnings,
                        struct error *err)
 {
@@ -184,8 +209,14 @@ bool connectors_create(struct catalog *catalog, const char *name, json_t *config
         return false;
     }
     snprintf(instance, sizeof instance, "%08" PRIx32 "%08" PRIx32, arc4random(), arc4random());
-    struct connector_entry *entry = open_entry(
-        catalog, &(struct connector_spec){entries_new_id(catalog), name, instance, config}, err);
+    struct connector_spec spec = {.name = name, .instance = instance, .is_new = true};
+
+    if (!check_config(catalog, name, config, &spec.has_feed, err)) {
+        return false;
+    }
+    spec.id = entries_new_id(catalog);
+    spec.config = config;
+    struct connector_entry *entry = open_entry(catalog, &spec, err);
 
     if (!entry) {
         return false;
@@ -198,77 +229,26 @@ bool connectors_create(struct catalog *catalog, const char *name, json_t *config
         return false;
     }
     install(catalog, entry);
+    connector_settle(entry->connector);
     logger_write(LOGGER_INFO, "created connector \"%s\"", name);
     return true;
-}
-
-static bool is_listed(const struct table_name *name, const struct table_name *names, size_t count)
-{
-    for (size_t i = 0; i < count; i++) {
-        if (strcmp(names[i].database, name->database) == 0 &&
-            strcmp(names[i].schema, name->schema) == 0 && strcmp(names[i].name, name->name) == 0) {
-            return true;
-        }
-    }
-    return false;
-}
-
-/* Whether a connector with the new config reaches the same tables, and may capture them. */
-static bool check_successor(const struct catalog *catalog, const struct connector_entry *entry,
-                            struct connector *successor, struct error *err)
-{
-    struct arena arena = {0};
-    struct table_name *names;
-    size_t count;
-    bool fits = connector_list_tables(successor, &arena, &names, &count, err);
-
-    for (const struct table_entry *table = catalog->tables; fits && table; table = table->next) {
-        const struct table_name *name = &table->name;
-
-        if (table->source != entry) {
-            continue;
-        }
-        if (!is_listed(name, names, count)) {
-            error_set(err, ERROR_CONFIG, "it would no longer offer table \"%s.%s.%s\"",
-                      name->database, name->schema, name->name);
-            error_hint(err, "Start with the old config, and drop the views that read the table.");
-            fits = false;
-        }
-        fits = fits && connector_check_table(successor, name, err);
-    }
-    arena_free(&arena);
-    return fits;
 }
 
 static bool swap_connector(struct catalog *catalog, struct connector_entry *entry,
                            const struct connector_spec *spec, struct error *err)
 {
-    struct connector *connector = connector_open(spec, catalog->store, catalog->log, err);
+    struct capture *capture = connector_capture(entry->connector);
+    bool has_feed;
 
-    if (!connector) {
-        return false;
-    }
-    set_creating(catalog, connector);
-    bool fits = check_successor(catalog, entry, connector, err);
-
-    set_creating(catalog, NULL);
-    if (!fits) {
+    if (!check_config(catalog, spec->name, spec->config, &has_feed, err) ||
+        (capture && !capture_check_config(capture, spec->config, err))) {
         error_context(err, "cannot change the config of connector \"%s\"", spec->name);
-        connector_close(connector);
         return false;
     }
-    pthread_mutex_lock(&catalog->connectors_lock);
-    connector_stop(entry->connector);
-    connector_close(entry->connector);
-    entry->connector = connector;
-    pthread_mutex_unlock(&catalog->connectors_lock);
     json_decref(entry->spec.config);
     entry->spec.config = json_incref(spec->config);
-    for (struct table_entry *table = catalog->tables; table; table = table->next) {
-        if (table->source == entry) {
-            connector_add_table(connector, table->id, &table->name);
-        }
-    }
+    connector_reconfigure(entry->connector, spec->config);
+    connector_settle(entry->connector);
     logger_write(LOGGER_INFO, "changed the config of connector \"%s\"", spec->name);
     return store_entry(catalog, entry, true, err);
 }
@@ -322,7 +302,9 @@ bool connectors_drop(struct catalog *catalog, struct connector_entry *entry, jso
     *link = entry->next;
     pthread_mutex_unlock(&catalog->connectors_lock);
     connector_stop(entry->connector);
-    engine_drop_feed(catalog->engine, entry->spec.id);
+    if (entry->spec.has_feed) {
+        engine_drop_feed(catalog->engine, entry->spec.id);
+    }
     logger_write(LOGGER_INFO, "dropping connector \"%s\"", entry->spec.name);
     return erase(catalog, entry, warnings, err);
 }

@@ -8,9 +8,7 @@
 #include "catalog/tables.h"
 
 /* The caller holds either lock. */
-json_t *describe_connector_info(const struct connector_entry *entry);
-json_t *describe_connector_status(const struct catalog *catalog,
-                                  const struct connector_entry *entry);
+json_t *describe_connector_info(const struct catalog *catalog, const struct connector_entry *entry);
 json_t *describe_connector_summary(const struct connector_entry *entry);
 
 /* The caller holds the statement lock. A summary is a line of a SHOW. */

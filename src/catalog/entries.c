@@ -39,8 +39,9 @@ void entries_put_connector(struct catalog *catalog, const struct connector_spec 
                            bool is_whole)
 {
     put_record(catalog, spec->id,
-               json_pack("{ss ss ss sO sb}", "kind", "connector", "name", spec->name, "instance",
-                         spec->instance, "config", spec->config, "whole", is_whole));
+               json_pack("{ss ss ss sO sb sb}", "kind", "connector", "name", spec->name, "instance",
+                         spec->instance, "config", spec->config, "whole", is_whole, "feed",
+                         spec->has_feed));
 }
 
 void entries_put_table(struct catalog *catalog, const struct table_entry *table)
@@ -88,12 +89,14 @@ static bool refuse_record(uint32_t id, struct error *err)
 static bool load_connector(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
 {
     struct connector_spec spec = {.id = id};
+    int has_feed;
     int is_whole;
 
-    if (json_unpack(record, "{ss ss so sb}", "name", &spec.name, "instance", &spec.instance,
-                    "config", &spec.config, "whole", &is_whole) != 0) {
+    if (json_unpack(record, "{ss ss so sb sb}", "name", &spec.name, "instance", &spec.instance,
+                    "config", &spec.config, "whole", &is_whole, "feed", &has_feed) != 0) {
         return refuse_record(id, err);
     }
+    spec.has_feed = has_feed;
     return connectors_restore(catalog, &spec, is_whole, err);
 }
 

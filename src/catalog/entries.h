@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "catalog/catalog.h"
+#include "connect/capture/capture.h"
 #include "connect/connector.h"
 
 struct connector_entry {
@@ -38,7 +39,7 @@ struct catalog {
     struct store *store;
     struct log *log;
     struct engine *engine;
-    char *worker_id;
+    struct worker *worker;
 
     pthread_mutex_t statement_lock; /* Guards everything below. */
     struct store_batch *batch;

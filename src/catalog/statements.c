@@ -68,7 +68,7 @@ static json_t *create_connector(struct execution *execution)
         return NULL;
     }
     return entity("connector_info", "info",
-                  describe_connector_info(connectors_find(catalog, name, execution->err)));
+                  describe_connector_info(catalog, connectors_find(catalog, name, execution->err)));
 }
 
 static json_t *drop_connector(struct execution *execution)
@@ -125,8 +125,7 @@ static json_t *describe_connector(struct execution *execution)
     }
     return json_pack("{ss sO so s[] s[] so}", "@type", "connector_description", "connectorClass",
                      json_object_get(entry->spec.config, "connector.class"), "status",
-                     describe_connector_status(catalog, entry), "sources", "topics", "tables",
-                     tables);
+                     connector_status(entry->connector), "sources", "topics", "tables", tables);
 }
 
 static bool is_as_written(const struct view_entry *view, const struct sql_statement *statement)

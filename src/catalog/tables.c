@@ -37,7 +37,7 @@ static void list_source(const struct catalog *catalog, struct connector_entry *s
     struct error err;
     size_t count;
 
-    if (!connector_list_tables(source->connector, arena, &names, &count, &err)) {
+    if (!capture_list_tables(connector_capture(source->connector), arena, &names, &count, &err)) {
         out->is_partial = true;
         out->reason = err;
         error_context(&out->reason, "listing the tables of connector \"%s\"", source->spec.name);
@@ -58,7 +58,9 @@ void tables_list(struct catalog *catalog, struct arena *arena, struct table_dire
 {
     *out = (struct table_directory){0};
     for (struct connector_entry *source = catalog->connectors; source; source = source->next) {
-        list_source(catalog, source, arena, out);
+        if (source->spec.has_feed) {
+            list_source(catalog, source, arena, out);
+        }
     }
 }
 
@@ -186,8 +188,8 @@ const struct known_table *tables_find(const struct catalog *catalog,
 const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
                                          struct arena *arena, struct error *err)
 {
-    const struct table_schema *schema =
-        connector_describe_table(table->source->connector, &table->name, arena, err);
+    const struct table_schema *schema = capture_describe_table(
+        connector_capture(table->source->connector), &table->name, arena, err);
     struct table_status status;
 
     if (schema || !table->captured || err->code != ERROR_UNAVAILABLE) {
@@ -231,7 +233,7 @@ void tables_capture(struct catalog *catalog, struct table_entry *entry)
     entry->next = catalog->tables;
     catalog->tables = entry;
     engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
-    connector_add_table(entry->source->connector, entry->id, &entry->name);
+    capture_add_table(connector_capture(entry->source->connector), entry->id, &entry->name);
 }
 
 void tables_release(struct catalog *catalog, struct table_entry *entry)
@@ -242,7 +244,7 @@ void tables_release(struct catalog *catalog, struct table_entry *entry)
         link = &(*link)->next;
     }
     *link = entry->next;
-    connector_remove_table(entry->source->connector, entry->id);
+    capture_remove_table(connector_capture(entry->source->connector), entry->id);
     engine_drop_table(catalog->engine, entry->id);
     table_entry_destroy(entry);
 }

@@ -114,7 +114,7 @@ bool views_reads_connector(const struct catalog *catalog, const struct view_entr
 /* A mirror can serve a new view while its database is out of reach. */
 static bool check_capture(const struct known_table *table, struct error *err)
 {
-    return connector_check_table(table->source->connector, &table->name, err) ||
+    return capture_check_table(connector_capture(table->source->connector), &table->name, err) ||
            (table->captured && err->code == ERROR_UNAVAILABLE);
 }
 

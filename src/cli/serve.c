@@ -1,6 +1,7 @@
 /* weir serve: opens each layer, serves until a signal, and closes them in reverse. */
 #include <signal.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "api/api.h"
 #include "base/logger.h"
@@ -21,6 +22,8 @@ struct invocation {
 struct server {
     struct store *store;
     struct log *log;
+    struct worker_config *worker_config;
+    struct worker *worker;
     struct api api;
     struct http_server *connect_server;
     struct http_server *ksql_server;
@@ -138,11 +141,20 @@ static bool open_layers(struct server *server, const struct settings *settings, 
     struct api *api = &server->api;
 
     server->is_in_memory = strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
-    server->store = store_open(settings->data_directory, memory_bytes, err);
+    server->worker_config =
+        worker_config_create(settings->worker, http_server_address(server->connect_server), err);
+    api->worker_config = server->worker_config;
+    server->store =
+        server->worker_config ? store_open(settings->data_directory, memory_bytes, err) : NULL;
     server->log = server->store ? log_open(server->store, settings->log, is_signalled, err) : NULL;
     api->log = server->log;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
-    api->catalog = api->engine ? catalog_open(server->store, server->log, api->engine, err) : NULL;
+    if (!api->engine) {
+        return false;
+    }
+    server->worker_config->log = server->log;
+    server->worker = worker_open(server->worker_config, server->store, server->log);
+    api->catalog = catalog_open(server->worker, api->engine, err);
     return api->catalog != NULL;
 }
 
@@ -150,7 +162,6 @@ static bool start_serving(struct server *server, struct error *err)
 {
     struct api *api = &server->api;
 
-    catalog_set_worker_id(api->catalog, http_server_address(server->connect_server));
     engine_start(api->engine);
     catalog_start_connectors(api->catalog);
     if (!http_server_start(server->connect_server, api_connect_routes, api, err) ||
@@ -163,7 +174,16 @@ static bool start_serving(struct server *server, struct error *err)
     return true;
 }
 
-static void close_layers(struct server *server)
+/* A task that is stuck may wake at any time, so nothing that it uses can be closed. */
+static void exit_under_stuck_task(struct server *server, int status)
+{
+    struct error err;
+
+    logger_write(LOGGER_WARNING, "stopping without waiting for a task that is stuck");
+    _exit(log_sync(server->log, &err) ? status : command_fail(&err));
+}
+
+static void close_layers(struct server *server, int status)
 {
     struct api *api = &server->api;
 
@@ -185,12 +205,16 @@ static void close_layers(struct server *server)
     if (api->catalog) {
         catalog_close(api->catalog, server->is_in_memory);
     }
+    if (server->worker && !worker_close(server->worker)) {
+        exit_under_stuck_task(server, status);
+    }
     if (server->log) {
         log_close(server->log);
     }
     if (server->store) {
         store_close(server->store);
     }
+    worker_config_destroy(server->worker_config);
 }
 
 /* It has a thread of its own, so that it also ends a start-up script that waits for a database. */
@@ -262,9 +286,11 @@ static int serve(struct invocation *invocation)
                      open_layers(&server, &settings, &err) &&
                      run_until_signal(&server, invocation->init_path, &script, &err);
 
-    close_layers(&server);
+    int status = succeeded ? EXIT_SUCCESS : command_fail(&err);
+
+    close_layers(&server, status);
     settings_free(&settings);
-    return succeeded ? EXIT_SUCCESS : command_fail(&err);
+    return status;
 }
 
 int command_serve(int count, char **arguments)

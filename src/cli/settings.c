@@ -7,12 +7,11 @@
 #include "base/options.h"
 #include "base/properties.h"
 #include "base/text_file.h"
-#include "log/log.h"
+#include "connect/config/worker_config.h"
 
 #define FIELD(name) offsetof(struct settings, name)
 
 static const char no_cluster[] = "This release runs as one node.";
-static const char no_topics[] = "This release writes no records to topics, so it converts none.";
 
 static const struct weir_option options[] = {
     {.name = "data.dir",
@@ -43,8 +42,6 @@ static const struct weir_option options[] = {
      .default_value = "weir",
      .doc = "Names this server's own topics and transactions on Kafka."},
     {.name = "application.server", .type = WEIR_REFUSED, .doc = no_cluster},
-    {.name = "key.converter", .type = WEIR_REFUSED, .doc = no_topics},
-    {.name = "value.converter", .type = WEIR_REFUSED, .doc = no_topics},
     {0},
 };
 
@@ -73,7 +70,8 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
     const char *name = setting_for(prefix, variable, arena);
 
-    if (options_find(options, name) || log_takes_setting(name)) {
+    if (options_find(options, name) || log_takes_setting(name) ||
+        worker_config_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
         logger_write(LOGGER_WARNING,
@@ -90,13 +88,18 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
     json_t *value;
 
     out->log = json_object();
+    out->worker = json_object();
     json_object_foreach (values, name, value) {
-        json_object_set(log_takes_setting(name) ? out->log : own, name, value);
+        json_object_set(worker_config_takes_setting(name) ? out->worker
+                        : log_takes_setting(name)         ? out->log
+                                                          : own,
+                        name, value);
     }
     bool applied = options_apply(options, own, out, arena, err);
 
     if (applied) {
         json_object_set_new(out->log, "group.id", json_string_nocheck(out->group_id));
+        json_object_set_new(out->worker, "group.id", json_string_nocheck(out->group_id));
     }
     json_decref(own);
     return applied;
@@ -105,6 +108,7 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
 void settings_free(struct settings *settings)
 {
     json_decref(settings->log);
+    json_decref(settings->worker);
 }
 
 static bool read_file(const char *path, json_t *values, struct arena *arena, struct error *err)
@@ -136,7 +140,7 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
         }
     }
     json_object_update(values, overrides);
-    loaded = loaded && share_out(values, arena, out, err);
+    loaded = loaded && worker_config_resolve(values, err) && share_out(values, arena, out, err);
     json_decref(values);
     return loaded;
 }

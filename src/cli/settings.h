@@ -12,7 +12,8 @@ struct settings {
     const char *ksql_listeners;
     int64_t memory_bytes;
     const char *group_id;
-    json_t *log; /* Those that log_open reads. */
+    json_t *worker; /* Those that worker_config_create reads. */
+    json_t *log;    /* Those that log_open reads. */
 };
 
 /* `path` may be NULL. `overrides` is an object of strings. The results live in `arena`. */

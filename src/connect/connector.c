@@ -1,302 +1,538 @@
+/*
+ * The calls change the *wish*, and the supervisor makes the tasks match it. Its thread runs
+ * only while they differ. Only the supervisor changes the plan and the slots, under the lock.
+ */
 #include "connect/connector.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
+#include "base/json.h"
 #include "base/logger.h"
-#include "base/plugin_error.h"
-#include "connect/connector_config.h"
-#include "connect/description.h"
-#include "connect/host.h"
+#include "connect/capture/capture.h"
+#include "connect/runtime/offset_requests.h"
+#include "connect/runtime/task_plan.h"
+#include "connect/runtime/used_topics.h"
 
-struct connector {
-    struct arena arena;
-    const char *name;
-    const struct weir_source *source;
-    json_t *shown_config;
-    struct feed_writer *writer;
-    struct host *host;
-    void *plugin; /* What the class's `open` returned. */
-
-    pthread_t thread;
-    bool running;
-    atomic_bool failed; /* Set after `failure`, which then never changes. */
-    struct error failure;
+enum {
+    SETTLING_MS = 3000 /* For tasks to start, pause or resume. */
 };
 
-void connector_close(struct connector *connector)
+struct wish {
+    json_t *config; /* Never changed in place. */
+    enum connector_target target;
+    bool is_started;
+    bool is_ending;
+    bool rereads_config;
+    bool replaces_tasks;
+};
+
+struct slot {
+    struct task *task;
+    bool is_restarting;
+};
+
+struct connector {
+    struct worker *worker;
+    atomic_int holders;
+    char *name;
+    struct capture *capture;
+    struct used_topics *used_topics;
+    pthread_mutex_t offsets_lock; /* No task starts while a user changes the offsets. */
+
+    pthread_mutex_t lock; /* Guards the rest. */
+    pthread_cond_t settled;
+    struct wish wish;
+    uint64_t wish_count;
+    uint64_t granted_count;
+    bool is_supervised;
+
+    const char *type;
+    const char *state;
+    bool has_tasks; /* False from a stop until it is resumed. */
+    struct task_plan plan;
+    struct slot *slots;
+    size_t slot_count;
+};
+
+static const char *const target_names[] = {
+    [TARGET_RUNNING] = "RUNNING",
+    [TARGET_PAUSED] = "PAUSED",
+    [TARGET_STOPPED] = "STOPPED",
+};
+
+static const struct worker_config *settings_of(const struct connector *connector)
 {
-    if (connector->plugin) {
-        connector->source->capture->close(connector->plugin);
-    }
-    if (connector->host) {
-        host_destroy(connector->host);
-    }
-    if (connector->writer) {
-        feed_writer_close(connector->writer);
-    }
-    json_decref(connector->shown_config);
-    arena_free(&connector->arena);
-    free(connector);
+    return worker_config_of(connector->worker);
 }
 
-/* A refused config must leave no journal behind, but a feed that holds anything is kept. */
-static void drop_unused_feed(struct connector *connector)
-{
-    struct error err;
-
-    if (journal_end(connector_feed(connector)) == 0 && !feed_writer_drop(connector->writer, &err)) {
-        logger_report(LOGGER_WARNING, &err);
-    }
-}
-
-static bool open_parts(struct connector *connector, const struct connector_spec *spec,
-                       struct store *store, struct log *log, struct error *err)
-{
-    struct connector_config config;
-    struct weir_error cause = {0};
-
-    if (!connector_config_parse(spec->config, &connector->arena, &config, err)) {
-        return false;
-    }
-    connector->source = config.source;
-    connector->shown_config = connector_config_redact(config.source->about.options, spec->config);
-    connector->writer = feed_writer_open(spec->id, store, log, err);
-    if (!connector->writer) {
-        return false;
-    }
-    connector->host =
-        host_create(connector->writer, connector->name,
-                    arena_string(&connector->arena, spec->instance), config.is_short_form);
-    connector->plugin =
-        config.source->capture->open(config.fields, host_interface(connector->host), &cause);
-    if (!connector->plugin) {
-        plugin_error_import(&cause, ERROR_CONFIG, err);
-        drop_unused_feed(connector);
-    }
-    return connector->plugin != NULL;
-}
-
-struct connector *connector_open(const struct connector_spec *spec, struct store *store,
-                                 struct log *log, struct error *err)
+struct connector *connector_open(struct worker *worker, const struct connector_spec *spec,
+                                 struct error *err)
 {
     struct connector *connector = memory_alloc(1, sizeof *connector);
 
-    connector->name = arena_string(&connector->arena, spec->name);
-    if (!open_parts(connector, spec, store, log, err)) {
-        connector_close(connector);
+    connector->worker = worker;
+    connector->holders = 1;
+    connector->name = memory_string(spec->name);
+    connector->wish = (struct wish){
+        .config = json_deep_copy(spec->config), .target = spec->target, .rereads_config = true};
+    connector->type = task_plan_type(settings_of(connector), spec->config);
+    connector->state = "UNASSIGNED";
+    connector->has_tasks = !spec->is_new;
+    pthread_mutex_init(&connector->offsets_lock, NULL);
+    pthread_mutex_init(&connector->lock, NULL);
+    pthread_cond_init(&connector->settled, NULL);
+    connector->used_topics =
+        used_topics_open(worker_store(worker), worker_log(worker), spec->id, err);
+    if (connector->used_topics && spec->has_feed) {
+        connector->capture = capture_open(worker, spec, err);
+    }
+    if (!connector->used_topics || (spec->has_feed && !connector->capture)) {
+        connector_release(connector);
         return NULL;
     }
     return connector;
 }
 
-static bool import_result(bool succeeded, const struct weir_error *cause, enum error_code code,
-                          struct error *err)
+struct connector *connector_retain(struct connector *connector)
 {
-    if (!succeeded) {
-        plugin_error_import(cause, code, err);
+    connector->holders++;
+    return connector;
+}
+
+void connector_release(struct connector *connector)
+{
+    if (--connector->holders > 0) {
+        return;
     }
-    return succeeded;
-}
-
-bool connector_create(struct connector *connector, json_t *warnings, struct error *err)
-{
-    struct weir_error cause = {0};
-
-    host_collect_warnings(connector->host, warnings);
-
-    bool created = connector->source->capture->create(connector->plugin, &cause);
-
-    host_collect_warnings(connector->host, NULL);
-    return import_result(created, &cause, ERROR_CONFIG, err) &&
-           feed_writer_sync(connector->writer, err);
-}
-
-static void fail(struct connector *connector)
-{
-    error_context(&connector->failure, "connector \"%s\" stopped", connector->name);
-    logger_report(LOGGER_ERROR, &connector->failure);
-    connector->failed = true;
-}
-
-static void *run(void *context)
-{
-    struct connector *connector = context;
-    struct weir_error cause = {0};
-
-    pthread_setname_np(pthread_self(), "connector");
-    if (!connector->source->capture->run(connector->plugin, &cause)) {
-        plugin_error_import(&cause, ERROR_STORAGE, &connector->failure);
-        fail(connector);
+    if (connector->capture) {
+        capture_close(connector->capture);
     }
-    return NULL;
+    if (connector->used_topics) {
+        used_topics_release(connector->used_topics);
+    }
+    task_plan_free(&connector->plan);
+    json_decref(connector->wish.config);
+    free(connector->slots);
+    free(connector->name);
+    free(connector);
+}
+
+struct capture *connector_capture(struct connector *connector)
+{
+    return connector->capture;
+}
+
+/* The supervisor */
+
+static void run_capture(struct task *task)
+{
+    capture_run(connector_capture(task->spec.context), task);
+}
+
+static void release_connector(void *connector)
+{
+    connector_release(connector);
+}
+
+static struct task *start_task(struct connector *connector, const struct wish *wish, size_t id)
+{
+    struct task_spec spec = {.worker = connector->worker,
+                             .connector_name = connector->name,
+                             .config = wish->config,
+                             .used_topics = connector->used_topics,
+                             .id = (uint32_t)id,
+                             .count = (uint32_t)connector->plan.count,
+                             .is_paused = wish->target == TARGET_PAUSED,
+                             .run = connector->plan.run};
+
+    if (connector->capture) {
+        spec.run = run_capture;
+        spec.context = connector_retain(connector);
+        spec.release_context = release_connector;
+    }
+    return task_start(&spec);
+}
+
+/* Returns the slots whose tasks it stopped, as flags, which the caller frees. */
+static bool *stop_tasks(struct connector *connector, bool stops_all)
+{
+    int64_t deadline_ms = clock_steady_ms() + settings_of(connector)->shutdown_timeout_ms;
+    bool *is_stopped = memory_alloc(connector->slot_count + 1, sizeof *is_stopped);
+
+    pthread_mutex_lock(&connector->lock);
+    for (size_t i = 0; i < connector->slot_count; i++) {
+        is_stopped[i] = stops_all || connector->slots[i].is_restarting;
+        if (is_stopped[i]) {
+            task_request_stop(connector->slots[i].task);
+        }
+    }
+    pthread_mutex_unlock(&connector->lock);
+    for (size_t i = 0; i < connector->slot_count; i++) {
+        if (is_stopped[i]) {
+            task_await_end(connector->slots[i].task, deadline_ms);
+        }
+    }
+    return is_stopped;
+}
+
+/* The caller holds the lock. */
+static void fill_slots(struct connector *connector, const struct wish *wish, const bool *is_stopped,
+                       size_t count)
+{
+    size_t old_count = connector->slot_count;
+
+    for (size_t i = 0; i < old_count; i++) {
+        if (is_stopped[i]) {
+            task_release(connector->slots[i].task);
+        }
+    }
+    connector->slots = memory_resize(connector->slots, count + 1, sizeof *connector->slots);
+    connector->slot_count = count;
+    for (size_t i = 0; i < count; i++) {
+        if (i >= old_count || is_stopped[i]) {
+            connector->slots[i] = (struct slot){.task = start_task(connector, wish, i)};
+        } else {
+            task_set_paused(connector->slots[i].task, wish->target == TARGET_PAUSED);
+        }
+    }
+}
+
+static void replan(struct connector *connector, const struct wish *wish)
+{
+    struct task_plan plan = task_plan_make(settings_of(connector), wish->config);
+
+    if (plan.failure) {
+        logger_write(LOGGER_ERROR, "connector \"%s\" failed: %s", connector->name,
+                     json_string_value(plan.failure));
+    }
+    pthread_mutex_lock(&connector->lock);
+    task_plan_free(&connector->plan);
+    connector->plan = plan;
+    pthread_mutex_unlock(&connector->lock);
+}
+
+static void grant(struct connector *connector, const struct wish *wish)
+{
+    if (wish->rereads_config && !wish->is_ending) {
+        replan(connector, wish);
+    }
+    if (wish->target != TARGET_PAUSED) {
+        connector->has_tasks = wish->target == TARGET_RUNNING;
+    }
+    bool runs_tasks = wish->is_started && !wish->is_ending && connector->has_tasks;
+    size_t count = runs_tasks ? connector->plan.count : 0;
+    bool *is_stopped =
+        stop_tasks(connector, wish->replaces_tasks || count != connector->slot_count);
+
+    if (connector->capture && wish->replaces_tasks) {
+        capture_configure(connector->capture, wish->config);
+    }
+    if (count > 0) {
+        pthread_mutex_lock(&connector->offsets_lock);
+        pthread_mutex_unlock(&connector->offsets_lock);
+    }
+    pthread_mutex_lock(&connector->lock);
+    fill_slots(connector, wish, is_stopped, count);
+    connector->state = wish->is_started ? target_names[wish->target] : "UNASSIGNED";
+    pthread_mutex_unlock(&connector->lock);
+    free(is_stopped);
+}
+
+static void *supervise(void *argument)
+{
+    struct connector *connector = argument;
+    struct worker *worker = connector->worker;
+
+    pthread_mutex_lock(&connector->lock);
+    while (connector->granted_count != connector->wish_count) {
+        uint64_t wish_count = connector->wish_count;
+        struct wish wish = connector->wish;
+
+        wish.config = json_deep_copy(wish.config);
+        connector->wish.rereads_config = false;
+        connector->wish.replaces_tasks = false;
+        pthread_mutex_unlock(&connector->lock);
+        grant(connector, &wish);
+        json_decref(wish.config);
+        pthread_mutex_lock(&connector->lock);
+        connector->granted_count = wish_count;
+        pthread_cond_broadcast(&connector->settled);
+    }
+    connector->is_supervised = false;
+    pthread_mutex_unlock(&connector->lock);
+    connector_release(connector);
+    return worker_thread_ended(worker);
+}
+
+/* Wishes */
+
+static struct wish *begin_wish(struct connector *connector)
+{
+    pthread_mutex_lock(&connector->lock);
+    return &connector->wish;
+}
+
+static void end_wish(struct connector *connector)
+{
+    connector->wish_count++;
+    if (!connector->is_supervised) {
+        connector->is_supervised = true;
+        worker_start_thread(connector->worker, "supervisor", supervise,
+                            connector_retain(connector));
+    }
+    pthread_mutex_unlock(&connector->lock);
 }
 
 void connector_start(struct connector *connector)
 {
-    int status = pthread_create(&connector->thread, NULL, run, connector);
+    begin_wish(connector)->is_started = true;
+    end_wish(connector);
+}
 
-    connector->running = status == 0;
-    if (!connector->running) {
-        error_set(&connector->failure, ERROR_UNAVAILABLE, "could not start a thread");
-        error_cause(&connector->failure, "%s.", strerror(status));
-        fail(connector);
+void connector_set_target(struct connector *connector, enum connector_target target)
+{
+    struct wish *wish = begin_wish(connector);
+
+    wish->rereads_config |= wish->target == TARGET_STOPPED;
+    wish->replaces_tasks |= target == TARGET_STOPPED;
+    wish->target = target;
+    end_wish(connector);
+}
+
+void connector_reconfigure(struct connector *connector, json_t *config)
+{
+    struct wish *wish = begin_wish(connector);
+
+    wish->rereads_config = true;
+    wish->replaces_tasks |= !json_equal(wish->config, config);
+    json_decref(wish->config);
+    wish->config = json_deep_copy(config);
+    connector->type = task_plan_type(settings_of(connector), config);
+    end_wish(connector);
+}
+
+bool connector_restart_task(struct connector *connector, int64_t task)
+{
+    begin_wish(connector);
+    bool exists = task >= 0 && (uint64_t)task < connector->slot_count;
+
+    if (exists) {
+        connector->slots[task].is_restarting = true;
     }
+    end_wish(connector);
+    return exists;
 }
 
 void connector_interrupt(struct connector *connector)
 {
-    connector->source->capture->stop(connector->plugin);
+    begin_wish(connector)->is_ending = true;
+    end_wish(connector);
+    if (connector->capture) {
+        capture_interrupt(connector->capture);
+    }
+}
+
+static struct task *borrow_task(struct connector *connector, size_t id)
+{
+    pthread_mutex_lock(&connector->lock);
+    struct task *task = id < connector->slot_count ? task_retain(connector->slots[id].task) : NULL;
+
+    pthread_mutex_unlock(&connector->lock);
+    return task;
+}
+
+void connector_settle(struct connector *connector)
+{
+    int64_t deadline_ms =
+        clock_steady_ms() + settings_of(connector)->shutdown_timeout_ms + SETTLING_MS;
+    struct task *task;
+
+    pthread_mutex_lock(&connector->lock);
+    uint64_t wish_count = connector->wish_count;
+
+    while (connector->granted_count < wish_count && clock_steady_ms() < deadline_ms) {
+        clock_wait_until(&connector->settled, &connector->lock, deadline_ms);
+    }
+    pthread_mutex_unlock(&connector->lock);
+    if (deadline_ms > clock_steady_ms() + SETTLING_MS) {
+        deadline_ms = clock_steady_ms() + SETTLING_MS;
+    }
+    for (size_t id = 0; (task = borrow_task(connector, id)); id++) {
+        task_await_state(task, deadline_ms);
+        task_release(task);
+    }
 }
 
 void connector_stop(struct connector *connector)
 {
-    struct error err;
-
     connector_interrupt(connector);
-    if (connector->running) {
-        pthread_join(connector->thread, NULL);
-        connector->running = false;
-    }
-    if (!feed_writer_sync(connector->writer, &err) && !connector->failed) {
-        logger_report(LOGGER_ERROR, &err);
-    }
-}
-
-static void warn_of(struct connector *connector, const struct error *err)
-{
-    struct weir_host *host = host_interface(connector->host);
-    struct buffer text = {0};
-
-    error_format(err, &text);
-    host->warn(host, buffer_text(&text));
-    buffer_free(&text);
+    connector_settle(connector);
 }
 
 void connector_drop(struct connector *connector, json_t *warnings)
 {
-    struct weir_error cause = {0};
     struct error err;
 
-    host_collect_warnings(connector->host, warnings);
-    if (!connector->source->capture->drop(connector->plugin, &cause)) {
-        plugin_error_import(&cause, ERROR_CONFIG, &err);
-        warn_of(connector, &err);
+    if (connector->capture) {
+        capture_drop(connector->capture, warnings);
     }
-    if (!feed_writer_drop(connector->writer, &err)) {
-        warn_of(connector, &err);
-    }
-    host_collect_warnings(connector->host, NULL);
-}
-
-struct journal *connector_feed(struct connector *connector)
-{
-    return feed_writer_journal(connector->writer);
-}
-
-void connector_status(struct connector *connector, struct connector_status *out)
-{
-    *out = (struct connector_status){.failed = connector->failed};
-    if (out->failed) {
-        out->error = connector->failure;
-    } else {
-        out->troubled = host_trouble(connector->host, &out->error);
+    if (!used_topics_reset(connector->used_topics, &err)) {
+        json_array_append_new(warnings, json_of_error(&err));
     }
 }
 
-json_t *connector_shown_config(const struct connector *connector)
+/* Status */
+
+static bool has_failed(const json_t *status)
 {
-    return json_deep_copy(connector->shown_config);
+    return strcmp(json_string_value(json_object_get(status, "state")), "FAILED") == 0;
 }
 
-/* Tables */
-
-struct findings {
-    struct arena *arena;
-    struct table_name *names;
-    size_t count;
-    const struct table_schema *schema;
-};
-
-static struct weir_table_name export_name(const struct table_name *name)
+static void show_restarting(json_t *status)
 {
-    return (struct weir_table_name){name->database, name->schema, name->name};
+    json_object_set_new(status, "state", json_string("RESTARTING"));
 }
 
-static void found_name(void *context, const struct weir_table_name *name)
+/* The caller holds the lock. */
+static json_t *status_of(struct connector *connector)
 {
-    struct findings *findings = context;
-    struct arena *arena = findings->arena;
+    bool is_failed = connector->plan.failure && connector->wish.target != TARGET_STOPPED;
+    json_t *tasks = json_array();
 
-    findings->names =
-        arena_extend(arena, findings->names, findings->count, sizeof *findings->names);
-    findings->names[findings->count++] = (struct table_name){
-        .database = arena_string(arena, name->database),
-        .schema = arena_string(arena, name->schema),
-        .name = arena_string(arena, name->name),
-    };
+    for (size_t i = 0; i < connector->slot_count; i++) {
+        json_t *status = task_status(connector->slots[i].task);
+
+        if (connector->slots[i].is_restarting) {
+            show_restarting(status);
+        }
+        json_array_append_new(tasks, status);
+    }
+    return json_pack("{ss s{ss ss so*} so ss}", "name", connector->name, "connector", "state",
+                     is_failed ? "FAILED" : connector->state, "worker_id",
+                     settings_of(connector)->worker_id, "trace",
+                     is_failed ? json_copy(connector->plan.failure) : NULL, "tasks", tasks, "type",
+                     connector->type);
 }
 
-bool connector_list_tables(struct connector *connector, struct arena *arena,
-                           struct table_name **names, size_t *count, struct error *err)
+json_t *connector_status(struct connector *connector)
 {
-    struct findings findings = {.arena = arena};
-    struct weir_error cause = {0};
-    bool listed =
-        connector->source->capture->list_tables(connector->plugin, found_name, &findings, &cause);
+    pthread_mutex_lock(&connector->lock);
+    json_t *status = status_of(connector);
 
-    *names = findings.names;
-    *count = findings.count;
-    return import_result(listed, &cause, ERROR_CONFIG, err);
+    pthread_mutex_unlock(&connector->lock);
+    return status;
 }
 
-static void found_table(void *context, const struct weir_table *table)
+json_t *connector_restart(struct connector *connector, bool includes_tasks, bool only_failed)
 {
-    struct findings *findings = context;
+    struct wish *wish = begin_wish(connector);
+    json_t *status = status_of(connector);
+    json_t *own = json_object_get(status, "connector");
 
-    findings->schema = description_to_schema(table, findings->arena);
+    if (!only_failed || has_failed(own)) {
+        wish->rereads_config = true;
+        show_restarting(own);
+    }
+    for (size_t i = 0; includes_tasks && i < connector->slot_count; i++) {
+        json_t *task = json_array_get(json_object_get(status, "tasks"), i);
+
+        if (!only_failed || has_failed(task)) {
+            connector->slots[i].is_restarting = true;
+            show_restarting(task);
+        }
+    }
+    end_wish(connector);
+    return status;
 }
 
-const struct table_schema *connector_describe_table(struct connector *connector,
-                                                    const struct table_name *name,
-                                                    struct arena *arena, struct error *err)
+const char *connector_type(struct connector *connector)
 {
-    struct weir_table_name exported = export_name(name);
-    struct findings findings = {.arena = arena};
-    struct weir_error cause = {0};
-    bool described = connector->source->capture->describe_table(connector->plugin, &exported,
-                                                                found_table, &findings, &cause);
+    pthread_mutex_lock(&connector->lock);
+    const char *type = connector->type;
 
-    return import_result(described, &cause, ERROR_INVALID, err) ? findings.schema : NULL;
+    pthread_mutex_unlock(&connector->lock);
+    return type;
 }
 
-bool connector_check_table(struct connector *connector, const struct table_name *name,
-                           struct error *err)
+json_t *connector_task_configs(struct connector *connector)
 {
-    struct weir_table_name exported = export_name(name);
-    struct weir_error cause = {0};
-    bool safe = connector->source->capture->check_table(connector->plugin, &exported, &cause);
+    json_t *configs = json_array();
 
-    return import_result(safe, &cause, ERROR_UNSUPPORTED, err);
+    pthread_mutex_lock(&connector->lock);
+    for (size_t i = 0; connector->plan.task_config && i < connector->slot_count; i++) {
+        json_array_append_new(configs, json_deep_copy(connector->plan.task_config));
+    }
+    pthread_mutex_unlock(&connector->lock);
+    return configs;
 }
 
-void connector_add_table(struct connector *connector, uint32_t table, const struct table_name *name)
+json_t *connector_topics(struct connector *connector)
 {
-    struct weir_table_name exported = export_name(name);
-    char *state = host_add_table(connector->host, table);
-
-    connector->source->capture->add_table(connector->plugin, table, &exported, state);
-    free(state);
+    return used_topics_list(connector->used_topics);
 }
 
-void connector_remove_table(struct connector *connector, uint32_t table)
+bool connector_reset_topics(struct connector *connector, struct error *err)
 {
-    host_remove_table(connector->host, table);
-    connector->source->capture->remove_table(connector->plugin, table);
+    return used_topics_reset(connector->used_topics, err);
 }
 
-void connector_barrier(struct connector *connector, uint64_t ticket)
+/* Offsets */
+
+static struct connector_config *read_config(struct connector *connector, struct error *err)
 {
-    connector->source->capture->barrier(connector->plugin, ticket);
+    pthread_mutex_lock(&connector->lock);
+    json_t *values = json_deep_copy(connector->wish.config);
+
+    pthread_mutex_unlock(&connector->lock);
+    struct connector_config *config = connector_config_read(settings_of(connector), values, err);
+
+    json_decref(values);
+    return config;
+}
+
+json_t *connector_offsets(struct connector *connector, struct error *err)
+{
+    struct connector_config *config = read_config(connector, err);
+
+    if (!config) {
+        return NULL;
+    }
+    json_t *offsets = offset_requests_read(connector->worker, config, err);
+
+    connector_config_destroy(config);
+    return offsets;
+}
+
+static bool check_stopped(struct connector *connector, struct error *err)
+{
+    pthread_mutex_lock(&connector->lock);
+    bool is_stopped = connector->wish.target == TARGET_STOPPED &&
+                      connector->granted_count == connector->wish_count;
+
+    pthread_mutex_unlock(&connector->lock);
+    if (!is_stopped) {
+        error_set(err, ERROR_INVALID,
+                  "Connectors must be in the STOPPED state before their offsets can be modified. "
+                  "This can be done for the specified connector by issuing a 'PUT' request to the "
+                  "'/connectors/%s/stop' endpoint",
+                  connector->name);
+    }
+    return is_stopped;
+}
+
+const char *connector_alter_offsets(struct connector *connector, json_t *offsets, struct error *err)
+{
+    connector_settle(connector);
+    pthread_mutex_lock(&connector->offsets_lock);
+    struct connector_config *config =
+        check_stopped(connector, err) ? read_config(connector, err) : NULL;
+    const char *message =
+        config ? offset_requests_alter(connector->worker, config, offsets, err) : NULL;
+
+    pthread_mutex_unlock(&connector->offsets_lock);
+    if (config) {
+        connector_config_destroy(config);
+    }
+    return message;
 }

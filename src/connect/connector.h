@@ -1,81 +1,93 @@
 /*
- * connector.h - one hosted connector: its config, its thread and its feed.
+ * connector.h - one hosted connector of any kind, and its tasks.
  *
- * The catalog decides which connectors exist and which tables they capture, and
- * stores that. A connector stores only its own progress, with its feed.
+ * The catalog decides which connectors exist, with what config and in what state, and
+ * stores that. A connector stores only its progress. The calls that change it return at
+ * once, and a thread of its own then starts and stops its tasks, so that a stuck one
+ * holds up nobody else.
  *
- * Threads: one caller at a time, except where a function says "any thread".
+ * Ownership: it is counted, and each holder releases it.
+ * Threads: any.
  */
 #pragma once
 
-#include <jansson.h>
-
-#include "data/schema.h"
-#include "log/log.h"
+#include "connect/config/connector_config.h"
+#include "connect/worker.h"
 
 struct connector;
+
+enum connector_target {
+    TARGET_RUNNING,
+    TARGET_PAUSED,
+    TARGET_STOPPED
+};
 
 struct connector_spec {
     uint32_t id; /* Never used again in this data directory. */
     const char *name;
     const char *instance; /* See weir_host.instance. */
     json_t *config;       /* An object of strings, with "name" and "connector.class". */
+    enum connector_target target;
+    bool is_new;   /* If it is new and paused, it has no tasks until it is resumed. */
+    bool has_feed; /* Its class captures tables. That never changes. */
 };
 
-struct table_name {
-    const char *database;
-    const char *schema;
-    const char *name;
-};
+/*
+ * Copies the spec, and starts nothing. It fails only if the log does. If the config cannot
+ * be read, as when a plugin or a secret has gone, the connector shows FAILED.
+ */
+struct connector *connector_open(struct worker *worker, const struct connector_spec *spec,
+                                 struct error *err);
+struct connector *connector_retain(struct connector *connector);
+void connector_release(struct connector *connector);
 
-struct connector_status {
-    bool failed;   /* It has stopped for good. */
-    bool troubled; /* It cannot work now, and is retrying. */
-    struct error error;
-};
+/* What reads its tables, for as long as it lasts. NULL unless it has a feed. */
+struct capture *connector_capture(struct connector *connector);
 
-/* Checks the config and opens the feed. It copies the spec, and does not touch the database. */
-struct connector *connector_open(const struct connector_spec *spec, struct store *store,
-                                 struct log *log, struct error *err);
-/* For a new connector: checks that it can work. Warnings are added to the array as strings. */
-MUST_CHECK bool connector_create(struct connector *connector, json_t *warnings, struct error *err);
-/* Starts its thread. Add the tables of the previous run first. */
+/* From now on it works towards its target. Add the tables of the previous run first. */
 void connector_start(struct connector *connector);
-/* Any thread. Makes the thread, and any call that waits for the database, end soon. */
+void connector_set_target(struct connector *connector, enum connector_target target);
+/* Starts its tasks anew with the config. It keeps its offsets, tables and feed. */
+void connector_reconfigure(struct connector *connector, json_t *config);
+/* Returns a new status, with RESTARTING on what will restart. It reads its config again. */
+json_t *connector_restart(struct connector *connector, bool includes_tasks, bool only_failed);
+/* False if it has no such task. */
+bool connector_restart_task(struct connector *connector, int64_t task);
+/*
+ * Waits until the changes so far have taken effect, or have been given up on: little longer
+ * than task.shutdown.graceful.timeout.ms.
+ */
+void connector_settle(struct connector *connector);
+
+/* Asks its tasks to end for good, and ends any call that waits for its database. */
 void connector_interrupt(struct connector *connector);
-/* Interrupts and joins the thread, if it runs. The feed is then durable. */
+/* connector_interrupt, then waits as connector_settle does. Its progress is then durable. */
 void connector_stop(struct connector *connector);
 /*
- * After connector_stop: removes what the connector made in the database, then its
- * feed and progress. What could not be removed is added to `warnings`, with the remedy.
+ * After connector_stop: forgets its topics, and removes its feed and what it made in its
+ * database. What could not be removed is added to `warnings`, as strings. Offsets stay.
  */
 void connector_drop(struct connector *connector, json_t *warnings);
-/* After connector_stop. */
-void connector_close(struct connector *connector);
 
-/* The journal that it writes. Its reader trims it, which is what relieves back-pressure. */
-struct journal *connector_feed(struct connector *connector);
-/* Any thread. */
-void connector_status(struct connector *connector, struct connector_status *out);
-/* Any thread. A new object: the config with its secrets hidden. */
-json_t *connector_shown_config(const struct connector *connector);
+/* These never wait. Each gives a new value, in the shape of Connect's API. */
 
-/* Results live in `arena`. */
-MUST_CHECK bool connector_list_tables(struct connector *connector, struct arena *arena,
-                                      struct table_name **names, size_t *count, struct error *err);
-const struct table_schema *connector_describe_table(struct connector *connector,
-                                                    const struct table_name *name,
-                                                    struct arena *arena, struct error *err);
-/* Fails, with the remedy, if the table cannot be captured safely. */
-MUST_CHECK bool connector_check_table(struct connector *connector, const struct table_name *name,
-                                      struct error *err);
-/* Loads the table, unless an earlier run did so under this id, and then feeds its changes. */
-void connector_add_table(struct connector *connector, uint32_t table,
-                         const struct table_name *name);
-void connector_remove_table(struct connector *connector, uint32_t table);
+/* "source", "sink" or "unknown". */
+const char *connector_type(struct connector *connector);
+/* {"name", "connector", "tasks", "type"} */
+json_t *connector_status(struct connector *connector);
+/* An array with each task's config, by id. References to providers stay as they are. */
+json_t *connector_task_configs(struct connector *connector);
+/* An array of the topics that it has used. */
+json_t *connector_topics(struct connector *connector);
 
+/* These may wait for the log. */
+
+MUST_CHECK bool connector_reset_topics(struct connector *connector, struct error *err);
+/* A new array of {"partition", "offset"}. */
+json_t *connector_offsets(struct connector *connector, struct error *err);
 /*
- * Any thread; it does not block. Asks for a FEED_PROGRESS with this ticket or a
- * later one, behind everything that the database has committed by now.
+ * Takes such an array, or NULL to reset all. Returns the message of Connect's answer, or NULL.
+ * Errors are in Connect's words: ERROR_INVALID where it answers 400, and another code for 500.
  */
-void connector_barrier(struct connector *connector, uint64_t ticket);
+const char *connector_alter_offsets(struct connector *connector, json_t *offsets,
+                                    struct error *err);

@@ -47,6 +47,8 @@ struct host {
     json_t *warnings;
     bool troubled;
     struct error trouble;
+    void (*watcher)(void *context, const struct error *trouble);
+    void *watch_context;
 };
 
 static const struct slice no_value = {0};
@@ -105,6 +107,9 @@ static void host_set_trouble(struct weir_host *interface, const struct weir_erro
         log_error(interface, &host->trouble);
     }
     host->troubled = trouble != NULL;
+    if (host->watcher) {
+        host->watcher(host->watch_context, trouble ? &host->trouble : NULL);
+    }
     pthread_mutex_unlock(&host->status_lock);
 }
 
@@ -115,16 +120,13 @@ void host_collect_warnings(struct host *host, json_t *warnings)
     pthread_mutex_unlock(&host->status_lock);
 }
 
-bool host_trouble(struct host *host, struct error *out)
+void host_watch_trouble(struct host *host, void (*watcher)(void *, const struct error *),
+                        void *context)
 {
     pthread_mutex_lock(&host->status_lock);
-    bool troubled = host->troubled;
-
-    if (troubled) {
-        *out = host->trouble;
-    }
+    host->watcher = watcher;
+    host->watch_context = context;
     pthread_mutex_unlock(&host->status_lock);
-    return troubled;
 }
 
 /* Facts */

@@ -20,8 +20,9 @@ struct weir_host *host_interface(struct host *host);
 
 /* Until it is called with NULL, the connector's warnings are added to this array too. */
 void host_collect_warnings(struct host *host, json_t *warnings);
-/* False if nothing troubles the connector. */
-bool host_trouble(struct host *host, struct error *out);
+/* Sets what is told of the connector's trouble, and with NULL of its end. */
+void host_watch_trouble(struct host *host, void (*watcher)(void *, const struct error *),
+                        void *context);
 
 /*
  * From now on, reports for the table count. Returns the state of its last load, which

@@ -14,4 +14,13 @@ struct worker *worker_open(const struct worker_config *config, struct store *sto
                            struct log *log);
 /* False if a task is stuck, and still uses the worker, its config, the log and the store. */
 bool worker_close(struct worker *worker);
+
 const struct worker_config *worker_config_of(const struct worker *worker);
+struct store *worker_store(const struct worker *worker);
+struct log *worker_log(const struct worker *worker);
+struct source_offsets *worker_offsets(const struct worker *worker);
+
+/* Nobody joins such a thread. It ends with `return worker_thread_ended(worker)`. */
+void worker_start_thread(struct worker *worker, const char *name, void *(*run)(void *),
+                         void *argument);
+void *worker_thread_ended(struct worker *worker);

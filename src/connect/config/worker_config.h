@@ -36,6 +36,7 @@ struct worker_config {
     int64_t flush_interval_ms;
     int64_t flush_timeout_ms;
     int64_t shutdown_timeout_ms;
+    int64_t stall_timeout_ms;
     bool is_exactly_once; /* exactly.once.source.support is "enabled". */
     bool creates_topics;
     bool tracks_topics;

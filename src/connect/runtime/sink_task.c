@@ -1,0 +1,320 @@
+#include "connect/runtime/sink_task.h"
+
+#include "base/clock.h"
+#include "base/plugin_error.h"
+#include "connect/runtime/pipeline.h"
+#include "connect/runtime/sink_positions.h"
+#include "connect/runtime/topic_use.h"
+#include "format/record/workspace.h"
+
+enum {
+    IDLE_POLL_MS = 1000,
+    /* Shorter while there is something to commit, so that it is not left waiting. */
+    BUSY_POLL_MS = 100,
+};
+
+struct sink_runner {
+    struct task *task;
+    const struct weir_sink *class;
+    void *plugin;
+    struct pipeline *pipeline;
+    struct faults *faults;
+    struct topic_use topics;
+    struct consumer *consumer;
+    struct sink_positions positions;
+    int64_t last_commit_ms;
+    bool is_sink_lost; /* It failed, or was cut short, so what it holds cannot be flushed. */
+
+    /* Of the batch under way */
+    struct weir_record *records;
+    const struct topic_record **originals;
+    size_t count;
+    bool has_lost_partitions;
+};
+
+static struct sink_runner *runner_of(struct weir_task_host *host)
+{
+    return ((struct task *)host)->runner;
+}
+
+static struct arena *batch_arena(const struct sink_runner *runner)
+{
+    return workspace_arena(runner->task->host.workspace);
+}
+
+const char *sink_task_group(const struct connector_config *config, struct arena *arena)
+{
+    const char *own = json_string_value(json_object_get(config->consumer_overrides, "group.id"));
+
+    return own ? arena_string(arena, own) : arena_printf(arena, "connect-%s", config->name);
+}
+
+/* Commits */
+
+static bool store_positions(struct sink_runner *runner, const char *receipt)
+{
+    size_t count;
+    struct group_offset *offsets =
+        sink_positions_list(&runner->positions, receipt, batch_arena(runner), &count);
+    struct error err;
+    bool stored;
+
+    do {
+        if (runner->task->is_abandoned || !faults_flush(runner->faults)) {
+            return false;
+        }
+        stored = consumer_commit(runner->consumer, offsets, count, &err);
+        runner->has_lost_partitions |= !stored && err.code == ERROR_CONFLICT;
+    } while (!runner->has_lost_partitions && task_retries_log(runner->task, stored, &err));
+    if (stored) {
+        sink_positions_mark_committed(&runner->positions);
+        runner->last_commit_ms = clock_steady_ms();
+    }
+    return stored;
+}
+
+static bool flush_sink(struct sink_runner *runner)
+{
+    struct weir_error err;
+    unsigned attempt = 0;
+    bool flushed;
+
+    do {
+        err = (struct weir_error){0};
+        task_note_call(runner->task, "flush");
+        flushed = !runner->class->flush || runner->class->flush(runner->plugin, &err);
+    } while (task_retries_plugin(runner->task, flushed, &err, &attempt));
+    runner->is_sink_lost = !flushed;
+    return flushed;
+}
+
+static void commit(struct sink_runner *runner)
+{
+    if (runner->positions.has_uncommitted && !runner->is_sink_lost &&
+        !runner->has_lost_partitions && flush_sink(runner)) {
+        store_positions(runner, NULL);
+    }
+}
+
+/* The group */
+
+static void on_revoked(void *context)
+{
+    struct sink_runner *runner = context;
+
+    runner->has_lost_partitions = false; /* A commit that a rebalance turned down may work now. */
+    commit(runner);
+    sink_positions_clear(&runner->positions);
+}
+
+static bool ask_if_written(struct sink_runner *runner, const char *receipt)
+{
+    struct weir_error err;
+    unsigned attempt = 0;
+    bool is_written = false;
+    bool answered;
+
+    do {
+        err = (struct weir_error){0};
+        task_note_call(runner->task, "was_written");
+        answered = runner->class->was_written(runner->plugin, receipt, &is_written, &err);
+    } while (task_retries_plugin(runner->task, answered, &err, &attempt));
+    runner->is_sink_lost |= !answered;
+    return answered && is_written;
+}
+
+static void on_assigned(void *context, struct group_offset *offsets, size_t count)
+{
+    struct sink_runner *runner = context;
+
+    sink_positions_clear(&runner->positions);
+    runner->has_lost_partitions = false;
+    for (size_t i = 0; runner->class->was_written && !runner->is_sink_lost && i < count; i++) {
+        int64_t end;
+        const char *receipt = sink_positions_read_announcement(offsets[i].metadata, &end);
+
+        if (receipt) {
+            offsets[i].offset = ask_if_written(runner, receipt) ? end : offsets[i].offset;
+            sink_positions_restore(&runner->positions, &offsets[i]);
+        }
+    }
+}
+
+/* The host */
+
+static bool host_reject(struct weir_task_host *host, size_t index, const struct weir_error *reason)
+{
+    struct sink_runner *runner = runner_of(host);
+    struct fault fault = {
+        .stage = "TASK_PUT", .class_name = runner->class->task_class_name, .error = *reason};
+
+    if (index >= runner->count) {
+        return task_fail_with_trace(runner->task, "The sink rejected a record that it never had.");
+    }
+    return faults_in_sink(runner->faults, &fault, runner->originals[index]);
+}
+
+static bool host_announce(struct weir_task_host *host, const char *receipt, struct weir_error *err)
+{
+    struct sink_runner *runner = runner_of(host);
+    bool fits = strlen(receipt) < WEIR_RECEIPT_SIZE;
+    struct error cause;
+
+    if (fits && store_positions(runner, receipt)) {
+        return true;
+    }
+    error_set(&cause, fits ? ERROR_UNAVAILABLE : ERROR_INVALID,
+              fits ? "could not announce a write" : "the sink's receipt is too long");
+    plugin_error_export(&cause, err);
+    return false;
+}
+
+/* Batches */
+
+/* It ends before a record that ends the task, so that the records before it are delivered. */
+static void decode_batch(struct sink_runner *runner, const struct topic_record *records,
+                         size_t count)
+{
+    runner->records = arena_alloc(batch_arena(runner), count, sizeof *runner->records);
+    runner->originals = arena_alloc(batch_arena(runner), count, sizeof *runner->originals);
+    runner->count = 0;
+    for (const struct topic_record *record = records; record < records + count; record++) {
+        if (!topic_use_note(&runner->topics, record->topic)) {
+            return;
+        }
+        enum weir_verdict verdict =
+            pipeline_decode(runner->pipeline, record, &runner->records[runner->count]);
+        const struct fault *fault = pipeline_fault(runner->pipeline);
+
+        if (verdict == WEIR_FAIL && (!fault || !faults_in_sink(runner->faults, fault, record))) {
+            return;
+        }
+        if (verdict == WEIR_KEEP) {
+            runner->originals[runner->count++] = record;
+        }
+        sink_positions_take(&runner->positions, record);
+    }
+}
+
+static void put_batch(struct sink_runner *runner)
+{
+    struct weir_error err;
+    unsigned attempt = 0;
+    bool was_put;
+
+    do {
+        err = (struct weir_error){0};
+        task_note_call(runner->task, "put");
+        was_put = runner->count == 0 ||
+                  runner->class->put(runner->plugin, runner->records, runner->count, &err);
+        task_note_call(runner->task, NULL);
+        if (!was_put && runner->has_lost_partitions) {
+            return; /* Their next owner gets these records again. */
+        }
+    } while (task_retries_plugin(runner->task, was_put, &err, &attempt));
+    if (was_put) {
+        sink_positions_finish_batch(&runner->positions);
+    }
+    runner->is_sink_lost = !was_put && !err.retriable;
+}
+
+static void poll_once(struct sink_runner *runner)
+{
+    struct task *task = runner->task;
+    int timeout_ms = runner->positions.has_uncommitted ? BUSY_POLL_MS : IDLE_POLL_MS;
+    const struct topic_record *records;
+    size_t count = 0;
+    struct error err;
+    bool polled = consumer_poll(runner->consumer, timeout_ms, &records, &count, &err);
+
+    task_retries_log(task, polled, &err);
+    if (polled && count > 0 && !runner->is_sink_lost && !runner->has_lost_partitions) {
+        decode_batch(runner, records, count);
+        put_batch(runner);
+    }
+    if (task_is_flush_due(task, clock_steady_ms() - runner->last_commit_ms, count == 0)) {
+        commit(runner);
+    }
+    workspace_end_batch(task->host.workspace);
+}
+
+/* A paused task goes on polling, and so keeps its partitions. */
+static void poll_until_stopped(struct sink_runner *runner)
+{
+    struct task *task = runner->task;
+
+    runner->last_commit_ms = clock_steady_ms();
+    while (!task->is_stopping && !task_has_failed(task)) {
+        bool is_paused = task->is_paused;
+
+        if (is_paused) {
+            commit(runner);
+        }
+        consumer_set_paused(runner->consumer, is_paused);
+        task_set_state(task, is_paused ? TASK_PAUSED : TASK_RUNNING);
+        poll_once(runner);
+    }
+    commit(runner);
+}
+
+/* Starting */
+
+static void wake_consumer(void *consumer)
+{
+    consumer_wake(consumer);
+}
+
+static bool open_consumer(struct sink_runner *runner)
+{
+    struct task *task = runner->task;
+    struct consumer_spec spec = {
+        .group = sink_task_group(task->config, batch_arena(runner)),
+        .client_id = arena_printf(batch_arena(runner), "connector-consumer-%s", task->label),
+        .topics = task->config->topics,
+        .pattern = task->config->topics_pattern,
+        .overrides = task->config->consumer_overrides,
+        .on_assigned = on_assigned,
+        .on_revoked = on_revoked,
+        .context = runner,
+    };
+    struct error err;
+
+    runner->consumer = consumer_open(worker_log(task->spec.worker), &spec, &err);
+    return runner->consumer || task_fail(task, &err);
+}
+
+static void consume(struct sink_runner *runner)
+{
+    if (open_consumer(runner)) {
+        task_set_waker(runner->task, wake_consumer, runner->consumer);
+        poll_until_stopped(runner);
+        task_set_waker(runner->task, NULL, NULL);
+        consumer_close(runner->consumer);
+    }
+}
+
+void sink_task_run(struct task *task)
+{
+    struct sink_runner runner = {
+        .task = task, .class = task->config->connector.plugin->sink, .topics.task = task};
+
+    task->runner = &runner;
+    task->host.reject = host_reject;
+    task->host.announce = host_announce;
+    runner.pipeline = pipeline_open(task);
+    runner.faults = runner.pipeline && task_await_turn(task) ? faults_open(task) : NULL;
+    runner.plugin = runner.faults ? task_start_plugin(task, runner.class->start) : NULL;
+    if (runner.plugin) {
+        consume(&runner);
+        runner.class->stop(runner.plugin);
+    }
+    if (runner.faults) {
+        faults_close(runner.faults);
+    }
+    if (runner.pipeline) {
+        pipeline_close(runner.pipeline);
+    }
+    topic_use_free(&runner.topics);
+    sink_positions_clear(&runner.positions);
+    task->runner = NULL;
+}
