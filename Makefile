@@ -3,7 +3,7 @@
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
 # make test-peers  comparisons with the real Kafka Connect worker
 # make soak    the randomised tests, for much longer
-# make bench   speed and memory, as ratios to PostgreSQL
+# make bench   speed and memory, as ratios to PostgreSQL and the Java worker
 # make lint    linters and type checker; `make format` fixes the layout
 #
 # Each target first installs the Debian packages that it needs.
@@ -14,7 +14,7 @@ BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
 	docker-compose python3-yaml python3-venv kcat
-BENCH_PACKAGES := $(DEMO_PACKAGES) wrk
+BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
 
 PYTHON := /usr/bin/python3
@@ -45,7 +45,7 @@ build/weir: ROCKSDB := -l:librocksdb.a -lstdc++ -lgflags -lsnappy -lz -lbz2 -llz
 endif
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
-C_FILES := $(call find,src connectors tests bench,*.[ch])
+C_FILES := $(call find,src connectors examples tests bench,*.[ch])
 SHELL_FILES := .ci/run tools/install-packages tests/peers/run
 LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(call find,src connectors,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
@@ -121,7 +121,7 @@ build/bench/%: bench/%.c | build/packages/build
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $< -lpq -o $@
 
-bench: all build/packages/bench $(patsubst %.c,build/%,$(wildcard bench/*.c))
+bench: all build/packages/bench peers $(patsubst %.c,build/%,$(wildcard bench/*.c))
 	PYTHONPATH=tools $(PYTHON) bench/main.py $(BENCH_FLAGS)
 
 build/venv/bin/ruff: | build/packages/lint

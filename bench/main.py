@@ -1,4 +1,4 @@
-"""Weir's speed and memory on a shop of 5 million orders, beside baselines from the same run.
+"""Weir's speed and memory as a cache and as a Connect worker, beside baselines from the same run.
 
 It fails if a target is missed or the view differs from the database.
 """
@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+import connect
 import memory
 import reads
 import writes
@@ -41,8 +42,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         action="append",
-        choices=MEASURES,
-        help="run this measure after the load, and not all; may be repeated",
+        choices=[*MEASURES, "connect"],
+        help="run this measure, and not all; may be repeated",
     )
     arguments = parser.parse_args()
     if not arguments.scale > 0:
@@ -64,21 +65,35 @@ def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
     return figures
 
 
-def main() -> int:
-    arguments = parse_arguments()
-    names = [name for name in MEASURES if name in ["load", *(arguments.only or MEASURES)]]
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+def measure_cache(chosen: list[str], scale: float) -> bool:
+    """Returns whether all is well. The other measures need the load."""
     print("Filling a throwaway PostgreSQL.", flush=True)
     with (
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as postgres,
-        open_shop(postgres, "shop", arguments.scale) as shop,
+        open_shop(postgres, "shop", scale) as shop,
     ):
-        figures = run_measures(shop, names)
+        figures = run_measures(shop, [name for name in MEASURES if name in ["load", *chosen]])
         is_equal = shop.view_equals_database()
         figures += memory.measure_peak(shop)
         print(f"\n{shop.customers:,} customers, {shop.orders:,} orders\n\n{table(figures)}\n")
         print(f"The view {'equals' if is_equal else 'DIFFERS FROM'} PostgreSQL's answer.")
-    return 0 if is_equal and not any(figure.missed for figure in figures) else 1
+    return is_equal and not any(figure.missed for figure in figures)
+
+
+def measure_worker(scale: float) -> bool:
+    print("Filling a throwaway Kafka.", flush=True)
+    figures = connect.measure(scale)
+    print(f"\n{table(figures)}\n\nWeir's output equals the Java worker's.")
+    return not any(figure.missed for figure in figures)
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    chosen = arguments.only or [*MEASURES, "connect"]
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    is_cache_well = not MEASURES.keys() & chosen or measure_cache(chosen, arguments.scale)
+    is_worker_well = "connect" not in chosen or measure_worker(arguments.scale)
+    return 0 if is_cache_well and is_worker_well else 1
 
 
 if __name__ == "__main__":
