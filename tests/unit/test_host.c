@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "connect/host.h"
+#include "connect/capture/host.h"
 
 enum {
     TABLE = 5

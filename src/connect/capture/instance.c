@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/plugin_error.h"
-#include "connect/description.h"
+#include "connect/capture/description.h"
 
 static void open_plugin(struct instance *instance)
 {

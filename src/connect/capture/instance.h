@@ -11,8 +11,8 @@
 #include <stdatomic.h>
 
 #include "connect/capture/capture.h"
+#include "connect/capture/host.h"
 #include "connect/connector.h"
-#include "connect/host.h"
 
 struct instance {
     atomic_int holders;

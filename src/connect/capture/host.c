@@ -1,4 +1,4 @@
-#include "connect/host.h"
+#include "connect/capture/host.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/plugin_error.h"
-#include "connect/description.h"
+#include "connect/capture/description.h"
 #include "data/row.h"
 
 enum {

@@ -8,7 +8,7 @@
 
 #include <jansson.h>
 
-#include "connect/feed_writer.h"
+#include "connect/capture/feed_writer.h"
 #include "weir_connector.h"
 
 struct host;

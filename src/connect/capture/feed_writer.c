@@ -1,4 +1,4 @@
-#include "connect/feed_writer.h"
+#include "connect/capture/feed_writer.h"
 
 #include <inttypes.h>
 #include <pthread.h>

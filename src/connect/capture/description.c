@@ -1,4 +1,4 @@
-#include "connect/description.h"
+#include "connect/capture/description.h"
 
 #include <assert.h>
 
