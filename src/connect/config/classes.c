@@ -66,8 +66,8 @@ const struct plugin *classes_find(struct review *review, const char *key, enum p
                       other->about->name, interface_name(kind));
     } else if (plugins_find(plugins, kind, arena_printf(review->arena, "%s$Key", name), &unused)) {
         review_refuse(review, key,
-                      "This class is abstract and cannot be created. Did you mean %s$Value, "
-                      "%s$Key?",
+                      "This class is abstract and cannot be created. Did you mean %s$Key, "
+                      "%s$Value?",
                       name, name);
     } else {
         refuse_unknown(review, key, kind);
@@ -106,6 +106,16 @@ static void try_out(struct review *review, const char *key, struct configured_pl
     }
 }
 
+/* The worker tells a converter what it is for, by the first word of its key. */
+static void supply_type(struct review *review, const char *key)
+{
+    const char *type_key = arena_printf(review->arena, "%s.converter.type", key);
+
+    if (!json_object_get(review->values, type_key)) {
+        json_object_set_new(review->values, type_key, json_stringn(key, strcspn(key, ".")));
+    }
+}
+
 void classes_read_converter(struct review *review, enum converter_role role, const char *name,
                             struct configured_plugin *out)
 {
@@ -116,10 +126,14 @@ void classes_read_converter(struct review *review, enum converter_role role, con
     if (!plugin) {
         return;
     }
-    struct section section = {.prefix = arena_printf(review->arena, "%s.", key)};
+    struct section section = {.prefix = arena_printf(review->arena, "%s.", key),
+                              .naming = NAMING_BARE};
     void *fields = arena_alloc(review->arena, 1, plugin->about->config_size);
 
     *out = (struct configured_plugin){plugin, fields};
+    if (options_find(plugin->about->options, "converter.type")) {
+        supply_type(review, key);
+    }
     if (review_table(review, plugin->about->options, &section, fields)) {
         try_out(review, key, *out, role);
     }
@@ -215,7 +229,8 @@ static bool read_options(struct review *review, struct named_class *named,
         qsort(options, count, sizeof *options, compare_options);
     }
     for (size_t i = 0; i < count; i++) {
-        is_valid &= review_option(review, options[i].option, section, i + 1, options[i].target);
+        is_valid &=
+            review_option(review, options[i].option, section, (int)i + 1, options[i].target);
     }
     named->class.fields = targets[0];
     return is_valid;
@@ -271,6 +286,7 @@ static void read_named(struct review *review, enum plugin_kind kind, struct name
     named->prefix = prefix;
     review_option(review, &type, &section, 0, named);
     recommend_classes(review, key, kind);
+    section.naming = NAMING_BARE_IN_CHECKS;
     named->class.plugin = named->type ? classes_find(review, key, kind, named->type) : NULL;
     if (is_transform) {
         check_negation(review, key, prefix);

@@ -322,7 +322,8 @@ static void define_table(const struct weir_option *options, const struct section
 {
     for (size_t i = 0; options && options[i].name; i++) {
         if (options[i].type != WEIR_REFUSED && !options_find(hidden, options[i].name)) {
-            json_array_append_new(definitions, key_definition(&options[i], section, i));
+            json_array_append_new(
+                definitions, key_definition(&options[i], section, key_order(options, i, section)));
         }
     }
 }
@@ -331,7 +332,7 @@ json_t *common_keys_define(const struct plugin *plugin)
 {
     json_t *definitions = json_array();
 
-    define_table(plugin->about->options, &(struct section){.first_order = 1}, NULL, definitions);
+    define_table(plugin->about->options, &(struct section){0}, NULL, definitions);
     for (const struct common_table *table = common_tables; table->options; table++) {
         if (table->kinds & plugin->kind) {
             define_table(table->options, &table->section, plugin->about->options, definitions);

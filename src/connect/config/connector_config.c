@@ -187,7 +187,7 @@ static bool read_class_fields(struct review *review, struct configured_plugin *c
     void *fields = arena_alloc(review->arena, 1, about->config_size);
 
     connector->fields = fields;
-    return review_table(review, about->options, &(struct section){.first_order = 1}, fields);
+    return review_table(review, about->options, &(struct section){0}, fields);
 }
 
 static void read_for_records(struct review *review, struct common_fields *fields)

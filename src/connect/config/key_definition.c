@@ -28,8 +28,18 @@ static json_t *group_name(const struct weir_option *option, const struct section
     return name ? json_string(name) : json_null();
 }
 
-json_t *key_definition(const struct weir_option *option, const struct section *section,
-                       size_t index)
+int key_order(const struct weir_option *options, size_t index, const struct section *section)
+{
+    const char *group = options[index].group;
+    int order = section->first_order;
+
+    for (size_t i = 0; group && i < index; i++) {
+        order += section->first_order || (options[i].group && strcmp(options[i].group, group) == 0);
+    }
+    return group ? order : -1;
+}
+
+json_t *key_definition(const struct weir_option *option, const struct section *section, int order)
 {
     static const char *const importances[] = {
         [WEIR_IMPORTANCE_MEDIUM] = "MEDIUM",
@@ -51,6 +61,5 @@ json_t *key_definition(const struct weir_option *option, const struct section *s
                      importances[option->importance], "documentation", option->doc, "group",
                      group_name(option, section), "width", widths[option->width], "display_name",
                      option->display_name ? option->display_name : option->name, "dependents",
-                     "order",
-                     section->group || option->group ? section->first_order + (int)index : -1);
+                     "order", order);
 }

@@ -5,16 +5,25 @@
 
 #include "weir_connector.h"
 
+/* Whether an error's words give a key with its prefix, which in Connect they often do not. */
+enum key_naming {
+    NAMING_FULL,
+    NAMING_BARE_IN_CHECKS, /* But in full where it is missing or malformed. */
+    NAMING_BARE,
+};
+
 /* Where a table's options stand in a connector's config. */
 struct section {
     const char *prefix; /* Of their keys, or NULL. */
     const char *group;  /* Takes the place of their own, or NULL. */
-    int first_order;
+    int first_order;    /* With 0, each of their groups counts its own. */
+    enum key_naming naming;
     bool is_unlisted; /* Validation shows them only if they are wrong, since Connect does not. */
 };
 
 /* "STRING", "INT" and so on. */
 const char *key_type_name(const struct weir_option *option);
-/* A new object, for the option at `index` of the section. */
-json_t *key_definition(const struct weir_option *option, const struct section *section,
-                       size_t index);
+/* The place in its group of the table's option at `index`, or -1 if it has no group. */
+int key_order(const struct weir_option *options, size_t index, const struct section *section);
+/* A new object. */
+json_t *key_definition(const struct weir_option *option, const struct section *section, int order);

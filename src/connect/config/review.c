@@ -133,13 +133,14 @@ static void append_list(struct weir_list list, struct buffer *out)
     buffer_append_byte(out, ']');
 }
 
-void review_refuse_value(struct review *review, const char *key, const char *format, ...)
+/* `name` is what the message calls the key. */
+static void refuse_value(struct review *review, const char *key, const char *name,
+                         const char *reason)
 {
     json_t *definition = json_object_get(json_object_get(review->entries, key), "definition");
     const char *type = string_at(definition, "type");
     const char *text = string_at(review_value(review, key), "value");
     struct buffer message = {0};
-    va_list arguments;
 
     buffer_append_text(&message, "Invalid value ");
     if (text && type && strcmp(type, "LIST") == 0) {
@@ -147,11 +148,20 @@ void review_refuse_value(struct review *review, const char *key, const char *for
     } else {
         buffer_append_text(&message, text ? text : "null");
     }
-    buffer_printf(&message, " for configuration %s: ", key);
-    va_start(arguments, format);
-    buffer_vprintf(&message, format, arguments);
-    va_end(arguments);
+    buffer_printf(&message, " for configuration %s: %s", name, reason);
     add_error(review, key, &message);
+}
+
+void review_refuse_value(struct review *review, const char *key, const char *format, ...)
+{
+    struct buffer reason = {0};
+    va_list arguments;
+
+    va_start(arguments, format);
+    buffer_vprintf(&reason, format, arguments);
+    va_end(arguments);
+    refuse_value(review, key, key, buffer_text(&reason));
+    buffer_free(&reason);
 }
 
 void review_refuse_for(struct review *review, const char *key, const struct error *why)
@@ -207,113 +217,103 @@ static const char *parsed_text(const struct weir_option *option, const char *val
     return arena_text(arena, text_trim(slice_of(value)));
 }
 
-static void refuse_choice(struct review *review, const char *key, const struct weir_option *option)
+static const char *list_choices(const struct weir_option *option, struct arena *arena)
 {
-    review_refuse_value(review, key, "String must be one of: %s",
-                        join(option->choices, SIZE_MAX, ", ", review->arena));
+    return arena_printf(arena, "String must be one of: %s",
+                        join(option->choices, SIZE_MAX, ", ", arena));
 }
 
 /* Connect goes on to validate a value that is missing or malformed, as null. */
-static void refuse_null(struct review *review, const char *key, const struct weir_option *option)
+static const char *objection_to_null(const struct weir_option *option, struct arena *arena)
 {
-    const char *objection =
-        option->type == WEIR_LIST ? option_objection(option, "", review->arena) : NULL;
     bool is_bounded = option->min > lowest_of(option) || option->max < -(lowest_of(option) + 1);
 
-    if (objection) {
-        review_refuse_value(review, key, "%s", objection);
-    } else if (option->type == WEIR_CHOICE) {
-        refuse_choice(review, key, option);
-    } else if (option->type == WEIR_INT && is_bounded &&
-               (option->required || option->default_value)) {
-        review_refuse_value(review, key, "Value must be non-null");
+    if (option->type == WEIR_INT && is_bounded && (option->required || option->default_value)) {
+        return "Value must be non-null";
     }
-}
-
-static void refuse_malformed(struct review *review, const char *key,
-                             const struct weir_option *option)
-{
-    const char *reason =
-        option->type == WEIR_BOOLEAN ? "Expected value to be either true or false"
-        : option->type == WEIR_SIZE
-            ? "Expected a whole size with its unit, such as 64MB"
-            : arena_printf(review->arena, "Not a number of type %s", key_type_name(option));
-
-    review_refuse(review, key, "Invalid value %s for configuration %s: %s",
-                  string_at(review->given, key), key, reason);
-    refuse_null(review, key, option);
-}
-
-static void refuse_fault(struct review *review, const char *key, const struct weir_option *option,
-                         enum option_fault fault)
-{
-    switch (fault) {
-    case OPTION_VALID:
-        break;
-    case OPTION_MALFORMED:
-        refuse_choice(review, key, option);
-        break;
-    case OPTION_TOO_SMALL:
-        review_refuse_value(review, key, "Value must be at least %" PRId64, option->min);
-        break;
-    case OPTION_TOO_LARGE:
-        review_refuse_value(review, key, "Value must be no more than %" PRId64, option->max);
-        break;
-    case OPTION_REJECTED:
-        review_refuse_value(
-            review, key, "%s",
-            option_objection(option, string_at(review->values, key), review->arena));
-        break;
-    case OPTION_REFUSED:
-        review_refuse(review, key, "Configuration \"%s\" is not supported. %s Remove it.", key,
-                      option->doc);
-        break;
+    if (option->type == WEIR_CHOICE) {
+        return list_choices(option, arena);
     }
+    return option->type == WEIR_LIST ? option_objection(option, "", arena) : NULL;
 }
 
-static void check_path(struct review *review, const char *key, const char *path)
+/* To a value that has its option's type. NULL if there is none. */
+static const char *objection_to(struct review *review, const struct weir_option *option,
+                                const char *value, enum option_fault fault)
 {
+    struct arena *arena = review->arena;
     struct error why;
 
-    if (path[0] && !paths_check(review->worker->allowed_paths, path, &why)) {
-        review_refuse_value(review, key, "It is not under allowed.paths. %s", why.hint);
+    switch (fault) {
+    case OPTION_MALFORMED:
+        return list_choices(option, arena);
+    case OPTION_TOO_SMALL:
+        return arena_printf(arena, "Value must be at least %" PRId64, option->min);
+    case OPTION_TOO_LARGE:
+        return arena_printf(arena, "Value must be no more than %" PRId64, option->max);
+    case OPTION_REJECTED:
+        return option_objection(option, value, arena);
+    default:
+        break;
     }
+    const char *path =
+        option->type == WEIR_PATH ? arena_text(arena, text_trim(slice_of(value))) : "";
+
+    if (path[0] && !paths_check(review->worker->allowed_paths, path, &why)) {
+        return arena_printf(arena, "It is not under allowed.paths. %s", why.hint);
+    }
+    return NULL;
+}
+
+static const char *expectation_of(const struct weir_option *option, struct arena *arena)
+{
+    if (option->type == WEIR_INT) {
+        return arena_printf(arena, "Not a number of type %s", key_type_name(option));
+    }
+    return option->type == WEIR_BOOLEAN ? "Expected value to be either true or false"
+                                        : "Expected a whole size with its unit, such as 64MB";
 }
 
 bool review_option(struct review *review, const struct weir_option *option,
-                   const struct section *section, size_t index, void *target)
+                   const struct section *section, int order, void *target)
 {
+    struct arena *arena = review->arena;
     const char *key =
-        arena_printf(review->arena, "%s%s", section->prefix ? section->prefix : "", option->name);
+        arena_printf(arena, "%s%s", section->prefix ? section->prefix : "", option->name);
+    const char *name = section->naming == NAMING_BARE ? option->name : key;
     bool is_set = json_object_get(review->values, key) != NULL;
     const char *value = is_set ? string_at(review->values, key) : option->default_value;
-    enum option_fault fault =
-        value ? option_read(option, value, target, review->arena) : OPTION_VALID;
-    const char *text = value ? parsed_text(option, value, fault, target, review->arena) : NULL;
+    enum option_fault fault = value ? option_read(option, value, target, arena) : OPTION_VALID;
+    const char *text = value ? parsed_text(option, value, fault, target, arena) : NULL;
     bool is_refused = option->type == WEIR_REFUSED;
     size_t error_count = review->error_count;
 
-    set_entry(review, key, key_definition(option, section, index),
+    set_entry(review, key, key_definition(option, section, order),
               shown(review, key, is_refused ? WEIR_SECRET : option->type, text));
     if (section->is_unlisted || is_refused) {
         json_object_set_new(review->unlisted, key, json_true());
     }
-    if (!value && !is_set && option->required) {
+    if (!value && !is_set && !option->required) {
+        return true;
+    }
+    if (!value && !is_set) {
         review_refuse(review, key,
-                      "Missing required configuration \"%s\" which has no default value.", key);
-    }
-    if (!value && (is_set || option->required)) {
-        refuse_null(review, key, option);
+                      "Missing required configuration \"%s\" which has no default value.", name);
+    } else if (is_refused) {
+        review_refuse(review, key, "Configuration \"%s\" is not supported. %s Remove it.", key,
+                      option->doc);
     } else if (value && !text) {
-        refuse_malformed(review, key, option);
-    } else {
-        refuse_fault(review, key, option, fault);
+        review_refuse(review, key, "Invalid value %s for configuration %s: %s",
+                      string_at(review->given, key), name, expectation_of(option, arena));
     }
-    if (text && option->type == WEIR_PATH) {
-        check_path(review, key, text);
+    const char *objection =
+        text ? objection_to(review, option, value, fault) : objection_to_null(option, arena);
+
+    if (objection) {
+        refuse_value(review, key, section->naming == NAMING_FULL ? key : option->name, objection);
     }
     /* A null is refused later, among the keys that no table has. */
-    return review->error_count == error_count && (value || !is_set);
+    return review->error_count == error_count && value;
 }
 
 bool review_table(struct review *review, const struct weir_option *options,
@@ -322,7 +322,8 @@ bool review_table(struct review *review, const struct weir_option *options,
     bool is_valid = true;
 
     for (size_t i = 0; options && options[i].name; i++) {
-        is_valid &= review_option(review, &options[i], section, i, target);
+        is_valid &=
+            review_option(review, &options[i], section, key_order(options, i, section), target);
     }
     return is_valid;
 }
@@ -412,7 +413,7 @@ void review_fail(struct review *review, struct error *err)
     json_t *result = review_result(review, "");
     struct buffer text = {0};
 
-    review_list_errors(result, false, &text);
+    review_list_errors(result, true, &text);
     error_set(err, ERROR_CONFIG, "%s", buffer_text(&text));
     buffer_free(&text);
     json_decref(result);

@@ -29,7 +29,7 @@ const char *review_text(struct review *review, const char *key);
 
 /* These fill `target`, and return whether all was valid. */
 bool review_option(struct review *review, const struct weir_option *option,
-                   const struct section *section, size_t index, void *target);
+                   const struct section *section, int order, void *target);
 bool review_table(struct review *review, const struct weir_option *options,
                   const struct section *section, void *target);
 /* Notes a key that no table has. */

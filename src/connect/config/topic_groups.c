@@ -67,7 +67,7 @@ static void read_group(struct review *review, const char *alias, bool is_default
 
         option.required = is_default && option.type == WEIR_INT;
         if (!is_default || option.required) {
-            review_option(review, &option, &section, i, group);
+            review_option(review, &option, &section, -1, group);
         }
     }
     check_patterns(review, prefix, "include", group->include);
