@@ -1,5 +1,7 @@
 #include "connect/config/key_definition.h"
 
+#include <string.h>
+
 const char *key_type_name(const struct weir_option *option)
 {
     switch (option->type) {
