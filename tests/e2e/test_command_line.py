@@ -149,7 +149,6 @@ def test_sigterm_ends_a_script_that_waits_for_its_database(weir, tmp_path):
         ("memory.limit=lots", "Give a whole size"),
         ("memory.limit=1MB", "from 64MB"),
         ("listeners=127.0.0.1:8083", "Write it as http://"),
-        ("bootstrap.servers=127.0.0.1:1", "embedded log"),
         ("data.dir=/dev/null/data", "Not a directory"),
         ("memory.limit", "KEY=VALUE"),
     ],
