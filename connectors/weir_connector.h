@@ -50,6 +50,7 @@ struct weir_error {
     /* The Java exception that Connect would name in a trace or a dead letter: a literal, or NULL.
      */
     const char *exception;
+    int64_t retry_after_ms; /* Of a task's retriable error. 0 leaves the pause to Weir. */
 };
 
 /* Options */
@@ -548,6 +549,11 @@ struct weir_task_host {
     /* For sinks, inside `put` */
 
     /*
+     * Says that the first `count` records need not come again, even if `put` then fails. False
+     * means that Weir wants the task back: write no more, and return true. It keeps the rest.
+     */
+    bool (*delivered)(struct weir_task_host *host, size_t count);
+    /*
      * Gives up on one record, which then follows `errors.tolerance` and goes to the
      * dead-letter topic. False means that the task is ending: return false.
      */
@@ -608,7 +614,7 @@ struct weir_sink {
     const char *task_class_name;
 
     void *(*start)(const void *config, struct weir_task_host *host, struct weir_error *err);
-    /* Takes one batch, in order within each partition. A retry brings the same one. */
+    /* Takes one batch, in order within each partition. A retry brings what was not delivered. */
     bool (*put)(void *task, const struct weir_record *records, size_t count,
                 struct weir_error *err);
     /* Makes all that was put durable, so that its offsets can be committed. May be NULL. */

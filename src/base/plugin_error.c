@@ -6,6 +6,7 @@ void plugin_error_export(const struct error *err, struct weir_error *out)
 {
     out->retriable = err->code == ERROR_UNAVAILABLE;
     out->exception = NULL;
+    out->retry_after_ms = 0;
     snprintf(out->message, sizeof out->message, "%s", err->message);
     snprintf(out->cause, sizeof out->cause, "%s", err->cause);
     snprintf(out->hint, sizeof out->hint, "%s", err->hint);

@@ -7,9 +7,10 @@ from kafka_server import KafkaServer
 from postgres_server import PostgresServer
 from weir_server import WeirServer
 
-pytest.register_assert_rewrite("harness")
+pytest.register_assert_rewrite("harness", "task_tools")
 
 from harness import Cache, Database  # noqa: E402
+from task_tools import any_worker, make_worker, plugin_path, worker  # noqa: E402, F401
 
 database_numbers = itertools.count(1)
 servers_key = pytest.StashKey[list]()

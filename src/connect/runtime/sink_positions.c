@@ -50,6 +50,13 @@ void sink_positions_take(struct sink_positions *positions, const struct topic_re
     positions->latest->taken = offset + 1;
 }
 
+void sink_positions_undo_batch(struct sink_positions *positions)
+{
+    for (struct sink_position *position = positions->first; position; position = position->next) {
+        position->taken = position->done;
+    }
+}
+
 void sink_positions_finish_batch(struct sink_positions *positions)
 {
     for (struct sink_position *position = positions->first; position; position = position->next) {

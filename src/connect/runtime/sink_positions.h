@@ -24,6 +24,8 @@ struct sink_positions {
 
 /* Notes a record of the batch under way. */
 void sink_positions_take(struct sink_positions *positions, const struct topic_record *record);
+/* Forgets the records of the batch under way. */
+void sink_positions_undo_batch(struct sink_positions *positions);
 /* The sink has the whole batch. */
 void sink_positions_finish_batch(struct sink_positions *positions);
 /* Says that an announcement is settled, so that the next commit replaces it. */

@@ -23,13 +23,15 @@ struct sink_runner {
     struct consumer *consumer;
     struct sink_positions positions;
     int64_t last_commit_ms;
+    bool has_lost_partitions;
     bool is_sink_lost; /* It failed, or was cut short, so what it holds cannot be flushed. */
 
-    /* Of the batch under way */
+    /* What the sink has yet to get of the batch under way */
     struct weir_record *records;
     const struct topic_record **originals;
     size_t count;
-    bool has_lost_partitions;
+    size_t delivered_count; /* Of those, by the put under way. */
+    bool is_put_cut_short;
 };
 
 static struct sink_runner *runner_of(struct weir_task_host *host)
@@ -142,6 +144,19 @@ static void on_assigned(void *context, struct group_offset *offsets, size_t coun
 
 /* The host */
 
+static bool host_delivered(struct weir_task_host *host, size_t count)
+{
+    struct sink_runner *runner = runner_of(host);
+
+    if (count > runner->delivered_count && count <= runner->count) {
+        runner->delivered_count = count;
+        task_note_call(runner->task, "put");
+        task_set_trouble(runner->task, NULL);
+    }
+    runner->is_put_cut_short = task_is_wanted(runner->task);
+    return !runner->is_put_cut_short;
+}
+
 static bool host_reject(struct weir_task_host *host, size_t index, const struct weir_error *reason)
 {
     struct sink_runner *runner = runner_of(host);
@@ -196,26 +211,45 @@ static void decode_batch(struct sink_runner *runner, const struct topic_record *
     }
 }
 
-static void put_batch(struct sink_runner *runner)
+static bool put_once(struct sink_runner *runner, struct weir_error *err)
+{
+    *err = (struct weir_error){0};
+    runner->delivered_count = 0;
+    runner->is_put_cut_short = false;
+    task_note_call(runner->task, "put");
+    bool was_put = runner->class->put(runner->plugin, runner->records, runner->count, err);
+    size_t count = was_put && !runner->is_put_cut_short ? runner->count : runner->delivered_count;
+
+    task_note_call(runner->task, NULL);
+    runner->records += count;
+    runner->originals += count;
+    runner->count -= count;
+    return was_put;
+}
+
+/* If it has lost its partitions, their next owner gets the rest again. */
+static void put_batch(struct sink_runner *runner, const struct topic_record *first)
 {
     struct weir_error err;
     unsigned attempt = 0;
-    bool was_put;
+    bool goes_on = true;
 
-    do {
-        err = (struct weir_error){0};
-        task_note_call(runner->task, "put");
-        was_put = runner->count == 0 ||
-                  runner->class->put(runner->plugin, runner->records, runner->count, &err);
-        task_note_call(runner->task, NULL);
-        if (!was_put && runner->has_lost_partitions) {
-            return; /* Their next owner gets these records again. */
-        }
-    } while (task_retries_plugin(runner->task, was_put, &err, &attempt));
-    if (was_put) {
-        sink_positions_finish_batch(&runner->positions);
+    while (goes_on && runner->count > 0) {
+        bool was_put = put_once(runner, &err);
+
+        /* After a rejection it is Weir that ends the task, and the sink is sound. */
+        runner->is_sink_lost = !was_put && !err.retriable && !task_has_failed(runner->task);
+        goes_on = !runner->has_lost_partitions &&
+                  (task_retries_plugin(runner->task, was_put, &err, &attempt) ||
+                   (was_put && runner->count > 0 && task_await_turn(runner->task)));
     }
-    runner->is_sink_lost = !was_put && !err.retriable;
+    if (runner->count > 0) {
+        sink_positions_undo_batch(&runner->positions);
+        for (const struct topic_record *record = first; record < runner->originals[0]; record++) {
+            sink_positions_take(&runner->positions, record);
+        }
+    }
+    sink_positions_finish_batch(&runner->positions);
 }
 
 static void poll_once(struct sink_runner *runner)
@@ -230,7 +264,7 @@ static void poll_once(struct sink_runner *runner)
     task_retries_log(task, polled, &err);
     if (polled && count > 0 && !runner->is_sink_lost && !runner->has_lost_partitions) {
         decode_batch(runner, records, count);
-        put_batch(runner);
+        put_batch(runner, records);
     }
     if (task_is_flush_due(task, clock_steady_ms() - runner->last_commit_ms, count == 0)) {
         commit(runner);
@@ -299,6 +333,7 @@ void sink_task_run(struct task *task)
         .task = task, .class = task->config->connector.plugin->sink, .topics.task = task};
 
     task->runner = &runner;
+    task->host.delivered = host_delivered;
     task->host.reject = host_reject;
     task->host.announce = host_announce;
     runner.pipeline = pipeline_open(task);

@@ -159,7 +159,7 @@ bool task_sleep(struct task *task, int64_t duration_ms)
     int64_t deadline_ms = clock_steady_ms() + duration_ms;
 
     pthread_mutex_lock(&task->lock);
-    while (!task->is_stopping && clock_steady_ms() < deadline_ms) {
+    while (!task_is_wanted(task) && clock_steady_ms() < deadline_ms) {
         clock_wait_until(&task->changed, &task->lock, deadline_ms);
     }
     pthread_mutex_unlock(&task->lock);
@@ -245,7 +245,10 @@ bool task_retries_plugin(struct task *task, bool succeeded, const struct weir_er
     plugin_error_import(err, ERROR_UNAVAILABLE, &trouble);
     task_set_trouble(task, &trouble);
     most_ms = most_ms < LONGEST_PLUGIN_BACK_OFF_MS ? most_ms : LONGEST_PLUGIN_BACK_OFF_MS;
-    return task_sleep(task, task_back_off_ms((*attempt)++, most_ms)) && task_await_turn(task);
+    int64_t delay_ms = task_back_off_ms((*attempt)++, most_ms);
+
+    return task_sleep(task, err->retry_after_ms > 0 ? err->retry_after_ms : delay_ms) &&
+           task_await_turn(task);
 }
 
 void *task_start_plugin(struct task *task,

@@ -91,7 +91,7 @@ bool task_is_wanted(const struct task *task);
 bool task_has_failed(const struct task *task);
 /* Sets what is called, on another thread, when it is asked to pause, resume or stop. */
 void task_set_waker(struct task *task, void (*waker)(void *context), void *context);
-/* False if it is to stop. */
+/* A pause ends it early. False if it is to stop. */
 bool task_sleep(struct task *task, int64_t duration_ms);
 
 /* Only the first failure counts. These always give false. */
