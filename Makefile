@@ -10,7 +10,7 @@
 
 BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
 	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev \
-	librdkafka-dev
+	librdkafka-dev libssl-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
 	docker-compose python3-yaml python3-venv kcat
@@ -30,7 +30,7 @@ CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototype
 	-Wmissing-prototypes -Wvla
 ROCKSDB := -lrocksdb
 LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash \
-	-lpcre2-8 -lrdkafka -ldl -lm
+	-lpcre2-8 -lrdkafka -lcrypto -ldl -lm
 
 ifdef SANITIZE
 OUT := build/sanitize

@@ -140,13 +140,14 @@ static bool open_layers(struct server *server, const struct settings *settings, 
     size_t memory_bytes = (size_t)settings->memory_bytes;
     struct api *api = &server->api;
 
-    server->is_in_memory = strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
     server->worker_config =
         worker_config_create(settings->worker, http_server_address(server->connect_server), err);
     api->worker_config = server->worker_config;
     server->store =
         server->worker_config ? store_open(settings->data_directory, memory_bytes, err) : NULL;
     server->log = server->store ? log_open(server->store, settings->log, is_signalled, err) : NULL;
+    server->is_in_memory = server->log && !log_outlives_store(server->log) &&
+                           strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
     api->log = server->log;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
     if (!api->engine) {
@@ -225,6 +226,7 @@ static void *await_signal(void *argument)
 
     sigwait(&server->stop_signals, &received);
     server->received_signal = received;
+    log_interrupt(server->log);
     catalog_interrupt(server->api.catalog);
     return NULL;
 }

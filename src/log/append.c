@@ -1,41 +1,42 @@
 /* topics_append: a request's records, through one producer that the log keeps. */
-#include "base/text.h"
 #include "log/backend.h"
 
 static bool read_rules(struct log *log, const char *name, struct record_rules *rules,
                        struct error *err)
 {
     json_t *config = json_object();
-    bool is_read = topics_count_partitions(log, name, &rules->partitions, err) &&
-                   topics_read_config(log, name, config, err);
-    const char *policy = client_settings_text(config, "cleanup.policy");
-    const char *largest = client_settings_text(config, "max.message.bytes");
+    int32_t partitions = 0;
+    /* On Kafka, a user who may write a topic need not have the right to read its settings. */
+    bool is_read = topics_count_partitions(log, name, &partitions, err) &&
+                   (topics_read_config(log, name, config, err) || err->code == ERROR_CONFIG);
 
-    rules->needs_key = policy && strstr(policy, "compact");
-    if (!largest || !text_to_integer(slice_of(largest), &rules->largest_bytes)) {
-        rules->largest_bytes = INT32_MAX;
-    }
+    *rules = record_rules_of(config, partitions);
     json_decref(config);
     return is_read;
 }
 
 static struct producer *open_appender(struct log *log, struct error *err)
 {
-    /* The topic's own limit has been checked, and small batches pass any usual one. */
-    json_t *overrides = json_pack("{ssss}", "max.request.size", "8388608", "batch.size", "16384");
     struct producer_spec spec = {
         .client_id = "weir-appender",
         .transactional_id = log_has_free_transactions(log) ? "weir/appender" : NULL,
-        .overrides = overrides,
+        /* Above any request, so that only the topic's own limit counts. */
+        .overrides = json_pack("{ss}", "max.request.size", "8388608"),
     };
-
-    if (log_has_free_transactions(log)) {
-        json_object_del(overrides, "batch.size");
-    }
     struct producer *producer = producer_open(log, &spec, err);
 
-    json_decref(overrides);
+    json_decref(spec.overrides);
     return producer;
+}
+
+void appender_close(struct log *log)
+{
+    pthread_mutex_lock(&log->append_lock);
+    if (log->appender) {
+        producer_close(log->appender);
+        log->appender = NULL;
+    }
+    pthread_mutex_unlock(&log->append_lock);
 }
 
 static bool send_all(struct log *log, const struct topic_record *records, size_t count,

@@ -107,6 +107,9 @@ struct consumer {
     bool is_woken;
 };
 
+/* On Kafka, a group's changelog topic is its group.id with this. */
+#define CHANGELOG_SUFFIX "-weir-changelog"
+
 enum {
     CONSUMER_POLL_BYTES = 1024 * 1024
 };
@@ -119,6 +122,7 @@ void log_init(struct log *log, const struct log_backend *backend, struct store *
 void journals_stage(const struct log_append *appends, size_t count, struct store_batch *state);
 void journals_settle(const struct log_append *appends, size_t count, bool is_written);
 void journals_close(struct log *log);
+void appender_close(struct log *log);
 
 /* After a failure there is nothing to release. */
 MUST_CHECK bool consumer_init(struct consumer *consumer, struct log *log,
@@ -131,6 +135,7 @@ void consumer_notify(struct consumer *consumer);
 
 /* These set the error and return false. */
 bool topics_refuse_missing(const char *name, struct error *err);
+bool record_refuse_partition(const struct topic_record *record, struct error *err);
 bool group_refuse_busy(const char *group, struct error *err);
 bool consumer_refuse_lost(const struct consumer *consumer, struct error *err);
 bool producer_refuse_fenced(const char *transactional_id, struct error *err);
@@ -142,6 +147,8 @@ struct record_rules {
     bool needs_key;
 };
 
+/* From a topic's settings. What they leave out is no limit. */
+struct record_rules record_rules_of(json_t *config, int32_t partitions);
 /* What it takes alone in one of Kafka's batches, at most. Size limits apply to this. */
 size_t record_size(const struct record *record);
 /* Fails with ERROR_DATA. */

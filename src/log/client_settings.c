@@ -98,7 +98,9 @@ json_t *client_settings_merge(json_t *server, enum client_role role, json_t *ove
     if (!other_servers || (own_servers && strcmp(other_servers, own_servers) == 0)) {
         add_layer(merged, server, CLIENT_ANY);
     }
-    add_layer(merged, server, role);
+    if (role != CLIENT_ANY) {
+        add_layer(merged, server, role);
+    }
     if (overrides) {
         json_object_update_new(merged, json_deep_copy(overrides));
     }

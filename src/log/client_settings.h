@@ -23,7 +23,7 @@ enum client_role {
 bool client_settings_knows(const char *name);
 /* The roles that a server setting is for. It moves `name` past the prefix. */
 enum client_role client_settings_split(const char **name);
-/* A new object. `overrides` may be NULL. */
+/* A new object. `overrides` may be NULL. CLIENT_ANY takes only the common settings. */
 json_t *client_settings_merge(json_t *server, enum client_role role, json_t *overrides);
 
 /* NULL if it is not set. `settings` may be NULL. */

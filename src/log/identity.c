@@ -109,3 +109,16 @@ bool identity_claim_kafka(struct store *store, const char *cluster, const char *
     json_decref(identity);
     return is_claimed;
 }
+
+bool identity_keep(struct store *store, struct store_batch *batch, struct error *err)
+{
+    struct buffer text = {0};
+    enum store_result result =
+        store_get(store, NULL, STORE_META, slice_of(identity_key), &text, err);
+
+    if (result == STORE_FOUND) {
+        store_batch_put(batch, STORE_META, slice_of(identity_key), buffer_slice(&text));
+    }
+    buffer_free(&text);
+    return result != STORE_FAILED;
+}

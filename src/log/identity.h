@@ -11,3 +11,5 @@ char *identity_claim_embedded(struct store *store, struct error *err);
 /* `cluster` is NULL while the brokers have not told it. The store is marked only once they have. */
 MUST_CHECK bool identity_claim_kafka(struct store *store, const char *cluster, const char *group,
                                      struct error *err);
+/* Adds the mark again, to a batch that deletes everything. */
+MUST_CHECK bool identity_keep(struct store *store, struct store_batch *batch, struct error *err);

@@ -2,6 +2,7 @@
 
 #include "log/backend.h"
 #include "log/embedded/embedded.h"
+#include "log/kafka/kafka.h"
 
 bool log_takes_setting(const char *name)
 {
@@ -21,8 +22,10 @@ void log_init(struct log *log, const struct log_backend *backend, struct store *
 struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
                      struct error *err)
 {
-    (void)is_stopping;
-    return embedded_open(store, settings, err);
+    const char *servers = client_settings_text(settings, "bootstrap.servers");
+
+    return servers && *servers ? kafka_open(store, settings, is_stopping, err)
+                               : embedded_open(store, settings, err);
 }
 
 struct log *log_open_embedded(struct store *store, struct error *err)
@@ -41,9 +44,7 @@ void log_interrupt(struct log *log)
 
 void log_close(struct log *log)
 {
-    if (log->appender) {
-        producer_close(log->appender);
-    }
+    appender_close(log);
     log->backend->close(log);
     journals_close(log);
     json_decref(log->settings);

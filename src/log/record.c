@@ -2,12 +2,26 @@
 #include <inttypes.h>
 #include <librdkafka/rdkafka.h>
 
+#include "base/text.h"
 #include "log/backend.h"
 
 enum {
     BATCH_AND_RECORD_OVERHEAD = 61 + 21,
     HEADER_OVERHEAD = 6
 };
+
+struct record_rules record_rules_of(json_t *config, int32_t partitions)
+{
+    const char *policy = client_settings_text(config, "cleanup.policy");
+    const char *largest = client_settings_text(config, "max.message.bytes");
+    struct record_rules rules = {.partitions = partitions,
+                                 .needs_key = policy && strstr(policy, "compact")};
+
+    if (!largest || !text_to_integer(text_trim(slice_of(largest)), &rules.largest_bytes)) {
+        rules.largest_bytes = INT32_MAX;
+    }
+    return rules;
+}
 
 size_t record_size(const struct record *record)
 {
@@ -17,6 +31,13 @@ size_t record_size(const struct record *record)
         size += HEADER_OVERHEAD + record->headers[i].name.length + record->headers[i].value.length;
     }
     return size;
+}
+
+bool record_refuse_partition(const struct topic_record *record, struct error *err)
+{
+    error_set(err, ERROR_DATA, "topic \"%s\" has no partition %" PRId32, record->topic,
+              record->partition);
+    return false;
 }
 
 bool record_check(const struct topic_record *record, const struct record_rules *rules,
@@ -30,8 +51,7 @@ bool record_check(const struct topic_record *record, const struct record_rules *
         error_cause(err, "The limit is %" PRId64 " bytes.", rules->largest_bytes);
         error_hint(err, "Raise the topic's max.message.bytes and the producer's max.request.size.");
     } else if (record->partition < RECORD_ANY_PARTITION || record->partition >= rules->partitions) {
-        error_set(err, ERROR_DATA, "topic \"%s\" has no partition %" PRId32, record->topic,
-                  record->partition);
+        record_refuse_partition(record, err);
     } else if (record->record.timestamp_ms < RECORD_NO_TIMESTAMP) {
         error_set(err, ERROR_DATA, "a record for topic \"%s\" has a negative timestamp",
                   record->topic);

@@ -32,6 +32,15 @@ bool topics_check_name(const char *name, struct error *err)
     return false;
 }
 
+bool topics_is_internal(struct log *log, const char *name)
+{
+    const char *suffix = strstr(name, CHANGELOG_SUFFIX);
+
+    return log->backend->is_remote &&
+           (strcmp(name, "__consumer_offsets") == 0 || strcmp(name, "__transaction_state") == 0 ||
+            (suffix && strcmp(suffix, CHANGELOG_SUFFIX) == 0));
+}
+
 bool topics_refuse_missing(const char *name, struct error *err)
 {
     error_set(err, ERROR_NOT_FOUND, "topic \"%s\" does not exist", name);
@@ -80,6 +89,8 @@ bool topics_list(struct log *log, json_t *names, struct error *err)
 
 bool topics_delete(struct log *log, const char *name, struct error *err)
 {
+    /* It would take a later topic of that name for this one. */
+    appender_close(log);
     return topics_check_name(name, err) && log->backend->topics->remove(log, name, err);
 }
 

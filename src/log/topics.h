@@ -35,6 +35,8 @@ typedef bool topic_visitor(void *context, const struct topic_record *record);
 
 /* Kafka's rules: 1 to 249 ASCII letters, digits, '.', '_' and '-', but not "." or "..". */
 MUST_CHECK bool topics_check_name(const char *name, struct error *err);
+/* Whether it is where Kafka or a Weir keeps its own state, which may hold secrets. */
+bool topics_is_internal(struct log *log, const char *name);
 /* Checks one key of an admin client's overrides, with no I/O. */
 MUST_CHECK bool topics_check_admin_setting(struct log *log, const char *name, const char *value,
                                            struct error *err);

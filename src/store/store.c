@@ -175,6 +175,35 @@ void store_prefix_end(struct buffer *prefix)
     ((uint8_t *)prefix->data)[prefix->length - 1]++;
 }
 
+static void delete_range(struct store_batch *batch, enum store_family family, struct slice start,
+                         struct slice end)
+{
+    rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->families[family], start.data,
+                                       start.length, end.data, end.length);
+    buffer_append_byte(&batch->dropped, (uint8_t)family);
+    buffer_append_sized(&batch->dropped, start);
+    buffer_append_sized(&batch->dropped, end);
+}
+
+void store_batch_delete_all(struct store_batch *batch, enum store_family family)
+{
+    delete_range(batch, family, slice_of(""), slice_of("\xff\xff\xff\xff\xff\xff\xff\xff"));
+}
+
+void store_batch_clear(struct store_batch *batch)
+{
+    enum {
+        KEPT_BATCH_BYTES = 1024 * 1024
+    };
+
+    if (store_batch_size(batch) > KEPT_BATCH_BYTES) {
+        rocksdb_writebatch_destroy(batch->writes);
+        batch->writes = rocksdb_writebatch_create();
+    }
+    rocksdb_writebatch_clear(batch->writes);
+    batch->dropped.length = 0;
+}
+
 void store_batch_delete_prefix(struct store_batch *batch, enum store_family family,
                                struct slice prefix)
 {
@@ -182,11 +211,7 @@ void store_batch_delete_prefix(struct store_batch *batch, enum store_family fami
 
     buffer_set(&end, prefix);
     store_prefix_end(&end);
-    rocksdb_writebatch_delete_range_cf(batch->writes, batch->store->families[family], prefix.data,
-                                       prefix.length, end.data, end.length);
-    buffer_append_byte(&batch->dropped, (uint8_t)family);
-    buffer_append_sized(&batch->dropped, prefix);
-    buffer_append_sized(&batch->dropped, buffer_slice(&end));
+    delete_range(batch, family, prefix, buffer_slice(&end));
     buffer_free(&end);
 }
 
@@ -196,6 +221,63 @@ size_t store_batch_size(const struct store_batch *batch)
 
     rocksdb_writebatch_data(batch->writes, &size);
     return size;
+}
+
+bool store_batch_is_empty(const struct store_batch *batch)
+{
+    return rocksdb_writebatch_count(batch->writes) == 0;
+}
+
+bool store_batch_deletes_prefixes(const struct store_batch *batch)
+{
+    return batch->dropped.length > 0;
+}
+
+static enum store_family family_with_id(const struct store *store, uint64_t id)
+{
+    enum store_family family = 0;
+
+    while (rocksdb_column_family_handle_get_id(store->families[family]) != id) {
+        family++;
+    }
+    return family;
+}
+
+/*
+ * RocksDB's C interface cannot walk a batch that has column families, so this reads its bytes.
+ * Their format is that of the write-ahead log, which every release keeps.
+ */
+bool store_batch_next(const struct store_batch *batch, size_t *place, struct store_change *out)
+{
+    enum {
+        HEADER_BYTES = 12,
+        PUT = 0x1,
+        DELETE_IN_FAMILY = 0x4,
+        PUT_IN_FAMILY = 0x5,
+        DELETE_RANGE_IN_FAMILY = 0xe,
+        DELETE_RANGE = 0xf
+    };
+    struct slice bytes;
+
+    bytes.data = rocksdb_writebatch_data(batch->writes, &bytes.length);
+    struct decoder decoder = {.rest = slice_from(bytes, *place ? *place : HEADER_BYTES)};
+
+    if (decoder.rest.length == 0) {
+        return false;
+    }
+    uint8_t tag = decode_byte(&decoder);
+    bool is_put = tag == PUT || tag == PUT_IN_FAMILY;
+    bool is_range = tag == DELETE_RANGE || tag == DELETE_RANGE_IN_FAMILY;
+    bool has_family =
+        tag == PUT_IN_FAMILY || tag == DELETE_IN_FAMILY || tag == DELETE_RANGE_IN_FAMILY;
+
+    out->kind = is_put ? STORE_PUT : is_range ? STORE_DELETE_PREFIX : STORE_DELETE;
+    out->family = family_with_id(batch->store, has_family ? decode_varint(&decoder) : 0);
+    out->key = decode_sized(&decoder);
+    out->value = is_put || is_range ? decode_sized(&decoder) : (struct slice){0};
+    assert(!decoder.failed);
+    *place = bytes.length - decoder.rest.length;
+    return true;
 }
 
 static uint64_t range_size(struct store *store, enum store_family family, struct slice start,
@@ -238,22 +320,14 @@ static void reclaim_dropped(struct store *store, struct slice ranges)
 
 bool store_write(struct store *store, struct store_batch *batch, struct error *err)
 {
-    enum {
-        KEPT_BATCH_BYTES = 1024 * 1024
-    };
     char *problem = NULL;
 
-    if (rocksdb_writebatch_count(batch->writes) == 0) {
+    if (store_batch_is_empty(batch)) {
         return true;
     }
     rocksdb_write(store->database, store->unsynced, batch->writes, &problem);
-    if (store_batch_size(batch) > KEPT_BATCH_BYTES) {
-        rocksdb_writebatch_destroy(batch->writes);
-        batch->writes = rocksdb_writebatch_create();
-    }
-    rocksdb_writebatch_clear(batch->writes);
     reclaim_dropped(store, buffer_slice(&batch->dropped));
-    batch->dropped.length = 0;
+    store_batch_clear(batch);
     return succeeded(problem, "write to", err);
 }
 

@@ -44,7 +44,28 @@ void store_batch_delete(struct store_batch *batch, enum store_family family, str
 /* Only for dropping a whole object: range deletions slow reads until they are compacted. */
 void store_batch_delete_prefix(struct store_batch *batch, enum store_family family,
                                struct slice prefix);
+/* For a log back end that starts a store afresh. No key may begin with eight bytes of 0xff. */
+void store_batch_delete_all(struct store_batch *batch, enum store_family family);
+void store_batch_clear(struct store_batch *batch);
 size_t store_batch_size(const struct store_batch *batch);
+bool store_batch_is_empty(const struct store_batch *batch);
+bool store_batch_deletes_prefixes(const struct store_batch *batch);
+
+enum store_change_kind {
+    STORE_PUT,
+    STORE_DELETE,
+    STORE_DELETE_PREFIX
+};
+
+struct store_change {
+    enum store_change_kind kind;
+    enum store_family family;
+    struct slice key; /* Or the prefix. */
+    struct slice value;
+};
+
+/* Gives the batch's changes in order: start with `*place` 0. They last until the batch changes. */
+bool store_batch_next(const struct store_batch *batch, size_t *place, struct store_change *out);
 
 /* Empties the batch. Only a log back end calls this: all else writes through log_commit. */
 MUST_CHECK bool store_write(struct store *store, struct store_batch *batch, struct error *err);

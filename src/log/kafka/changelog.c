@@ -1,0 +1,381 @@
+#include "log/kafka/changelog.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "base/text.h"
+#include "log/kafka/cluster.h"
+#include "log/kafka/restore.h"
+#include "log/kafka/transactor.h"
+
+enum {
+    FORMAT_VERSION = 1, /* Of shipper.h, and of everything in the store. */
+    SLOT = 0,
+    DEFAULT_TOMBSTONE_LIFE_MS = 24 * 3600 * 1000
+};
+
+struct commit {
+    struct store_batch *batch;
+    struct commit *next;
+    bool is_done;
+    bool is_written;
+};
+
+struct changelog {
+    struct log *log;
+    struct arena arena;
+    const char *group;
+    const char *topic;
+    const char *session; /* Random: it tells this process's records from a successor's. */
+
+    /* Only the thread that leads a transaction uses these. */
+    struct transactor *transactor;
+    struct shipper shipper;
+    struct checkpoint checkpoint;
+    bool is_new;
+    struct commit *shipping;
+
+    pthread_mutex_t lock;
+    pthread_cond_t changed;
+    struct commit *waiting;
+    bool has_leader;
+    bool failed;
+    struct error failure;
+};
+
+bool changelog_check_group(const char *group, struct error *err)
+{
+    struct buffer topic = {0};
+
+    buffer_printf(&topic, "%s" CHANGELOG_SUFFIX, group);
+    bool is_valid = topics_check_name(buffer_text(&topic), err);
+
+    if (!is_valid) {
+        error_context(err, "setting \"group.id\"");
+    }
+    buffer_free(&topic);
+    return is_valid;
+}
+
+static bool create_topic(struct changelog *changelog, int64_t *tombstone_life_ms, struct error *err)
+{
+    /* Compaction leaves the newest segment alone, so segments are small. */
+    struct topic_spec spec = {
+        .name = changelog->topic,
+        .partitions = 1,
+        .replicas = TOPIC_DEFAULT,
+        .config = json_pack("{ssssss}", "cleanup.policy", "compact", "segment.bytes", "67108864",
+                            "max.message.bytes", "1048588"),
+    };
+    json_t *config = json_object();
+    bool is_ready = topics_create(changelog->log, &spec, err) &&
+                    topics_read_config(changelog->log, changelog->topic, config, err);
+    const char *policy = client_settings_text(config, "cleanup.policy");
+    const char *life = client_settings_text(config, "delete.retention.ms");
+
+    if (is_ready && policy && strcmp(policy, "compact") != 0) {
+        error_set(err, ERROR_CONFIG, "topic \"%s\" has cleanup.policy \"%s\"", changelog->topic,
+                  policy);
+        error_cause(err, "It holds Weir's state, which Kafka would then delete.");
+        error_hint(err, "Set its cleanup.policy to compact.");
+        is_ready = false;
+    }
+    if (!life || !text_to_integer(slice_of(life), tombstone_life_ms)) {
+        *tombstone_life_ms = DEFAULT_TOMBSTONE_LIFE_MS;
+    }
+    json_decref(spec.config);
+    json_decref(config);
+    return is_ready;
+}
+
+struct identity {
+    bool has_records;
+    uint64_t format;
+    uint64_t id;
+};
+
+static bool take_identity(void *context, const struct topic_record *first)
+{
+    struct identity *identity = context;
+    struct decoder decoder = {.rest = first->record.value};
+
+    identity->has_records = true;
+    if (slice_equal(first->record.key, slice_of(ENTRY_IDENTITY))) {
+        identity->format = decode_varint(&decoder);
+        identity->id = decode_varint(&decoder);
+    }
+    return false;
+}
+
+static bool check_identity(struct changelog *changelog, struct error *err)
+{
+    struct checkpoint *checkpoint = &changelog->checkpoint;
+    struct identity identity = {0};
+    struct offset_range range;
+    int64_t position = 0;
+
+    if (!topics_read_ranges(changelog->log, changelog->topic, &range, 1, err) ||
+        !kafka_scan(changelog->log, changelog->topic, &position, 1, take_identity, &identity,
+                    err)) {
+        return false;
+    }
+    if (identity.has_records && identity.format != FORMAT_VERSION) {
+        error_set(err, ERROR_STORAGE, "topic \"%s\" is not a changelog of format %d",
+                  changelog->topic, FORMAT_VERSION);
+        error_cause(err, "A later release wrote it, or another program, or its start was deleted.");
+        error_hint(err, "Run the release that wrote it, or choose another group.id.");
+        return false;
+    }
+    if (checkpoint->changelog_id &&
+        (checkpoint->changelog_id != identity.id || checkpoint->offset > range.end)) {
+        error_set(err, ERROR_CONFIG, "the data directory does not match topic \"%s\"",
+                  changelog->topic);
+        error_cause(err, "The topic has been deleted, or has lost records, since it was written.");
+        error_hint(err, "To go on with what Kafka holds now, set data.dir to an empty directory.");
+        return false;
+    }
+    changelog->is_new = !identity.has_records;
+    checkpoint->changelog_id = identity.id;
+    return true;
+}
+
+static bool fill_claim(void *context, struct error *err)
+{
+    struct changelog *changelog = context;
+    struct buffer identity = {0};
+
+    buffer_append_varint(&identity, FORMAT_VERSION);
+    buffer_append_varint(&identity, changelog->checkpoint.changelog_id);
+    bool is_sent =
+        (!changelog->is_new || transactor_send(changelog->transactor, slice_of(ENTRY_IDENTITY),
+                                               buffer_slice(&identity), err)) &&
+        transactor_send(changelog->transactor, slice_of(ENTRY_OWNER), slice_of(changelog->session),
+                        err);
+
+    buffer_free(&identity);
+    return is_sent;
+}
+
+struct succession {
+    const char *session;
+    bool has_successor;
+};
+
+static bool note_owner(void *context, const struct topic_record *found)
+{
+    struct succession *succession = context;
+
+    if (slice_equal(found->record.key, slice_of(ENTRY_OWNER))) {
+        succession->has_successor =
+            !slice_equal(found->record.value, slice_of(succession->session));
+    }
+    return true;
+}
+
+static bool check_no_successor(void *context, struct error *err)
+{
+    struct changelog *changelog = context;
+    struct succession succession = {.session = changelog->session};
+    int64_t position = changelog->checkpoint.offset;
+
+    return kafka_scan(changelog->log, changelog->topic, &position, 1, note_owner, &succession,
+                      err) &&
+           (!succession.has_successor || producer_refuse_fenced(changelog->group, err));
+}
+
+static uint64_t random_id(void)
+{
+    uint64_t id;
+
+    arc4random_buf(&id, sizeof id);
+    return id | 1;
+}
+
+/* The claim comes before the replay, which may be long, so that a predecessor soon sees it. */
+static bool take_over(struct changelog *changelog, struct wait *wait, struct error *err)
+{
+    int64_t tombstone_life_ms;
+    int64_t claim_end;
+
+    while (!create_topic(changelog, &tombstone_life_ms, err)) {
+        if (!wait_goes_on(wait, err)) {
+            return false;
+        }
+    }
+    if (!checkpoint_read(changelog->log->store, &changelog->checkpoint, err) ||
+        !transactor_start(changelog->transactor, wait, err)) {
+        return false;
+    }
+    while (!check_identity(changelog, err)) {
+        if (!wait_goes_on(wait, err)) {
+            return false;
+        }
+    }
+    if (changelog->is_new) {
+        changelog->checkpoint.changelog_id = random_id();
+    }
+    changelog->shipper.seed = changelog->checkpoint.changelog_id;
+    return transactor_run(changelog->transactor, fill_claim, changelog, wait, &claim_end, err) &&
+           restore_store(changelog->topic, tombstone_life_ms, &changelog->shipper,
+                         &changelog->checkpoint, wait, err);
+}
+
+struct changelog *changelog_open(struct log *log, const char *group, struct wait *wait,
+                                 struct error *err)
+{
+    struct changelog *changelog = memory_alloc(1, sizeof *changelog);
+    struct arena *arena = &changelog->arena;
+
+    changelog->log = log;
+    changelog->group = arena_string(arena, group);
+    changelog->topic = arena_printf(arena, "%s" CHANGELOG_SUFFIX, group);
+    changelog->session = arena_printf(arena, "%016" PRIx64, random_id());
+    changelog->shipper.store = log->store;
+    /* A source task's id ends in a dash and a number, so this is none of theirs. */
+    struct transactor_spec spec = {.topic = changelog->topic,
+                                   .partition = SLOT,
+                                   .transactional_id =
+                                       arena_printf(arena, "%s-weir-slot%d", group, SLOT),
+                                   .check_no_successor = check_no_successor,
+                                   .context = changelog};
+
+    changelog->transactor = transactor_create(log, &spec);
+    pthread_mutex_init(&changelog->lock, NULL);
+    pthread_cond_init(&changelog->changed, NULL);
+    if (!take_over(changelog, wait, err)) {
+        changelog_close(changelog);
+        return NULL;
+    }
+    return changelog;
+}
+
+void changelog_close(struct changelog *changelog)
+{
+    transactor_destroy(changelog->transactor);
+    shipper_free(&changelog->shipper);
+    arena_free(&changelog->arena);
+    free(changelog);
+}
+
+static bool fill_commits(void *context, struct error *err)
+{
+    struct changelog *changelog = context;
+
+    for (struct commit *commit = changelog->shipping; commit; commit = commit->next) {
+        if (!shipper_send(&changelog->shipper, commit->batch, transactor_send,
+                          changelog->transactor, err)) {
+            return false;
+        }
+    }
+    return transactor_send(changelog->transactor, slice_of(ENTRY_COMMIT), slice_of(""), err);
+}
+
+/* The checkpoint goes with the last batch, so a crash before that replays them all. */
+static bool ship(struct changelog *changelog, struct error *err)
+{
+    struct wait wait = wait_begin(changelog->log, NULL);
+    int64_t end;
+
+    if (!transactor_run(changelog->transactor, fill_commits, changelog, &wait, &end, err)) {
+        return false;
+    }
+    changelog->checkpoint.offset = end;
+    changelog->checkpoint.as_of_ms = clock_wall_ms();
+    for (struct commit *commit = changelog->shipping; commit; commit = commit->next) {
+        if (!commit->next) {
+            shipper_settle(&changelog->shipper, commit->batch);
+            checkpoint_put(&changelog->checkpoint, commit->batch);
+        }
+        if (!store_write(changelog->log->store, commit->batch, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* A batch that deletes a prefix needs the earlier ones in the store, so it starts a transaction. */
+static struct commit *take_waiting(struct changelog *changelog)
+{
+    struct commit *first = changelog->waiting;
+    struct commit *last = first;
+
+    while (last->next && !store_batch_deletes_prefixes(last->next->batch)) {
+        last = last->next;
+    }
+    changelog->waiting = last->next;
+    last->next = NULL;
+    return first;
+}
+
+static void fail_for_good(struct changelog *changelog, const struct error *err)
+{
+    struct error *failure = &changelog->failure;
+
+    changelog->failed = true;
+    *failure = *err;
+    if (err->code == ERROR_CONFLICT) {
+        error_set(failure, ERROR_STORAGE, "another Weir has taken over group.id \"%s\"",
+                  changelog->group);
+        error_cause(failure, "This one is fenced, and commits nothing more.");
+        error_hint(failure, "Stop one of them, or give each a group.id of its own.");
+    }
+    /* The outcome may be unknown, so nobody should take it for a failure that passes. */
+    failure->code = ERROR_STORAGE;
+    logger_report(changelog->log->is_interrupted ? LOGGER_WARNING : LOGGER_ERROR, failure);
+}
+
+/* It is called with the lock, and lets go of it while it works. */
+static void lead(struct changelog *changelog)
+{
+    bool is_written = !changelog->failed;
+    struct error err;
+
+    changelog->shipping = take_waiting(changelog);
+    if (is_written) {
+        changelog->has_leader = true;
+        pthread_mutex_unlock(&changelog->lock);
+        is_written = ship(changelog, &err);
+        pthread_mutex_lock(&changelog->lock);
+        changelog->has_leader = false;
+        if (!is_written) {
+            fail_for_good(changelog, &err);
+        }
+    }
+    for (struct commit *commit = changelog->shipping; commit; commit = commit->next) {
+        commit->is_done = true;
+        commit->is_written = is_written;
+    }
+    changelog->shipping = NULL;
+    pthread_cond_broadcast(&changelog->changed);
+}
+
+bool changelog_commit(struct changelog *changelog, struct store_batch *state, struct error *err)
+{
+    struct commit commit = {.batch = state};
+    struct commit **link = &changelog->waiting;
+
+    if (store_batch_is_empty(state)) {
+        return true;
+    }
+    pthread_mutex_lock(&changelog->lock);
+    while (*link) {
+        link = &(*link)->next;
+    }
+    *link = &commit;
+    while (!commit.is_done) {
+        if (changelog->has_leader) {
+            pthread_cond_wait(&changelog->changed, &changelog->lock);
+        } else {
+            lead(changelog);
+        }
+    }
+    if (!commit.is_written) {
+        *err = changelog->failure;
+        store_batch_clear(state);
+    }
+    pthread_mutex_unlock(&changelog->lock);
+    return commit.is_written;
+}

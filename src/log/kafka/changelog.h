@@ -1,0 +1,25 @@
+/*
+ * changelog.h - the store's contents, as a compacted Kafka topic.
+ *
+ * A commit is a transaction, and then the same write to the store, with a checkpoint that says
+ * how far the store has come. Commits that arrive during a transaction share the next one.
+ * Opening fences any other Weir of the group, and replays what the store lacks.
+ *
+ * One partition holds one slot's state, under a transactional id of its own. A node has slot 0.
+ *
+ * Threads: any.
+ */
+#pragma once
+
+#include "log/kafka/wait.h"
+
+struct changelog;
+
+/* Whether a topic can be named after the group. */
+MUST_CHECK bool changelog_check_group(const char *group, struct error *err);
+struct changelog *changelog_open(struct log *log, const char *group, struct wait *wait,
+                                 struct error *err);
+/* As log_commit. */
+MUST_CHECK bool changelog_commit(struct changelog *changelog, struct store_batch *state,
+                                 struct error *err);
+void changelog_close(struct changelog *changelog);

@@ -1,0 +1,252 @@
+#include "log/kafka/transactor.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "log/kafka/cluster.h"
+
+enum {
+    STEP_MS = 500,
+    FULL_QUEUE_WAIT_MS = 50
+};
+
+/* What it takes to try again. */
+enum remedy {
+    REMEDY_NONE,
+    REMEDY_ABORT,
+    REMEDY_NEW_PRODUCER
+};
+
+struct transactor {
+    struct log *log;
+    struct transactor_spec spec;
+    struct client *client;
+    rd_kafka_topic_t *topic;
+    int64_t timeout_ms;
+
+    struct wait *wait;
+    enum remedy remedy;
+    int64_t begun_ms;
+    int64_t end;      /* After the last record delivered. */
+    int64_t seen_end; /* As of the last look for progress. */
+};
+
+struct transactor *transactor_create(struct log *log, const struct transactor_spec *spec)
+{
+    struct transactor *transactor = memory_alloc(1, sizeof *transactor);
+
+    transactor->log = log;
+    transactor->spec = *spec;
+    return transactor;
+}
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *opaque)
+{
+    struct transactor *transactor = ((struct client *)opaque)->owner;
+
+    (void)handle;
+    if (transactor && !message->err && message->offset >= transactor->end) {
+        transactor->end = message->offset + 1;
+    }
+}
+
+static void configure(rd_kafka_conf_t *conf, void *owner)
+{
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+    ((struct transactor *)owner)->timeout_ms = client_conf_number(conf, "transaction.timeout.ms");
+}
+
+static bool open_producer(struct transactor *transactor, struct error *err)
+{
+    struct log *log = transactor->log;
+    const char *timeout = client_settings_text(log->settings, "producer.transaction.timeout.ms");
+    struct client_spec spec = {
+        .role = CLIENT_PRODUCER,
+        .settings = cluster_own_settings(log),
+        .client_id = "weir-changelog",
+        /* The broker often asks for a retry while it finishes the transaction before. */
+        .defaults =
+            (const struct native_setting[]){
+                {"retry.backoff.ms", "5"},
+                {0},
+            },
+        .fixed =
+            (const struct native_setting[]){
+                {"transactional.id", transactor->spec.transactional_id},
+                {"transaction.timeout.ms", timeout ? timeout : "300000"},
+                {"message.timeout.ms", "0"},
+                {"compression.type", "lz4"},
+                {"queue.buffering.max.kbytes", "4096"},
+                {"queue.buffering.max.messages", "20000"},
+                {"batch.num.messages", "5000"},
+                {0},
+            },
+        .configure = configure,
+        .owner = transactor,
+    };
+
+    transactor->client = client_open(log, &spec, err);
+    json_decref(spec.settings);
+    if (transactor->client) {
+        transactor->topic =
+            rd_kafka_topic_new(transactor->client->handle, transactor->spec.topic, NULL);
+    }
+    return transactor->client != NULL;
+}
+
+static void close_producer(struct transactor *transactor)
+{
+    if (transactor->client) {
+        rd_kafka_purge(transactor->client->handle, RD_KAFKA_PURGE_F_QUEUE |
+                                                       RD_KAFKA_PURGE_F_INFLIGHT |
+                                                       RD_KAFKA_PURGE_F_NON_BLOCKING);
+        rd_kafka_poll(transactor->client->handle, 0);
+        rd_kafka_topic_destroy(transactor->topic);
+        client_close(transactor->client);
+        transactor->client = NULL;
+    }
+}
+
+void transactor_destroy(struct transactor *transactor)
+{
+    close_producer(transactor);
+    free(transactor);
+}
+
+/* Whether to go on waiting. */
+static bool be_patient(struct transactor *transactor, struct error *err)
+{
+    rd_kafka_poll(transactor->client->handle, 0);
+    if (transactor->seen_end != transactor->end) {
+        transactor->seen_end = transactor->end;
+        wait_note_progress(transactor->wait);
+        return true;
+    }
+    client_refuse_waiting(transactor->client, err, "waiting for Kafka to commit to topic \"%s\"",
+                          transactor->spec.topic);
+    return wait_goes_on(transactor->wait, err);
+}
+
+/* Sets the error and the remedy. */
+static bool refuse(struct transactor *transactor, const char *reason, struct error *err)
+{
+    char detail[512];
+    rd_kafka_resp_err_t fatal =
+        rd_kafka_fatal_error(transactor->client->handle, detail, sizeof detail);
+    bool is_fenced = fatal == RD_KAFKA_RESP_ERR__FENCED ||
+                     fatal == RD_KAFKA_RESP_ERR_PRODUCER_FENCED ||
+                     fatal == RD_KAFKA_RESP_ERR_INVALID_PRODUCER_EPOCH;
+
+    /* The broker also fences a producer whose transaction has timed out. */
+    if (is_fenced && clock_steady_ms() - transactor->begun_ms < transactor->timeout_ms) {
+        transactor->remedy = REMEDY_NONE;
+        return producer_refuse_fenced(transactor->spec.transactional_id, err);
+    }
+    transactor->remedy = fatal ? REMEDY_NEW_PRODUCER : REMEDY_ABORT;
+    error_set(err, ERROR_UNAVAILABLE, "Kafka turned down a transaction on topic \"%s\"",
+              transactor->spec.topic);
+    error_cause(err, "%s.", fatal ? detail : reason);
+    return false;
+}
+
+/* Makes one of librdkafka's resumable calls until it has an outcome. */
+static bool complete(struct transactor *transactor, rd_kafka_error_t *(*call)(rd_kafka_t *, int),
+                     struct error *err)
+{
+    rd_kafka_error_t *outcome;
+
+    while ((outcome = call(transactor->client->handle, STEP_MS))) {
+        bool goes_on = rd_kafka_error_is_retriable(outcome)
+                           ? be_patient(transactor, err)
+                           : refuse(transactor, rd_kafka_error_string(outcome), err);
+
+        rd_kafka_error_destroy(outcome);
+        if (!goes_on) {
+            return false;
+        }
+    }
+    client_note_success(transactor->client);
+    return true;
+}
+
+bool transactor_start(struct transactor *transactor, struct wait *wait, struct error *err)
+{
+    transactor->wait = wait;
+    return open_producer(transactor, err) && complete(transactor, rd_kafka_init_transactions, err);
+}
+
+bool transactor_send(void *context, struct slice key, struct slice value, struct error *err)
+{
+    struct transactor *transactor = context;
+
+    while (rd_kafka_produce(transactor->topic, transactor->spec.partition, RD_KAFKA_MSG_F_COPY,
+                            (void *)value.data, value.length, key.data, key.length, NULL) != 0) {
+        rd_kafka_resp_err_t code = rd_kafka_last_error();
+
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+            return refuse(transactor, rd_kafka_err2str(code), err);
+        }
+        rd_kafka_poll(transactor->client->handle, FULL_QUEUE_WAIT_MS);
+        if (!be_patient(transactor, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool begin(struct transactor *transactor, struct error *err)
+{
+    rd_kafka_error_t *outcome = rd_kafka_begin_transaction(transactor->client->handle);
+    bool has_begun = !outcome || refuse(transactor, rd_kafka_error_string(outcome), err);
+
+    rd_kafka_error_destroy(outcome);
+    return has_begun;
+}
+
+static bool replace_producer(struct transactor *transactor, struct error *err)
+{
+    close_producer(transactor);
+    while (!transactor->spec.check_no_successor(transactor->spec.context, err)) {
+        if (!wait_goes_on(transactor->wait, err)) {
+            return false;
+        }
+    }
+    return transactor_start(transactor, transactor->wait, err);
+}
+
+/* Gets ready for another attempt, if the last failure allows one. */
+static bool recover(struct transactor *transactor, struct error *err)
+{
+    bool is_ready = false;
+
+    while (!is_ready && transactor->remedy != REMEDY_NONE && wait_goes_on(transactor->wait, err)) {
+        enum remedy remedy = transactor->remedy;
+
+        transactor->remedy = REMEDY_NONE;
+        usleep(STEP_MS * 1000);
+        is_ready = remedy == REMEDY_ABORT ? complete(transactor, rd_kafka_abort_transaction, err)
+                                          : replace_producer(transactor, err);
+        if (transactor->remedy == REMEDY_ABORT) {
+            transactor->remedy = REMEDY_NEW_PRODUCER;
+        }
+    }
+    return is_ready;
+}
+
+bool transactor_run(struct transactor *transactor, bool (*fill)(void *context, struct error *err),
+                    void *context, struct wait *wait, int64_t *end, struct error *err)
+{
+    transactor->wait = wait;
+    do {
+        transactor->remedy = REMEDY_NONE;
+        transactor->begun_ms = clock_steady_ms();
+        if (begin(transactor, err) && fill(context, err) &&
+            complete(transactor, rd_kafka_commit_transaction, err)) {
+            wait_note_progress(wait);
+            *end = transactor->end;
+            return true;
+        }
+    } while (recover(transactor, err));
+    return false;
+}
