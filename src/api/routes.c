@@ -1,17 +1,11 @@
 #include "api/api.h"
 
-#include "api/connect/connectors.h"
+#include "api/connect/handlers.h"
 #include "api/ksql/statements.h"
 #include "api/v1/views.h"
 
 const struct http_route api_connect_routes[] = {
-    {"GET", "/", connect_get_root},
-    {"GET", "/connectors", connect_list_connectors},
-    {"POST", "/connectors", connect_create_connector},
-    {"GET", "/connectors/*", connect_get_connector},
-    {"DELETE", "/connectors/*", connect_delete_connector},
-    {"GET", "/connectors/*/config", connect_get_config},
-    {"GET", "/connectors/*/status", connect_get_status},
+    {"*", "/**", connect_dispatch},
     {0},
 };
 

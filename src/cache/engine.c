@@ -477,6 +477,12 @@ void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena
 {
     hold(engine);
     const struct table *table = objects_table(&engine->objects, id);
+
+    if (!table) {
+        *out = (struct table_status){0};
+        release(engine);
+        return;
+    }
     const struct mirror *mirror = table->mirror ? table->mirror : table->incoming;
     struct error unused;
 

@@ -50,7 +50,7 @@ struct table_status {
     struct error failure;
 };
 
-/* The schema is copied to `arena`. */
+/* The schema is copied to `arena`. A table that is not there has a zeroed status. */
 void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena,
                          struct table_status *out);
 /* The bytes on disk of a view's rows and its operators' state. */

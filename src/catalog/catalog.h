@@ -5,7 +5,8 @@
  * it tells the engine or a connector, and tells them everything again at each
  * start. So a statement happens whole or not at all.
  *
- * Threads: any. Changes run one at a time, and may wait for a database.
+ * Threads: any. Statements about views and tables run one at a time, and may wait for a
+ * database. Connectors do not wait for them: see roster.h.
  */
 #pragma once
 
@@ -18,6 +19,7 @@ struct catalog;
 
 /* Adds what is stored to the engine, and recovers it. The arguments must outlive the catalog. */
 struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err);
+/* Call it before requests are served. */
 void catalog_start_connectors(struct catalog *catalog);
 /* Makes connectors, and statements that wait for a database, end soon. */
 void catalog_interrupt(struct catalog *catalog);
@@ -27,9 +29,12 @@ void catalog_interrupt(struct catalog *catalog);
  */
 void catalog_close(struct catalog *catalog, bool is_final);
 
-/* Returns the statement's result as a ksqlDB entity, or NULL. */
+/*
+ * Returns the statement's result as a ksqlDB entity, or NULL. A refusal that may be too long
+ * for an error is appended to `long_message`, which then says it better.
+ */
 json_t *catalog_execute(struct catalog *catalog, const struct sql_statement *statement,
-                        struct error *err);
+                        struct buffer *long_message, struct error *err);
 /*
  * Runs a statement of a start-up script. An object that exists as written is left
  * alone, and one that differs is replaced. Call it before connectors are started.
@@ -38,14 +43,3 @@ MUST_CHECK bool catalog_ensure(struct catalog *catalog, const struct sql_stateme
                                struct error *err);
 /* The statement's text with any secrets taken out, in `arena`. */
 const char *catalog_shown_text(const struct sql_statement *statement, struct arena *arena);
-
-/* `config` is an object of strings. Warnings are added to the array, as strings. */
-MUST_CHECK bool catalog_create_connector(struct catalog *catalog, const char *name, json_t *config,
-                                         json_t *warnings, struct error *err);
-MUST_CHECK bool catalog_drop_connector(struct catalog *catalog, const char *name, json_t *warnings,
-                                       struct error *err);
-
-/* These never wait for a statement. Each gives a new value, in the shape of Connect's API. */
-json_t *catalog_connector_names(struct catalog *catalog);
-json_t *catalog_connector_info(struct catalog *catalog, const char *name, struct error *err);
-json_t *catalog_connector_status(struct catalog *catalog, const char *name, struct error *err);

@@ -1,68 +1,39 @@
 #include "catalog/connectors.h"
 
-#include <ctype.h>
-#include <inttypes.h>
 #include <strings.h>
 
 #include "base/logger.h"
-#include "base/text.h"
-#include "catalog/views.h"
 
+/* Each of them takes a thread from requests about other connectors. */
 enum {
-    LONGEST_NAME = 255
+    MOST_WAITERS = 16
 };
 
 struct connector_entry *connectors_find(const struct catalog *catalog, const char *name,
-                                        struct error *err)
+                                        enum name_rule rule)
 {
-    struct suggestion suggestion = {.wanted = name};
+    struct connector_entry *similar = NULL;
+    size_t similar_count = 0;
 
-    /* No two names differ only in case, so an exact match is the only one. */
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
-        if (strcasecmp(entry->spec.name, name) == 0) {
+        if (strcmp(entry->spec.name, name) == 0) {
             return entry;
         }
-        suggestion_offer(&suggestion, entry->spec.name);
+        if ((entry->is_folded || rule != NAME_AS_IN_ROUTES) &&
+            strcasecmp(entry->spec.name, name) == 0) {
+            similar = entry;
+            similar_count++;
+        }
     }
-    error_set(err, ERROR_NOT_FOUND, "Connector %s not found", name);
-    if (suggestion.best) {
-        error_hint(err, "Did you mean \"%s\"?", suggestion.best);
-    }
-    return NULL;
+    return similar_count == 1 || rule == NAME_AS_IN_CREATE ? similar : NULL;
 }
 
-/* A new object, with the name that Connect puts in every config. */
-static json_t *named_config(const char *name, json_t *config)
+void connector_entry_release(struct connector_entry *entry)
 {
-    json_t *named = json_copy(config);
-
-    json_object_set_new(named, "name", json_string(name));
-    return named;
-}
-
-static struct connector_entry *open_entry(struct catalog *catalog,
-                                          const struct connector_spec *spec, struct error *err)
-{
-    struct connector_entry *entry = memory_alloc(1, sizeof *entry);
-
-    entry->spec = (struct connector_spec){.id = spec->id,
-                                          .is_new = spec->is_new,
-                                          .has_feed = spec->has_feed,
-                                          .name = arena_string(&entry->arena, spec->name),
-                                          .instance = arena_string(&entry->arena, spec->instance),
-                                          .config = named_config(spec->name, spec->config)};
-    entry->connector = connector_open(catalog->worker, &entry->spec, err);
-    if (!entry->connector) {
-        connector_entry_destroy(entry);
-        return NULL;
+    if (--entry->holder_count > 0) {
+        return;
     }
-    return entry;
-}
-
-void connector_entry_destroy(struct connector_entry *entry)
-{
     if (entry->connector) {
-        connector_stop(entry->connector);
         connector_release(entry->connector);
     }
     json_decref(entry->spec.config);
@@ -70,41 +41,182 @@ void connector_entry_destroy(struct connector_entry *entry)
     free(entry);
 }
 
-static void request_barrier(void *context, uint64_t ticket)
+/* The caller holds the list lock. */
+static struct connector_entry *reserve(struct catalog *catalog, const char *name)
 {
-    capture_barrier(context, ticket);
-}
-
-static void install(struct catalog *catalog, struct connector_entry *entry)
-{
+    struct connector_entry *entry = memory_alloc(1, sizeof *entry);
     struct connector_entry **link = &catalog->connectors;
 
-    struct capture *capture = connector_capture(entry->connector);
-
-    if (capture) {
-        engine_add_feed(catalog->engine, entry->spec.id, capture_feed(capture),
-                        (struct barrier_source){request_barrier, capture});
-    }
-    if (catalog->connectors_run) {
-        connector_start(entry->connector);
-    }
-    pthread_mutex_lock(&catalog->connectors_lock);
+    entry->spec.name = arena_string(&entry->arena, name);
+    entry->holder_count = 2; /* The list, and the caller. */
+    pthread_mutex_init(&entry->turn, NULL);
+    pthread_mutex_init(&entry->capture_lock, NULL);
+    pthread_mutex_lock(&entry->turn);
     while (*link) {
         link = &(*link)->next;
     }
     *link = entry;
-    pthread_mutex_unlock(&catalog->connectors_lock);
+    return entry;
 }
 
-/* Removes every trace of the connector, and frees the entry. */
-static bool erase(struct catalog *catalog, struct connector_entry *entry, json_t *warnings,
-                  struct error *err)
+static bool await_turn(struct connector_entry *entry, struct error *err)
 {
+    bool has_room = ++entry->waiter_count <= MOST_WAITERS;
+
+    if (has_room) {
+        pthread_mutex_lock(&entry->turn);
+    } else {
+        error_set(err, ERROR_CONFLICT,
+                  "Cannot complete request momentarily because %d earlier changes to connector %s "
+                  "are waiting",
+                  MOST_WAITERS, entry->spec.name);
+    }
+    entry->waiter_count--;
+    return has_room;
+}
+
+struct connector_entry *connectors_claim(struct catalog *catalog, const char *name,
+                                         enum name_rule rule, bool reserves, struct error *err)
+{
+    for (;;) {
+        pthread_mutex_lock(&catalog->list_lock);
+
+        struct connector_entry *entry = connectors_find(catalog, name, rule);
+
+        if (!entry) {
+            entry = reserves ? reserve(catalog, name) : NULL;
+            pthread_mutex_unlock(&catalog->list_lock);
+            error_set(err, ERROR_NOT_FOUND, "Connector %s not found", name);
+            return entry;
+        }
+        entry->holder_count++;
+        pthread_mutex_unlock(&catalog->list_lock);
+
+        bool has_turn = await_turn(entry, err);
+
+        if (has_turn && entry->is_listed) {
+            return entry;
+        }
+        /* It was dropped meanwhile, or could not be made. */
+        if (has_turn) {
+            pthread_mutex_unlock(&entry->turn);
+        }
+        connector_entry_release(entry);
+        if (!has_turn) {
+            return NULL;
+        }
+    }
+}
+
+static void unlink_entry(struct catalog *catalog, struct connector_entry *entry)
+{
+    struct connector_entry **link = &catalog->connectors;
+
+    pthread_mutex_lock(&catalog->list_lock);
+    while (*link != entry) {
+        link = &(*link)->next;
+    }
+    *link = entry->next;
+    entry->holder_count--;
+    pthread_mutex_unlock(&catalog->list_lock);
+}
+
+void connectors_yield(struct catalog *catalog, struct connector_entry *entry)
+{
+    bool is_listed = entry->is_listed;
+
+    if (!is_listed) {
+        unlink_entry(catalog, entry);
+    }
+    pthread_mutex_unlock(&entry->turn);
+    if (is_listed && catalog->connectors_run) {
+        connector_settle(entry->connector);
+    }
+    connector_entry_release(entry);
+}
+
+bool connectors_open(struct catalog *catalog, struct connector_entry *entry,
+                     const struct connector_spec *spec, struct error *err)
+{
+    struct connector *connector = connector_open(catalog->worker, spec, err);
+
+    if (!connector) {
+        return false;
+    }
+    pthread_mutex_lock(&catalog->list_lock);
+    entry->spec.id = spec->id;
+    entry->spec.instance = arena_string(&entry->arena, spec->instance);
+    entry->spec.config = json_incref(spec->config);
+    entry->spec.target = spec->target;
+    entry->spec.has_feed = spec->has_feed;
+    entry->connector = connector;
+    entry->capture = connector_capture(connector);
+    if (catalog->is_interrupted) {
+        connector_interrupt(connector);
+    }
+    pthread_mutex_unlock(&catalog->list_lock);
+    return true;
+}
+
+static void request_barrier(void *capture, uint64_t ticket)
+{
+    capture_barrier(capture, ticket);
+}
+
+void connectors_install(struct catalog *catalog, struct connector_entry *entry)
+{
+    if (entry->capture) {
+        engine_add_feed(catalog->engine, entry->spec.id, capture_feed(entry->capture),
+                        (struct barrier_source){request_barrier, entry->capture});
+    }
+    if (catalog->connectors_run) {
+        connector_start(entry->connector);
+    }
+    pthread_mutex_lock(&catalog->list_lock);
+    entry->is_listed = true;
+    pthread_mutex_unlock(&catalog->list_lock);
+}
+
+bool connectors_store(struct catalog *catalog, struct connector_entry *entry, json_t *config,
+                      enum connector_target target, bool is_whole, struct error *err)
+{
+    struct store_batch *batch = store_batch_create(catalog->store);
+    struct connector_spec spec = entry->spec;
+
+    spec.config = config;
+    spec.target = target;
+    entries_put_connector(batch, &spec, entry->is_folded, is_whole);
+
+    bool stored = entries_commit(catalog, batch, err);
+
+    store_batch_destroy(batch);
+    if (stored) {
+        json_t *old_config = entry->spec.config;
+
+        pthread_mutex_lock(&catalog->list_lock);
+        entry->spec.config = json_incref(config);
+        entry->spec.target = target;
+        pthread_mutex_unlock(&catalog->list_lock);
+        json_decref(old_config);
+    }
+    return stored;
+}
+
+bool connectors_erase(struct catalog *catalog, struct connector_entry *entry, json_t *warnings,
+                      struct error *err)
+{
+    struct store_batch *batch = store_batch_create(catalog->store);
+
     connector_stop(entry->connector);
+    pthread_mutex_lock(&entry->capture_lock);
     connector_drop(entry->connector, warnings);
-    entries_delete(catalog, entry->spec.id);
-    connector_entry_destroy(entry);
-    return entries_commit(catalog, err);
+    pthread_mutex_unlock(&entry->capture_lock);
+    entries_delete(batch, entry->spec.id);
+
+    bool erased = entries_commit(catalog, batch, err);
+
+    store_batch_destroy(batch);
+    return erased;
 }
 
 void connectors_discard(struct catalog *catalog, struct connector_entry *entry)
@@ -112,199 +224,31 @@ void connectors_discard(struct catalog *catalog, struct connector_entry *entry)
     json_t *warnings = json_array();
     struct error err;
 
-    if (!erase(catalog, entry, warnings, &err)) {
+    if (!connectors_erase(catalog, entry, warnings, &err)) {
         logger_report(LOGGER_ERROR, &err);
     }
     json_decref(warnings);
 }
 
-bool connectors_restore(struct catalog *catalog, const struct connector_spec *spec, bool is_whole,
-                        struct error *err)
+bool connectors_restore(struct catalog *catalog, const struct connector_spec *spec, bool is_folded,
+                        bool is_whole, struct error *err)
 {
-    struct connector_entry *entry = open_entry(catalog, spec, err);
+    pthread_mutex_lock(&catalog->list_lock);
 
-    if (!entry) {
+    struct connector_entry *entry = reserve(catalog, spec->name);
+
+    entry->is_folded = is_folded;
+    pthread_mutex_unlock(&catalog->list_lock);
+
+    bool opened = connectors_open(catalog, entry, spec, err);
+
+    if (!opened) {
         error_context(err, "restoring connector \"%s\"", spec->name);
-        return false;
-    }
-    if (is_whole) {
-        install(catalog, entry);
+    } else if (is_whole) {
+        connectors_install(catalog, entry);
     } else {
         connectors_discard(catalog, entry);
     }
-    return true;
-}
-
-static bool check_new_name(struct catalog *catalog, const char *name, struct error *err)
-{
-    bool is_valid = name[0] && strlen(name) <= LONGEST_NAME;
-
-    for (const char *next = name; *next; next++) {
-        is_valid = is_valid && !iscntrl((uint8_t)*next);
-    }
-    if (!is_valid) {
-        error_set(err, ERROR_INVALID, "invalid connector name");
-        error_hint(err, "Use 1 to %d bytes, with no control characters.", LONGEST_NAME);
-        return false;
-    }
-    if (connectors_find(catalog, name, err)) {
-        error_set(err, ERROR_CONFLICT, "Connector %s already exists", name);
-        return false;
-    }
-    return true;
-}
-
-static void set_creating(struct catalog *catalog, struct connector *connector)
-{
-    pthread_mutex_lock(&catalog->connectors_lock);
-    catalog->creating = connector;
-    if (connector && catalog->is_interrupted) {
-        connector_interrupt(connector);
-    }
-    pthread_mutex_unlock(&catalog->connectors_lock);
-}
-
-static bool create_in_database(struct catalog *catalog, struct connector *connector,
-                               json_t *warnings, struct error *err)
-{
-    set_creating(catalog, connector);
-    bool created = !connector_capture(connector) ||
-                   capture_create(connector_capture(connector), warnings, err);
-
-    set_creating(catalog, NULL);
-    return created;
-}
-
-static bool store_entry(struct catalog *catalog, const struct connector_entry *entry, bool is_whole,
-                        struct error *err)
-{
-    entries_put_connector(catalog, &entry->spec, is_whole);
-    return entries_commit(catalog, err);
-}
-
-static bool check_config(struct catalog *catalog, const char *name, json_t *values, bool *has_feed,
-                         struct error *err)
-{
-    json_t *named = named_config(name, values);
-    struct connector_config *config =
-        connector_config_read(worker_config_of(catalog->worker), named, err);
-
-    json_decref(named);
-    if (!config) {
-        return false;
-    }
-    const struct plugin *plugin = config->connector.plugin;
-
-    *has_feed = plugin->kind == PLUGIN_SOURCE && plugin->source->capture;
-    connector_config_destroy(config);
-    return true;
-}
-
-bool connectors_create(struct catalog *catalog, const char *name, json_t *config, json_t *warnings,
-                       struct error *err)
-{
-    char instance[17];
-
-    if (!check_new_name(catalog, name, err)) {
-        return false;
-    }
-    snprintf(instance, sizeof instance, "%08" PRIx32 "%08" PRIx32, arc4random(), arc4random());
-    struct connector_spec spec = {.name = name, .instance = instance, .is_new = true};
-
-    if (!check_config(catalog, name, config, &spec.has_feed, err)) {
-        return false;
-    }
-    spec.id = entries_new_id(catalog);
-    spec.config = config;
-    struct connector_entry *entry = open_entry(catalog, &spec, err);
-
-    if (!entry) {
-        return false;
-    }
-    /* The first record lets a later start remove a slot that a crash here would leave. */
-    if (!store_entry(catalog, entry, false, err) ||
-        !create_in_database(catalog, entry->connector, warnings, err) ||
-        !store_entry(catalog, entry, true, err)) {
-        connectors_discard(catalog, entry);
-        return false;
-    }
-    install(catalog, entry);
-    connector_settle(entry->connector);
-    logger_write(LOGGER_INFO, "created connector \"%s\"", name);
-    return true;
-}
-
-static bool swap_connector(struct catalog *catalog, struct connector_entry *entry,
-                           const struct connector_spec *spec, struct error *err)
-{
-    struct capture *capture = connector_capture(entry->connector);
-    bool has_feed;
-
-    if (!check_config(catalog, spec->name, spec->config, &has_feed, err) ||
-        (capture && !capture_check_config(capture, spec->config, err))) {
-        error_context(err, "cannot change the config of connector \"%s\"", spec->name);
-        return false;
-    }
-    json_decref(entry->spec.config);
-    entry->spec.config = json_incref(spec->config);
-    connector_reconfigure(entry->connector, spec->config);
-    connector_settle(entry->connector);
-    logger_write(LOGGER_INFO, "changed the config of connector \"%s\"", spec->name);
-    return store_entry(catalog, entry, true, err);
-}
-
-bool connectors_reconfigure(struct catalog *catalog, struct connector_entry *entry, json_t *config,
-                            struct error *err)
-{
-    struct connector_spec spec = entry->spec;
-
-    spec.config = named_config(spec.name, config);
-    bool succeeded =
-        json_equal(spec.config, entry->spec.config) || swap_connector(catalog, entry, &spec, err);
-
-    json_decref(spec.config);
-    return succeeded;
-}
-
-static bool check_unused(const struct catalog *catalog, const struct connector_entry *entry,
-                         struct error *err)
-{
-    struct buffer readers = {0};
-
-    for (const struct view_entry *view = catalog->views; view; view = view->next) {
-        if (views_reads_connector(catalog, view, entry)) {
-            buffer_printf(&readers, "%s\"%s\"", readers.length ? ", " : "", view->spec.name);
-        }
-    }
-    bool is_unused = readers.length == 0;
-
-    if (!is_unused) {
-        error_set(err, ERROR_CONFLICT, "cannot drop connector \"%s\"", entry->spec.name);
-        error_cause(err, "These views read its tables: %s.", buffer_text(&readers));
-        error_hint(err, "Drop them first, with DROP MATERIALIZED VIEW.");
-    }
-    buffer_free(&readers);
-    return is_unused;
-}
-
-bool connectors_drop(struct catalog *catalog, struct connector_entry *entry, json_t *warnings,
-                     struct error *err)
-{
-    struct connector_entry **link = &catalog->connectors;
-
-    if (!check_unused(catalog, entry, err) || !store_entry(catalog, entry, false, err)) {
-        return false;
-    }
-    pthread_mutex_lock(&catalog->connectors_lock);
-    while (*link != entry) {
-        link = &(*link)->next;
-    }
-    *link = entry->next;
-    pthread_mutex_unlock(&catalog->connectors_lock);
-    connector_stop(entry->connector);
-    if (entry->spec.has_feed) {
-        engine_drop_feed(catalog->engine, entry->spec.id);
-    }
-    logger_write(LOGGER_INFO, "dropping connector \"%s\"", entry->spec.name);
-    return erase(catalog, entry, warnings, err);
+    connectors_yield(catalog, entry);
+    return opened;
 }

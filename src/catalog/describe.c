@@ -3,57 +3,6 @@
 #include "base/json.h"
 #include "catalog/view_json.h"
 #include "catalog/views.h"
-#include "connect/config/redaction.h"
-
-json_t *describe_connector_info(const struct catalog *catalog, const struct connector_entry *entry)
-{
-    json_t *configs = connector_task_configs(entry->connector);
-    json_t *tasks = json_array();
-
-    for (size_t i = 0; i < json_array_size(configs); i++) {
-        json_array_append_new(tasks,
-                              json_pack("{ss si}", "connector", entry->spec.name, "task", (int)i));
-    }
-    json_decref(configs);
-    return json_pack(
-        "{ss so so ss}", "name", entry->spec.name, "config",
-        redaction_of_config(worker_config_of(catalog->worker)->plugins, entry->spec.config),
-        "tasks", tasks, "type", connector_type(entry->connector));
-}
-
-static const char *state_in(const json_t *status)
-{
-    return json_string_value(json_object_get(status, "state"));
-}
-
-static json_t *summarise_state(json_t *status)
-{
-    const char *state = state_in(json_object_get(status, "connector"));
-    json_t *tasks = json_object_get(status, "tasks");
-    size_t running = 0;
-    size_t count = json_array_size(tasks);
-
-    if (strcmp(state, "RUNNING") != 0) {
-        return json_string(state);
-    }
-    for (size_t i = 0; i < count; i++) {
-        running += strcmp(state_in(json_array_get(tasks, i)), "RUNNING") == 0;
-    }
-    return json_sprintf("%s (%zu/%zu tasks RUNNING)", count && !running ? "WARNING" : state,
-                        running, count);
-}
-
-json_t *describe_connector_summary(const struct connector_entry *entry)
-{
-    json_t *status = connector_status(entry->connector);
-    json_t *summary = json_pack("{ss ss sO so}", "name", entry->spec.name, "type",
-                                connector_type(entry->connector), "className",
-                                json_object_get(entry->spec.config, "connector.class"), "state",
-                                summarise_state(status));
-
-    json_decref(status);
-    return summary;
-}
 
 static const char *phase_name(enum table_phase phase)
 {

@@ -6,6 +6,9 @@
 
 static const char record_prefix[] = "catalog/";
 
+static const char *const target_names[] = {
+    [TARGET_RUNNING] = "running", [TARGET_PAUSED] = "paused", [TARGET_STOPPED] = "stopped"};
+
 /* Id 0 holds the last id that was given out. */
 enum {
     SEQUENCE_ID = 0
@@ -19,12 +22,12 @@ static struct slice record_key(struct buffer *key, uint32_t id)
 }
 
 /* Takes the reference to `record`. */
-static void put_record(struct catalog *catalog, uint32_t id, json_t *record)
+static void put_record(struct store_batch *batch, uint32_t id, json_t *record)
 {
     struct buffer key = {0};
     char *text = json_dumps(record, JSON_COMPACT);
 
-    store_batch_put(catalog->batch, STORE_META, record_key(&key, id), slice_of(text));
+    store_batch_put(batch, STORE_META, record_key(&key, id), slice_of(text));
     free(text);
     buffer_free(&key);
     json_decref(record);
@@ -35,24 +38,25 @@ uint32_t entries_new_id(struct catalog *catalog)
     return ++catalog->last_id;
 }
 
-void entries_put_connector(struct catalog *catalog, const struct connector_spec *spec,
-                           bool is_whole)
+void entries_put_connector(struct store_batch *batch, const struct connector_spec *spec,
+                           bool is_folded, bool is_whole)
 {
-    put_record(catalog, spec->id,
-               json_pack("{ss ss ss sO sb sb}", "kind", "connector", "name", spec->name, "instance",
-                         spec->instance, "config", spec->config, "whole", is_whole, "feed",
-                         spec->has_feed));
+    put_record(batch, spec->id,
+               json_pack("{ss ss ss sO sb sb sb ss}", "kind", "connector", "name", spec->name,
+                         "instance", spec->instance, "config", spec->config, "whole", is_whole,
+                         "feed", spec->has_feed, "folded", is_folded, "target",
+                         target_names[spec->target]));
 }
 
-void entries_put_table(struct catalog *catalog, const struct table_entry *table)
+void entries_put_table(struct store_batch *batch, const struct table_entry *table)
 {
-    put_record(catalog, table->id,
+    put_record(batch, table->id,
                json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
                          (json_int_t)table->source->spec.id, "database", table->name.database,
                          "schema", table->name.schema, "name", table->name.name));
 }
 
-void entries_put_view(struct catalog *catalog, const struct view_entry *view)
+void entries_put_view(struct store_batch *batch, const struct view_entry *view)
 {
     const struct view_spec *spec = &view->spec;
     json_t *tables = json_object();
@@ -60,24 +64,29 @@ void entries_put_view(struct catalog *catalog, const struct view_entry *view)
     for (size_t i = 0; i < spec->binding_count; i++) {
         json_object_set_new(tables, spec->bindings[i].path, json_integer(spec->bindings[i].table));
     }
-    put_record(catalog, spec->id,
+    put_record(batch, spec->id,
                json_pack("{ss ss ss ss so}", "kind", "view", "name", spec->name, "statement",
                          spec->statement, "definition", view->definition, "tables", tables));
 }
 
-void entries_delete(struct catalog *catalog, uint32_t id)
+void entries_delete(struct store_batch *batch, uint32_t id)
 {
     struct buffer key = {0};
 
-    store_batch_delete(catalog->batch, STORE_META, record_key(&key, id));
+    store_batch_delete(batch, STORE_META, record_key(&key, id));
     buffer_free(&key);
 }
 
-bool entries_commit(struct catalog *catalog, struct error *err)
+bool entries_commit(struct catalog *catalog, struct store_batch *batch, struct error *err)
 {
-    put_record(catalog, SEQUENCE_ID,
+    pthread_mutex_lock(&catalog->commit_lock);
+    put_record(batch, SEQUENCE_ID,
                json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
-    return log_commit(catalog->log, NULL, 0, catalog->batch, err) && log_sync(catalog->log, err);
+
+    bool is_committed = log_commit(catalog->log, NULL, 0, batch, err);
+
+    pthread_mutex_unlock(&catalog->commit_lock);
+    return is_committed && log_sync(catalog->log, err);
 }
 
 static bool refuse_record(uint32_t id, struct error *err)
@@ -89,15 +98,24 @@ static bool refuse_record(uint32_t id, struct error *err)
 static bool load_connector(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
 {
     struct connector_spec spec = {.id = id};
-    int has_feed;
+    const char *target = target_names[TARGET_RUNNING];
+    int has_feed = true;
+    int is_folded = true;
     int is_whole;
 
-    if (json_unpack(record, "{ss ss so sb sb}", "name", &spec.name, "instance", &spec.instance,
-                    "config", &spec.config, "whole", &is_whole, "feed", &has_feed) != 0) {
+    /* The first release, which had one kind of connector, stored none of the last three. */
+    if (json_unpack(record, "{ss ss so sb s?b s?b s?s}", "name", &spec.name, "instance",
+                    &spec.instance, "config", &spec.config, "whole", &is_whole, "feed", &has_feed,
+                    "folded", &is_folded, "target", &target) != 0) {
         return refuse_record(id, err);
     }
     spec.has_feed = has_feed;
-    return connectors_restore(catalog, &spec, is_whole, err);
+    while (strcmp(target, target_names[spec.target]) != 0) {
+        if (++spec.target == COUNT_OF(target_names)) {
+            return refuse_record(id, err);
+        }
+    }
+    return connectors_restore(catalog, &spec, is_folded, is_whole, err);
 }
 
 static bool load_table(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <pthread.h>
+#include <stdatomic.h>
 
 #include "catalog/catalog.h"
 #include "connect/capture/capture.h"
@@ -14,9 +15,22 @@
 
 struct connector_entry {
     struct connector_entry *next;
+    atomic_int holder_count;
     struct arena arena;
-    struct connector_spec spec; /* It owns a reference to the config. */
+    bool is_folded; /* SQL put its name in upper case. */
     struct connector *connector;
+    struct capture *capture; /* NULL unless it has a feed. */
+
+    /* Changing the next two takes both this and the list lock, and reading them either. */
+    pthread_mutex_t turn;
+    struct connector_spec spec; /* It owns a reference to the config. */
+    atomic_bool is_listed;      /* Not while it is being made or dropped. */
+    atomic_int waiter_count;
+
+    pthread_mutex_t capture_lock; /* Held for each call of the capture, and no longer. */
+    /* A new table and a drop each set their own and then read the other, so one gives way. */
+    atomic_int table_count;
+    atomic_bool refuses_tables;
 };
 
 /* A table that is captured, because some view reads it. */
@@ -41,30 +55,33 @@ struct catalog {
     struct engine *engine;
     struct worker *worker;
 
-    pthread_mutex_t statement_lock; /* Guards everything below. */
+    _Atomic uint32_t last_id;
+    atomic_bool connectors_run;
+    pthread_mutex_t commit_lock; /* So that the stored last id only grows. */
+
+    /* Held for a whole statement about views or tables, which may wait for a database. */
+    pthread_mutex_t statement_lock;
     struct store_batch *batch;
-    uint32_t last_id;
-    bool connectors_run;
+
+    /* Never held for long. Changing the tables or views takes both locks, and reading either. */
+    pthread_mutex_t list_lock;
     struct table_entry *tables;
     struct view_entry *views;
-
-    /* Changing these takes both locks, and reading them either. */
-    pthread_mutex_t connectors_lock;
     struct connector_entry *connectors;
-    struct connector *creating; /* Not in the list yet, but it must be interrupted too. */
     bool is_interrupted;
 };
 
 uint32_t entries_new_id(struct catalog *catalog);
 
-/* These add to the batch. A connector that is not whole is removed at the next start. */
-void entries_put_connector(struct catalog *catalog, const struct connector_spec *spec,
-                           bool is_whole);
-void entries_put_table(struct catalog *catalog, const struct table_entry *table);
-void entries_put_view(struct catalog *catalog, const struct view_entry *view);
-void entries_delete(struct catalog *catalog, uint32_t id);
+/* These add to a batch. A connector that is not whole is removed at the next start. */
+void entries_put_connector(struct store_batch *batch, const struct connector_spec *spec,
+                           bool is_folded, bool is_whole);
+void entries_put_table(struct store_batch *batch, const struct table_entry *table);
+void entries_put_view(struct store_batch *batch, const struct view_entry *view);
+void entries_delete(struct store_batch *batch, uint32_t id);
 /* Makes the batch durable. */
-MUST_CHECK bool entries_commit(struct catalog *catalog, struct error *err);
+MUST_CHECK bool entries_commit(struct catalog *catalog, struct store_batch *batch,
+                               struct error *err);
 
 /* Reads every record, and puts each object to work. */
 MUST_CHECK bool entries_load(struct catalog *catalog, struct error *err);

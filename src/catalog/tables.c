@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "catalog/connectors.h"
 
 static const char default_schema[] = "public";
 
@@ -30,14 +31,29 @@ static void list_captured(const struct catalog *catalog, struct connector_entry 
     }
 }
 
+bool tables_check_source(const struct connector_entry *source, struct error *err)
+{
+    if (source->refuses_tables) {
+        error_set(err, ERROR_CONFLICT, "connector \"%s\" is being dropped", source->spec.name);
+        return false;
+    }
+    return true;
+}
+
 static void list_source(const struct catalog *catalog, struct connector_entry *source,
                         struct arena *arena, struct table_directory *out)
 {
-    struct table_name *names;
+    struct table_name *names = NULL;
     struct error err;
-    size_t count;
+    size_t count = 0;
 
-    if (!capture_list_tables(connector_capture(source->connector), arena, &names, &count, &err)) {
+    pthread_mutex_lock(&source->capture_lock);
+
+    bool is_gone = !source->is_listed;
+    bool is_read = is_gone || capture_list_tables(source->capture, arena, &names, &count, &err);
+
+    pthread_mutex_unlock(&source->capture_lock);
+    if (!is_read) {
         out->is_partial = true;
         out->reason = err;
         error_context(&out->reason, "listing the tables of connector \"%s\"", source->spec.name);
@@ -57,10 +73,24 @@ static void list_source(const struct catalog *catalog, struct connector_entry *s
 void tables_list(struct catalog *catalog, struct arena *arena, struct table_directory *out)
 {
     *out = (struct table_directory){0};
+    pthread_mutex_lock(&catalog->list_lock);
     for (struct connector_entry *source = catalog->connectors; source; source = source->next) {
-        if (source->spec.has_feed) {
-            list_source(catalog, source, arena, out);
+        if (source->is_listed && source->capture) {
+            out->sources = arena_extend(arena, out->sources, out->source_count, sizeof source);
+            out->sources[out->source_count++] = source;
+            source->holder_count++;
         }
+    }
+    pthread_mutex_unlock(&catalog->list_lock);
+    for (size_t i = 0; i < out->source_count; i++) {
+        list_source(catalog, out->sources[i], arena, out);
+    }
+}
+
+void tables_unlist(struct table_directory *directory)
+{
+    for (size_t i = 0; i < directory->source_count; i++) {
+        connector_entry_release(directory->sources[i]);
     }
 }
 
@@ -115,8 +145,8 @@ static bool is_hidden(const struct table_directory *directory, const struct want
     return false;
 }
 
-static void refuse_missing(const struct catalog *catalog, const struct table_directory *directory,
-                           const char *name, const char *path_text, struct error *err)
+static void refuse_missing(const struct table_directory *directory, const char *name,
+                           const char *path_text, struct error *err)
 {
     struct suggestion suggestion = {.wanted = name};
     const struct known_table *nearest = NULL;
@@ -133,7 +163,7 @@ static void refuse_missing(const struct catalog *catalog, const struct table_dir
     error_set(err, ERROR_NOT_FOUND, "table \"%s\" does not exist", path_text);
     if (nearest) {
         error_hint(err, "Did you mean \"%s.%s\"?", nearest->name.schema, nearest->name.name);
-    } else if (catalog->connectors) {
+    } else if (directory->source_count > 0) {
         error_hint(err, "SHOW TABLES lists the tables that the connectors' settings select.");
     } else {
         error_hint(err, "Connect to its database first, with CREATE SOURCE CONNECTOR.");
@@ -149,8 +179,7 @@ static void refuse_ambiguous(const char *path_text, const struct known_table *fi
                second->name.name);
 }
 
-const struct known_table *tables_find(const struct catalog *catalog,
-                                      const struct table_directory *directory,
+const struct known_table *tables_find(const struct table_directory *directory,
                                       const struct sql_path *path, struct arena *arena,
                                       struct error *err)
 {
@@ -178,20 +207,40 @@ const struct known_table *tables_find(const struct catalog *catalog,
         }
     }
     if (!best) {
-        refuse_missing(catalog, directory, wanted.parts[2], path_text, err);
+        refuse_missing(directory, wanted.parts[2], path_text, err);
     } else if (rival) {
         refuse_ambiguous(path_text, rival, best, err);
     }
     return rival ? NULL : best;
 }
 
+bool tables_check(const struct known_table *table, struct error *err)
+{
+    struct connector_entry *source = table->source;
+
+    pthread_mutex_lock(&source->capture_lock);
+
+    bool is_safe =
+        tables_check_source(source, err) && capture_check_table(source->capture, &table->name, err);
+
+    pthread_mutex_unlock(&source->capture_lock);
+    return is_safe;
+}
+
 const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
                                          struct arena *arena, struct error *err)
 {
-    const struct table_schema *schema = capture_describe_table(
-        connector_capture(table->source->connector), &table->name, arena, err);
+    struct connector_entry *source = table->source;
     struct table_status status;
 
+    pthread_mutex_lock(&source->capture_lock);
+
+    const struct table_schema *schema =
+        tables_check_source(source, err)
+            ? capture_describe_table(source->capture, &table->name, arena, err)
+            : NULL;
+
+    pthread_mutex_unlock(&source->capture_lock);
     if (schema || !table->captured || err->code != ERROR_UNAVAILABLE) {
         return schema;
     }
@@ -206,6 +255,7 @@ struct table_entry *table_entry_create(uint32_t id, struct connector_entry *sour
 
     entry->id = id;
     entry->source = source;
+    source->table_count++;
     entry->name.database = arena_string(&entry->arena, name->database);
     entry->name.schema = arena_string(&entry->arena, name->schema);
     entry->name.name = arena_string(&entry->arena, name->name);
@@ -214,6 +264,7 @@ struct table_entry *table_entry_create(uint32_t id, struct connector_entry *sour
 
 void table_entry_destroy(struct table_entry *entry)
 {
+    entry->source->table_count--;
     arena_free(&entry->arena);
     free(entry);
 }
@@ -230,10 +281,14 @@ struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id)
 
 void tables_capture(struct catalog *catalog, struct table_entry *entry)
 {
+    pthread_mutex_lock(&catalog->list_lock);
     entry->next = catalog->tables;
     catalog->tables = entry;
+    pthread_mutex_unlock(&catalog->list_lock);
     engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
-    capture_add_table(connector_capture(entry->source->connector), entry->id, &entry->name);
+    pthread_mutex_lock(&entry->source->capture_lock);
+    capture_add_table(entry->source->capture, entry->id, &entry->name);
+    pthread_mutex_unlock(&entry->source->capture_lock);
 }
 
 void tables_release(struct catalog *catalog, struct table_entry *entry)
@@ -243,8 +298,12 @@ void tables_release(struct catalog *catalog, struct table_entry *entry)
     while (*link != entry) {
         link = &(*link)->next;
     }
+    pthread_mutex_lock(&catalog->list_lock);
     *link = entry->next;
-    capture_remove_table(connector_capture(entry->source->connector), entry->id);
+    pthread_mutex_unlock(&catalog->list_lock);
+    pthread_mutex_lock(&entry->source->capture_lock);
+    capture_remove_table(entry->source->capture, entry->id);
+    pthread_mutex_unlock(&entry->source->capture_lock);
     engine_drop_table(catalog->engine, entry->id);
     table_entry_destroy(entry);
 }

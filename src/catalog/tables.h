@@ -16,6 +16,8 @@ struct known_table {
 /* Every table that can be named now. A connector that is out of reach has only its captured ones.
  */
 struct table_directory {
+    struct connector_entry **sources; /* Held, so that a drop does not free them. */
+    size_t source_count;
     struct known_table *tables;
     size_t count;
     bool is_partial;
@@ -23,16 +25,20 @@ struct table_directory {
 };
 
 void tables_list(struct catalog *catalog, struct arena *arena, struct table_directory *out);
-const struct known_table *tables_find(const struct catalog *catalog,
-                                      const struct table_directory *directory,
+void tables_unlist(struct table_directory *directory);
+const struct known_table *tables_find(const struct table_directory *directory,
                                       const struct sql_path *path, struct arena *arena,
                                       struct error *err);
+/* Fails, with the remedy, if the table cannot be captured safely. */
+MUST_CHECK bool tables_check(const struct known_table *table, struct error *err);
 /* As the database has it now, or as it was loaded if the database is out of reach. */
 const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
                                          struct arena *arena, struct error *err);
 
+/* Its connector cannot be dropped while it exists, unless tables_check_source says so. */
 struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
                                        const struct table_name *name);
+MUST_CHECK bool tables_check_source(const struct connector_entry *source, struct error *err);
 void table_entry_destroy(struct table_entry *entry);
 struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id);
 /* Takes the entry, and has its connector feed the table to the engine. */

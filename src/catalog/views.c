@@ -46,8 +46,10 @@ void views_install(struct catalog *catalog, struct view_entry *entry)
     while (*link && strcmp((*link)->spec.name, entry->spec.name) < 0) {
         link = &(*link)->next;
     }
+    pthread_mutex_lock(&catalog->list_lock);
     entry->next = *link;
     *link = entry;
+    pthread_mutex_unlock(&catalog->list_lock);
     engine_add_view(catalog->engine, &entry->spec);
 }
 
@@ -114,8 +116,7 @@ bool views_reads_connector(const struct catalog *catalog, const struct view_entr
 /* A mirror can serve a new view while its database is out of reach. */
 static bool check_capture(const struct known_table *table, struct error *err)
 {
-    return capture_check_table(connector_capture(table->source->connector), &table->name, err) ||
-           (table->captured && err->code == ERROR_UNAVAILABLE);
+    return tables_check(table, err) || (table->captured && err->code == ERROR_UNAVAILABLE);
 }
 
 static const struct needed_table *need_table(struct draft *draft, const struct known_table *known,
@@ -158,8 +159,7 @@ static bool resolve_table(void *context, const struct sql_path *name, struct pla
                           struct error *err)
 {
     struct draft *draft = context;
-    const struct known_table *known =
-        tables_find(draft->catalog, &draft->directory, name, draft->arena, err);
+    const struct known_table *known = tables_find(&draft->directory, name, draft->arena, err);
 
     if (!known) {
         explain_if_view(draft, name, err);
@@ -193,10 +193,10 @@ static bool stays_in_use(const struct catalog *catalog, const struct table_entry
 static void delete_records(struct catalog *catalog, const struct view_entry *leaving,
                            const struct view_entry *arriving)
 {
-    entries_delete(catalog, leaving->spec.id);
+    entries_delete(catalog->batch, leaving->spec.id);
     for (const struct table_entry *table = catalog->tables; table; table = table->next) {
         if (!stays_in_use(catalog, table, leaving, arriving)) {
-            entries_delete(catalog, table->id);
+            entries_delete(catalog->batch, table->id);
         }
     }
 }
@@ -210,7 +210,9 @@ static void forget(struct catalog *catalog, struct view_entry *view)
     while (*link != view) {
         link = &(*link)->next;
     }
+    pthread_mutex_lock(&catalog->list_lock);
     *link = view->next;
+    pthread_mutex_unlock(&catalog->list_lock);
     view_entry_destroy(view);
     for (struct table_entry *table = catalog->tables; table; table = next) {
         next = table->next;
@@ -220,23 +222,45 @@ static void forget(struct catalog *catalog, struct view_entry *view)
     }
 }
 
-/* Stores the view with the tables that it is the first to read, and starts capturing those. */
-static bool store_draft(struct draft *draft, const struct view_entry *view,
-                        const struct view_entry *replaced, struct error *err)
+/* Makes entries for the tables that it is the first to read, unless their connector is going. */
+static bool claim_tables(struct draft *draft, struct error *err)
 {
     for (struct needed_table *table = draft->tables; table < draft->tables + draft->table_count;
          table++) {
-        if (!table->known->captured) {
-            table->fresh =
-                table_entry_create(table->planned.id, table->known->source, &table->known->name);
-            entries_put_table(draft->catalog, table->fresh);
+        const struct known_table *known = table->known;
+
+        if (!known->captured) {
+            table->fresh = table_entry_create(table->planned.id, known->source, &known->name);
+            if (!tables_check_source(known->source, err)) {
+                return false;
+            }
         }
     }
-    entries_put_view(draft->catalog, view);
-    if (replaced) {
-        delete_records(draft->catalog, replaced, view);
+    return true;
+}
+
+static bool commit_draft(struct draft *draft, const struct view_entry *view,
+                         const struct view_entry *replaced, struct error *err)
+{
+    struct catalog *catalog = draft->catalog;
+
+    for (size_t i = 0; i < draft->table_count; i++) {
+        if (draft->tables[i].fresh) {
+            entries_put_table(catalog->batch, draft->tables[i].fresh);
+        }
     }
-    bool stored = entries_commit(draft->catalog, err);
+    entries_put_view(catalog->batch, view);
+    if (replaced) {
+        delete_records(catalog, replaced, view);
+    }
+    return entries_commit(catalog, catalog->batch, err);
+}
+
+/* Stores the view with its new tables, and starts capturing those. */
+static bool store_draft(struct draft *draft, const struct view_entry *view,
+                        const struct view_entry *replaced, struct error *err)
+{
+    bool stored = claim_tables(draft, err) && commit_draft(draft, view, replaced, err);
 
     for (size_t i = 0; i < draft->table_count; i++) {
         if (draft->tables[i].fresh && stored) {
@@ -248,23 +272,22 @@ static bool store_draft(struct draft *draft, const struct view_entry *view,
     return stored;
 }
 
-bool views_create(struct catalog *catalog, const struct sql_statement *statement,
-                  struct arena *arena, struct error *err)
+static bool create(struct draft *draft, const struct sql_statement *statement, struct error *err)
 {
-    struct draft draft = {.catalog = catalog, .arena = arena};
+    struct catalog *catalog = draft->catalog;
+    struct arena *arena = draft->arena;
     const char *name = sql_name_lower(&statement->name.parts[0], arena);
     struct view_entry *replaced = views_named(catalog, name);
 
-    tables_list(catalog, arena, &draft.directory);
     if (!engine_is_healthy(catalog->engine, err) ||
-        !plan_view(statement, &(struct plan_resolver){resolve_table, &draft}, arena, err)) {
+        !plan_view(statement, &(struct plan_resolver){resolve_table, draft}, arena, err)) {
         return false;
     }
-    struct view_spec spec = {entries_new_id(catalog), name, statement->text, draft.bindings,
-                             draft.binding_count};
+    struct view_spec spec = {entries_new_id(catalog), name, statement->text, draft->bindings,
+                             draft->binding_count};
     struct view_entry *view = view_entry_create(&spec, statement->definition);
 
-    if (!store_draft(&draft, view, replaced, err)) {
+    if (!store_draft(draft, view, replaced, err)) {
         view_entry_destroy(view);
         return false;
     }
@@ -276,10 +299,23 @@ bool views_create(struct catalog *catalog, const struct sql_statement *statement
     return true;
 }
 
+bool views_create(struct catalog *catalog, const struct sql_statement *statement,
+                  struct arena *arena, struct error *err)
+{
+    struct draft draft = {.catalog = catalog, .arena = arena};
+
+    tables_list(catalog, arena, &draft.directory);
+
+    bool created = create(&draft, statement, err);
+
+    tables_unlist(&draft.directory);
+    return created;
+}
+
 bool views_drop(struct catalog *catalog, struct view_entry *view, struct error *err)
 {
     delete_records(catalog, view, NULL);
-    if (!entries_commit(catalog, err)) {
+    if (!entries_commit(catalog, catalog->batch, err)) {
         return false;
     }
     engine_drop_view(catalog->engine, view->spec.id);

@@ -8,6 +8,7 @@
 #include "base/text_file.h"
 #include "base/thread.h"
 #include "base/version.h"
+#include "catalog/roster.h"
 #include "cli/commands.h"
 #include "cli/settings.h"
 #include "store/directory.h"
@@ -233,17 +234,21 @@ static void *await_signal(void *argument)
 
 static void warn_of_slots(struct server *server)
 {
-    json_t *names = catalog_connector_names(server->api.catalog);
-    json_t *name;
-    size_t index;
+    struct arena arena = {0};
+    size_t count;
+    struct roster_item *all = roster_list(server->api.catalog, &arena, &count);
 
-    json_array_foreach (names, index, name) {
-        logger_write(LOGGER_WARNING,
-                     "connector \"%s\" stays for the next start, and its database keeps changes "
-                     "for it. To give it up, start without --init and run DROP CONNECTOR.",
-                     json_string_value(name));
+    for (size_t i = 0; i < count; i++) {
+        if (connector_capture(all[i].connector)) {
+            logger_write(
+                LOGGER_WARNING,
+                "connector \"%s\" stays for the next start, and its database keeps changes "
+                "for it. To give it up, start without --init and run DROP CONNECTOR.",
+                all[i].name);
+        }
+        roster_item_release(&all[i]);
     }
-    json_decref(names);
+    arena_free(&arena);
 }
 
 /* Returns when a signal has come, or else false. */

@@ -262,6 +262,8 @@ static void parse_show(struct parser *parser, struct sql_statement *statement)
         statement->kind = SQL_SHOW_TABLES;
     } else if (parser_accept(parser, "views") || parser_accept(parser, "materialized views")) {
         statement->kind = SQL_SHOW_VIEWS;
+    } else if (parser_accept(parser, "connector plugins")) {
+        statement->kind = SQL_SHOW_CONNECTOR_PLUGINS;
     } else if (token_is_any(&parser->tokens[0], "source sink connectors")) {
         statement->kind = SQL_SHOW_CONNECTORS;
         statement->connector_kind = parse_connector_kind(parser);

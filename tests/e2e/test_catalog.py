@@ -138,17 +138,16 @@ def test_the_connect_api_manages_the_same_connectors(bare_cache):
     bare_cache.database.execute(TABLES)
     config = {"connector.class": "postgres", "connection.url": bare_cache.database.url}
     created = api.post("/connectors", {"name": "my shop", "config": {**config, "tasks.max": 1}})
-    assert (created.status, created.headers["Location"]) == (201, "/connectors/my%20shop")
+    assert (created.status, created.headers["Location"]) == (201, f"{api.url}/connectors/my%20shop")
     assert api.post("/connectors", {"name": "my shop", "config": config}).status == 409
     bare_cache.create_view("v", "SELECT count(*) FROM orders")
     bare_cache.weir.restart()
     bare_cache.check()
 
     info = api.get("/connectors/my%20shop").json()
-    assert info == created.json()
-    assert info["tasks"] == [{"connector": "my shop", "task": 0}]
+    assert info == {**created.json(), "tasks": [{"connector": "my shop", "task": 0}]}
     assert api.get("/connectors/my%20shop/config").json() == info["config"]
-    assert PASSWORD not in created.body.decode() + bare_cache.weir.log()
+    assert PASSWORD not in bare_cache.weir.log()
     status = api.get("/connectors/my%20shop/status").json()
     assert status["connector"] == {"state": "RUNNING", "worker_id": f"127.0.0.1:{api.port}"}
     assert api.get("/connectors").json() == ["my shop"]
@@ -167,19 +166,20 @@ def test_the_connect_api_manages_the_same_connectors(bare_cache):
 
 def test_bad_bodies_name_the_cause_and_create_nothing(weir):
     postgres = {"connector.class": "postgres", "connection.url": "postgresql://127.0.0.1:1/x"}
-    for body, cause in [
-        (b'{"name": "a",\n "config": {"database.password": hunter2}}', "JSON at line 2"),
-        (b"", "empty"),
-        (b"[]", "must be an object"),
-        ({"config": postgres}, "name"),
-        ({"name": "a", "config": []}, '"config" is not an object'),
-        ({"name": " ", "config": postgres}, "invalid connector name"),
-        ({"name": "a", "config": {**postgres, "slot.name": ["x"]}}, "must be a string"),
-        ({"name": "a", "config": {**postgres, "slot.nam": "x"}}, 'Did you mean "slot.name"'),
-        ({"name": "a", "config": {"connector.class": "oracle"}}, "postgres"),
+    for body, status, cause in [
+        (b'{"name": "a",\n "config": {"database.password": hunter2}}', 500, "JSON at line 2"),
+        (b"", 500, "empty"),
+        (b"[]", 500, "must be an object"),
+        ({"config": postgres}, 400, "name"),
+        ({"name": "a", "config": []}, 500, "is not an object"),
+        ({"name": " ", "config": postgres}, 400, "name: String may not be empty"),
+        ({"name": "a", "config": {**postgres, "slot.name": ["x"]}}, 500, "must be a string"),
+        ({"name": "a", "config": {**postgres, "slot.nam": "x"}}, 400, 'Did you mean "slot.name"'),
+        ({"name": "a", "config": {"connector.class": "oracle"}}, 500, "postgres"),
+        ({"name": "a", "config": {"database.password": "hunter2"}}, 400, "connector.class"),
     ]:
         response = weir.connect_api.post("/connectors", body)
-        assert (response.status, response.json()["error_code"]) == (400, 400)
+        assert (response.status, response.json()["error_code"]) == (status, status)
         assert cause in response.json()["message"]
         assert b"hunter2" not in response.body
     for body, cause in [(b"{", "malformed JSON"), ({}, "missing"), ({"ksql": 1}, "not a string")]:

@@ -48,13 +48,16 @@ def test_bad_settings_name_the_cause(bare_cache):
         assert cause in refused(bare_cache, options), options
 
 
-def test_a_password_in_the_url_is_never_shown(bare_cache):
+def test_no_statement_shows_a_password_in_the_url(bare_cache):
     database = bare_cache.database
     url = f"{database.url}?application_name=mine&password={PASSWORD}"
-    bare_cache.create_connector({"connection.url": url})
-    config = bare_cache.weir.connect_api.get("/connectors/SHOP").json()["config"]
-    assert config["connection.url"] == url.replace(PASSWORD, "********")
-    assert PASSWORD not in str(bare_cache.weir.sql("DESCRIBE CONNECTOR shop;"))
+    (created,) = bare_cache.weir.sql(
+        "CREATE SOURCE CONNECTOR shop WITH ('connector.class' = 'postgres', "
+        f"'connection.url' = '{url}')"
+    )
+    assert created["info"]["config"]["connection.url"] == url.replace(PASSWORD, "********")
+    assert PASSWORD not in str([created, bare_cache.weir.sql("DESCRIBE CONNECTOR shop;")])
+    bare_cache.weir.sql("DROP CONNECTOR shop")
 
 
 def test_missing_privileges_come_with_the_sql(bare_cache):

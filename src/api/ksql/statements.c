@@ -32,13 +32,13 @@ static int code_of(const struct sql_statement *statement, const struct error *er
 
 /* Text that did not parse is not repeated: nothing says which parts of it are secret. */
 static void fail_statement(struct http_request *request, const struct sql_statement *statement,
-                           json_t *entities, const struct error *err)
+                           json_t *entities, struct slice long_message, const struct error *err)
 {
     int code = code_of(statement, err);
-    json_t *body = json_pack("{ss si so ss so}", "@type", "statement_error", "error_code", code,
-                             "message", json_of_error(err), "statementText",
-                             statement ? catalog_shown_text(statement, &request->arena) : "",
-                             "entities", entities);
+    json_t *body = json_pack(
+        "{ss si so ss so}", "@type", "statement_error", "error_code", code, "message",
+        long_message.length ? json_of_text(long_message) : json_of_error(err), "statementText",
+        statement ? catalog_shown_text(statement, &request->arena) : "", "entities", entities);
 
     if (err->line) {
         json_object_update_new(body,
@@ -65,13 +65,16 @@ static void run_script(struct http_request *request, json_t *body, const struct 
 {
     struct catalog *catalog = ((const struct api *)request->context)->catalog;
     json_t *entities = json_array();
+    struct buffer long_message = {0};
     struct error err;
 
     for (size_t i = 0; i < script->count; i++) {
-        json_t *entity = catalog_execute(catalog, &script->statements[i], &err);
+        json_t *entity = catalog_execute(catalog, &script->statements[i], &long_message, &err);
 
         if (!entity) {
-            fail_statement(request, &script->statements[i], entities, &err);
+            fail_statement(request, &script->statements[i], entities, buffer_slice(&long_message),
+                           &err);
+            buffer_free(&long_message);
             return;
         }
         warn_of_properties(body, entity);
@@ -109,7 +112,7 @@ static void run(struct http_request *request)
     } else if (sql_parse(slice_of(text), &request->arena, &script, &err)) {
         run_script(request, body, &script);
     } else {
-        fail_statement(request, NULL, json_array(), &err);
+        fail_statement(request, NULL, json_array(), (struct slice){0}, &err);
     }
     json_decref(body);
 }
