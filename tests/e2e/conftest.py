@@ -1,6 +1,7 @@
 """Fixtures: one PostgreSQL for each worker, and a database and a Weir for each test."""
 
 import itertools
+import os
 
 import pytest
 from kafka_server import KafkaServer
@@ -49,6 +50,11 @@ def log_settings(request):
 
 
 @pytest.fixture
+def embedded_only():
+    """Keeps the test on the embedded log, whatever TEST_LOG says."""
+
+
+@pytest.fixture
 def database(postgres):
     database = Database(postgres, f"test_{next(database_numbers)}")
     yield database
@@ -57,12 +63,20 @@ def database(postgres):
 
 @pytest.fixture
 def make_weir(request):
-    """Takes WeirServer's arguments and starts one, which must stop cleanly after the test."""
+    """Takes WeirServer's arguments and starts one, which must stop cleanly after the test.
+
+    With TEST_LOG=kafka it runs on Kafka, unless the test has chosen its log.
+    """
+    choosers = {"log_settings", "embedded_only"} & set(request.fixturenames)
+    on_kafka = os.environ.get("TEST_LOG") == "kafka" and not choosers
+    broker = request.getfixturevalue("kafka") if on_kafka else None
     if "database" in request.fixturenames:
         request.getfixturevalue("database")  # Set up first, so that it is dropped last.
 
     def make(*arguments, **keywords):
         server = WeirServer(*arguments, **keywords)
+        if broker and "bootstrap.servers" not in server.settings:
+            server.settings = broker.weir_settings() | server.settings
         request.node.stash.setdefault(servers_key, []).append(server)
         request.addfinalizer(server.close)
         server.start()
