@@ -46,7 +46,7 @@ static const char *check_decimal_format(const char *value)
 {
     return strcasecmp(value, "BASE64") == 0 || strcasecmp(value, "NUMERIC") == 0
                ? NULL
-               : "String must be one of (case insensitive): BASE64, NUMERIC";
+               : "String must be one of (case insensitive): NUMERIC, BASE64";
 }
 
 #define FIELD(name) offsetof(struct json_config, name)
