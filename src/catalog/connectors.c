@@ -78,7 +78,7 @@ static bool await_turn(struct connector_entry *entry, struct error *err)
 struct connector_entry *connectors_claim(struct catalog *catalog, const char *name,
                                          enum name_rule rule, bool reserves, struct error *err)
 {
-    for (;;) {
+    while (entries_check_log(catalog, err)) {
         pthread_mutex_lock(&catalog->list_lock);
 
         struct connector_entry *entry = connectors_find(catalog, name, rule);
@@ -106,6 +106,7 @@ struct connector_entry *connectors_claim(struct catalog *catalog, const char *na
             return NULL;
         }
     }
+    return NULL;
 }
 
 static void unlink_entry(struct catalog *catalog, struct connector_entry *entry)

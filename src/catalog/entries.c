@@ -1,5 +1,6 @@
 #include "catalog/entries.h"
 
+#include "base/clock.h"
 #include "catalog/connectors.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
@@ -8,6 +9,10 @@ static const char record_prefix[] = "catalog/";
 
 static const char *const target_names[] = {
     [TARGET_RUNNING] = "running", [TARGET_PAUSED] = "paused", [TARGET_STOPPED] = "stopped"};
+
+enum {
+    LONGEST_COMMIT_MS = 5000
+};
 
 /* Id 0 holds the last id that was given out. */
 enum {
@@ -80,13 +85,28 @@ void entries_delete(struct store_batch *batch, uint32_t id)
 bool entries_commit(struct catalog *catalog, struct store_batch *batch, struct error *err)
 {
     pthread_mutex_lock(&catalog->commit_lock);
+    catalog->commit_start_ms = clock_steady_ms();
     put_record(batch, SEQUENCE_ID,
                json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
 
     bool is_committed = log_commit(catalog->log, NULL, 0, batch, err);
 
+    catalog->commit_start_ms = 0;
     pthread_mutex_unlock(&catalog->commit_lock);
     return is_committed && log_sync(catalog->log, err);
+}
+
+bool entries_check_log(struct catalog *catalog, struct error *err)
+{
+    int64_t start_ms = catalog->commit_start_ms;
+
+    if (start_ms && clock_steady_ms() - start_ms > LONGEST_COMMIT_MS) {
+        error_set(err, ERROR_UNAVAILABLE, "cannot store a change now");
+        error_cause(err, "An earlier one is still waiting for the log.");
+        error_hint(err, "Check that the brokers are up, and try again.");
+        return false;
+    }
+    return true;
 }
 
 static bool refuse_record(uint32_t id, struct error *err)

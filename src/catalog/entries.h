@@ -57,7 +57,8 @@ struct catalog {
 
     _Atomic uint32_t last_id;
     atomic_bool connectors_run;
-    pthread_mutex_t commit_lock; /* So that the stored last id only grows. */
+    pthread_mutex_t commit_lock;     /* So that the stored last id only grows. */
+    _Atomic int64_t commit_start_ms; /* Of the commit that holds it, or 0. */
 
     /* Held for a whole statement about views or tables, which may wait for a database. */
     pthread_mutex_t statement_lock;
@@ -82,6 +83,9 @@ void entries_delete(struct store_batch *batch, uint32_t id);
 /* Makes the batch durable. */
 MUST_CHECK bool entries_commit(struct catalog *catalog, struct store_batch *batch,
                                struct error *err);
+
+/* Fails once a commit has waited long for the log, so that no more changes queue behind it. */
+MUST_CHECK bool entries_check_log(struct catalog *catalog, struct error *err);
 
 /* Reads every record, and puts each object to work. */
 MUST_CHECK bool entries_load(struct catalog *catalog, struct error *err);
