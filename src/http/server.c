@@ -312,10 +312,13 @@ bool http_server_start(struct http_server *server, const struct http_route *rout
 
 void http_server_close(struct http_server *server)
 {
-    int64_t deadline_ms = clock_steady_ms() + CLOSING_GRACE_MS;
-
     server->is_closing = true;
     /* libmicrohttpd cannot stop while a connection is suspended. */
+    while (server->suspended_count) {
+        usleep(1000);
+    }
+    int64_t deadline_ms = clock_steady_ms() + CLOSING_GRACE_MS;
+
     while (server->suspended_count || (server->request_count && clock_steady_ms() < deadline_ms)) {
         usleep(1000);
     }
