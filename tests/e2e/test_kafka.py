@@ -1,0 +1,122 @@
+"""Weir on a real broker: the log's contract, and views through kills, lost disks and outages."""
+
+import os
+import shutil
+import subprocess
+import time
+
+import pytest
+from harness import Cache
+from kafka_server import KafkaServer
+from weir_server import WeirServer, binary, wait_until
+
+TOTALS = """SELECT c.id, c.name, count(*) AS orders, sum(o.amount) AS total
+            FROM customers c JOIN orders o ON o.customer_id = c.id GROUP BY c.id, c.name"""
+
+
+@pytest.mark.parametrize("suite", ["contract", "journal", "changelog"])
+def test_the_unit_suite_passes_on_kafka(kafka, suite):
+    program = binary().parent / "tests" / f"test_log_{suite}"
+    environment = {**os.environ, "TEST_BROKER": kafka.address}
+    run = subprocess.run([program], env=environment, capture_output=True, text=True, timeout=300)
+    assert run.returncode == 0, run.stdout + run.stderr
+
+
+def shop(weir, database):
+    database.execute("""
+        CREATE TABLE customers (id int PRIMARY KEY, name text);
+        CREATE TABLE orders (id serial PRIMARY KEY, customer_id int, amount numeric(10,2));
+        INSERT INTO customers SELECT n, 'c' || n FROM generate_series(1, 50) n""")
+    order(database, 2000)
+    cache = Cache(weir, database)
+    cache.create_connector()
+    cache.create_view("totals", TOTALS)
+    cache.check()
+    return cache
+
+
+def order(database, count):
+    database.execute(f"""INSERT INTO orders (customer_id, amount)
+                         SELECT n % 50, n / 4.0 FROM generate_series(1, {count}) n""")
+
+
+def test_views_outlast_a_kill_and_an_emptied_directory(make_weir, kafka, database):
+    weir = make_weir(kafka.weir_settings())
+    cache = shop(weir, database)
+    database.execute("""UPDATE customers SET name = (
+        SELECT string_agg(md5(n::text), '') FROM generate_series(1, 100000) n) WHERE id = 7""")
+    cache.check()
+    order(database, 5000)
+    weir.restart(kill=True)
+    cache.check()
+
+    order(database, 100)
+    weir.kill()
+    shutil.rmtree(weir.data_directory)
+    database.execute("DELETE FROM orders WHERE id % 3 = 0")
+    weir.start()
+    cache.check()
+    assert weir.log().count("loading") == weir.log().partition("replayed")[0].count("loading")
+
+
+def test_with_no_disk_a_clean_stop_keeps_the_slot(make_weir, kafka, database):
+    weir = make_weir(kafka.weir_settings() | {"data.dir": ":memory:"})
+    cache = shop(weir, database)
+    weir.stop()
+    slots = "SELECT count(*) FROM pg_replication_slots WHERE database = current_database()"
+    assert database.value(slots) == 1
+    order(database, 10)
+    weir.start()
+    cache.check()
+
+
+def test_a_second_weir_takes_over_and_the_first_says_so(make_weir, kafka, database):
+    settings = kafka.weir_settings()
+    first = make_weir(settings)
+    cache = shop(first, database)
+    cache.weir = make_weir(settings)
+    order(database, 10)
+    wait_until(lambda: "another Weir has taken over" in first.log(), "the first to notice")
+    cache.check()
+
+
+def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database):
+    # Its transactions time out during the outage, which looks to a producer like being fenced.
+    settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"}
+    with KafkaServer(settings) as broker:
+        weir = make_weir(broker.weir_settings() | {"producer.transaction.timeout.ms": "3000"})
+        cache = shop(weir, database)
+        before = weir.lookup("totals", 1).checked()
+        broker.kill()
+        order(database, 500)
+        assert weir.lookup("totals", 1, consistency="strong", timeout_ms=300).status == 503
+        assert weir.lookup("totals", 1).checked() == before
+        answer = weir.api.request("PUT", "/v1/topics/t", {})
+        assert (answer.status, broker.address in answer.json()["message"]) == (503, True)
+        broker.start()
+        cache.check()
+        assert weir.log().count("Connection refused") < 10
+
+        broker.kill()
+        order(database, 500)
+        time.sleep(0.5)
+        weir.stop()
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "words"),
+    [
+        ("log.retention.hours", "1", "is for the embedded log"),
+        ("producer.linger.sm", "1", 'Did you mean "linger.ms"'),
+        ("producer.acks", "most", '"acks"'),
+        ("consumer.enable.auto.commit", "true", "once the sink has its record"),
+        ("producer.plugin.library.paths", "x.so", "no such setting"),
+        ("sasl.jaas.config", 'x.PlainLoginModule required password="s3cret', "a username and"),
+        ("group.id", "a b", "not a valid name"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_refused_at_once(name, value, words):
+    with pytest.raises(RuntimeError) as caught:
+        WeirServer({"bootstrap.servers": "127.0.0.1:1", name: value}).__enter__()
+    assert words in str(caught.value)
+    assert "s3cret" not in str(caught.value)
