@@ -75,6 +75,11 @@ struct weir_list {
     size_t count;
 };
 
+struct weir_nullable_int {
+    int64_t value;
+    bool is_set;
+};
+
 enum weir_importance {
     WEIR_IMPORTANCE_MEDIUM,
     WEIR_IMPORTANCE_HIGH,
@@ -97,9 +102,12 @@ struct weir_option {
     const char *default_value;
     int64_t min;
     int64_t max;
+    bool is_nullable; /* An INT that fills a struct weir_nullable_int, to tell 0 from unset. */
     const char *const *choices; /* Ends with NULL. */
     const char *doc;
-    /* A further test of the value, or NULL. It returns NULL, or a literal that says what is wrong.
+    /*
+     * A further test of the value, or NULL. It returns NULL, or a text that says what is
+     * wrong and lasts until the thread's next check.
      */
     const char *(*check)(const char *value);
 

@@ -49,6 +49,9 @@ static bool parse_size(struct slice text, int64_t *out)
 static enum option_fault read_number(const struct weir_option *option, struct slice text,
                                      int64_t *field)
 {
+    if (option->is_nullable && option->type == WEIR_INT) {
+        ((struct weir_nullable_int *)field)->is_set = true;
+    }
     if (!(option->type == WEIR_SIZE ? parse_size(text, field) : text_to_integer(text, field))) {
         return OPTION_MALFORMED;
     }

@@ -54,7 +54,8 @@ static bool has_valid_default(const struct weir_class *about, const struct weir_
 
 static const char *option_flaw(const struct weir_class *about, const struct weir_option *option)
 {
-    size_t size = field_size(option->type);
+    size_t size = option->is_nullable && option->type == WEIR_INT ? sizeof(struct weir_nullable_int)
+                                                                  : field_size(option->type);
 
     if (size == SIZE_MAX || option->importance > WEIR_IMPORTANCE_LOW ||
         option->width > WEIR_WIDTH_LONG) {
