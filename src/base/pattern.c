@@ -1,11 +1,13 @@
 #include "base/pattern.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
+#include <ctype.h>
 #include <pcre2.h>
 #include <stdlib.h>
 
 #include "base/logger.h"
 #include "base/memory.h"
+#include "base/pattern_syntax.h"
 
 enum {
     MOST_MATCH_STEPS = 1000000
@@ -17,18 +19,32 @@ struct pattern {
     pcre2_match_context *limits;
 };
 
-struct pattern *pattern_compile(const char *text, struct error *err)
+static pcre2_code *compile(const char *text, struct error *err)
 {
+    struct buffer translated = {0};
+    pcre2_code *code = NULL;
     int problem;
     size_t offset;
-    pcre2_code *code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED,
-                                     PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &problem, &offset, NULL);
+
+    if (pattern_translate(text, &translated, err)) {
+        code = pcre2_compile((PCRE2_SPTR)buffer_text(&translated), PCRE2_ZERO_TERMINATED,
+                             PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &problem, &offset, NULL);
+        if (!code) {
+            PCRE2_UCHAR reason[128];
+
+            pcre2_get_error_message(problem, reason, sizeof reason);
+            error_set(err, ERROR_CONFIG, "%s", (const char *)reason);
+        }
+    }
+    buffer_free(&translated);
+    return code;
+}
+
+struct pattern *pattern_compile(const char *text, struct error *err)
+{
+    pcre2_code *code = compile(text, err);
 
     if (!code) {
-        PCRE2_UCHAR reason[128];
-
-        pcre2_get_error_message(problem, reason, sizeof reason);
-        error_set(err, ERROR_CONFIG, "%s near index %zu", (const char *)reason, offset);
         return NULL;
     }
     struct pattern *pattern = memory_alloc(1, sizeof *pattern);
@@ -50,15 +66,95 @@ void pattern_free(struct pattern *pattern)
     }
 }
 
-bool pattern_matches(struct pattern *pattern, struct slice text)
+static bool find(struct pattern *pattern, struct slice text, uint32_t options)
 {
-    int result =
-        pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length, 0,
-                    PCRE2_ANCHORED | PCRE2_ENDANCHORED, pattern->groups, pattern->limits);
+    int result = pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length,
+                             0, options, pattern->groups, pattern->limits);
 
     if (result < PCRE2_ERROR_NOMATCH) {
         logger_write(LOGGER_WARNING, "a regular expression took too long on \"%.*s\"",
                      SLICE_ARGUMENTS(text));
     }
     return result >= 0;
+}
+
+bool pattern_matches(struct pattern *pattern, struct slice text)
+{
+    return find(pattern, text, PCRE2_ANCHORED | PCRE2_ENDANCHORED);
+}
+
+/* After "${". */
+static bool take_group_name(const struct pattern *pattern, const char **at, size_t *group,
+                            struct error *err)
+{
+    size_t length = strcspn(*at, "}");
+    struct buffer name = {0};
+
+    buffer_append(&name, *at, length);
+    int number = pcre2_substring_number_from_name(pattern->code, (PCRE2_SPTR)buffer_text(&name));
+    bool is_known = number >= 0 && (*at)[length];
+
+    if (is_known) {
+        *group = (size_t)number;
+        *at += length + 1;
+    } else {
+        error_set(err, ERROR_INVALID, "No group with name {%s}", name.data);
+    }
+    buffer_free(&name);
+    return is_known;
+}
+
+/* After "$". A number takes as many digits as still name a group. */
+static bool take_group(const struct pattern *pattern, const char **at, size_t *group,
+                       struct error *err)
+{
+    size_t count = pcre2_get_ovector_count(pattern->groups);
+
+    if (**at == '{') {
+        ++*at;
+        return take_group_name(pattern, at, group, err);
+    }
+    if (!isdigit((uint8_t) * *at)) {
+        error_set(err, ERROR_INVALID, "Illegal group reference");
+        return false;
+    }
+    *group = (size_t)(*(*at)++ - '0');
+    while (isdigit((uint8_t) * *at) && *group * 10 + (size_t)(**at - '0') < count) {
+        *group = *group * 10 + (size_t)(*(*at)++ - '0');
+    }
+    if (*group >= count) {
+        error_set(err, ERROR_NOT_FOUND, "No group %zu", *group);
+    }
+    return *group < count;
+}
+
+bool pattern_replace_first(struct pattern *pattern, struct slice text, const char *replacement,
+                           struct buffer *out, struct error *err)
+{
+    if (!find(pattern, text, 0)) {
+        buffer_append_slice(out, text);
+        return true;
+    }
+    const size_t *bounds = pcre2_get_ovector_pointer(pattern->groups);
+
+    buffer_append(out, text.data, bounds[0]);
+    for (const char *at = replacement; *at;) {
+        char character = *at++;
+        size_t group;
+
+        if (character == '\\' && !*at) {
+            error_set(err, ERROR_INVALID, "character to be escaped is missing");
+            return false;
+        }
+        if (character != '$') {
+            buffer_append_byte(out, (uint8_t)(character == '\\' ? *at++ : character));
+        } else if (!take_group(pattern, &at, &group, err)) {
+            return false;
+        } else if (bounds[2 * group] != PCRE2_UNSET) {
+            buffer_append(out, text.data + bounds[2 * group],
+                          bounds[2 * group + 1] - bounds[2 * group]);
+        }
+    }
+    buffer_append_slice(out, slice_from(text, bounds[1]));
+    return true;
 }

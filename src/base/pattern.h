@@ -15,3 +15,11 @@ void pattern_free(struct pattern *pattern);
 /* Whether it matches the whole text. A match that passes the limit is logged, and counts as none.
  */
 bool pattern_matches(struct pattern *pattern, struct slice text);
+
+/*
+ * Appends the text with its first match replaced. In `replacement`, $1 and ${name} are groups,
+ * and a backslash quotes. A number that no group has gives ERROR_NOT_FOUND.
+ */
+MUST_CHECK bool pattern_replace_first(struct pattern *pattern, struct slice text,
+                                      const char *replacement, struct buffer *out,
+                                      struct error *err);

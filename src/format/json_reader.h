@@ -75,8 +75,8 @@ static inline size_t json_plain_length(const char *data, size_t length)
         memcpy(&word, data + done, sizeof word);
         word = le64toh(word);
         /* Each subtraction sets the high bit of the first byte that is too small for it. */
-        uint64_t stops =
-            word | (word - ones * ' ') | ((word ^ ones * '"') - ones) | ((word ^ ones * '\\') - ones);
+        uint64_t stops = word | (word - ones * ' ') | ((word ^ ones * '"') - ones) |
+                         ((word ^ ones * '\\') - ones);
 
         if (stops & ones * 0x80) {
             return done + (size_t)__builtin_ctzll(stops & ones * 0x80) / 8;

@@ -274,7 +274,8 @@ static const struct json_node *parse_envelope(struct json_state *state,
 
     *slot = *slot ? *slot : workspace->allocate_kept(workspace, 1, sizeof(struct read_heads));
     struct read_heads *heads = *slot;
-    const struct json_node *node = parse_after_head(state, heads, bytes, workspace_arena(workspace));
+    const struct json_node *node =
+        parse_after_head(state, heads, bytes, workspace_arena(workspace));
 
     if (node) {
         *schema = heads->recent[0]->schema;

@@ -7,9 +7,9 @@
 #include "format/record/datum.h"
 
 static const struct date_part iso_parts[] = {
-    {'y', 4, NULL}, {0, 1, "-"}, {'M', 2, NULL}, {0, 1, "-"}, {'d', 2, NULL}, {0, 1, "T"},
-    {'H', 2, NULL}, {0, 1, ":"}, {'m', 2, NULL}, {0, 1, ":"}, {'s', 2, NULL}, {0, 1, "."},
-    {'S', 3, NULL}, {0, 1, "Z"},
+    {'y', 4, NULL}, {0, 1, "-"},    {'M', 2, NULL}, {0, 1, "-"},    {'d', 2, NULL},
+    {0, 1, "T"},    {'H', 2, NULL}, {0, 1, ":"},    {'m', 2, NULL}, {0, 1, ":"},
+    {'s', 2, NULL}, {0, 1, "."},    {'S', 3, NULL}, {0, 1, "Z"},
 };
 
 const struct date_format date_format_iso_date = {iso_parts, 5};
@@ -141,7 +141,8 @@ void date_format_print(const struct date_format *format, int64_t millis, struct 
         bool is_clipped = (part->letter == 'y' || part->letter == 'Y') && part->count == 2;
 
         buffer_append(out, "-", number < 0);
-        digits_append_padded(digits_magnitude(is_clipped ? number % 100 : number), part->count, out);
+        digits_append_padded(digits_magnitude(is_clipped ? number % 100 : number), part->count,
+                             out);
     }
 }
 

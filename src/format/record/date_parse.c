@@ -191,14 +191,14 @@ static bool is_numeric(const struct date_part *part)
 static bool take_numeric_part(struct reading *reading, const struct date_part *part, size_t width)
 {
     static const enum field fields[] = {
-        ['y'] = FIELD_YEAR,        ['Y'] = FIELD_WEEK_YEAR,
-        ['M'] = FIELD_MONTH,       ['L'] = FIELD_MONTH,
-        ['d'] = FIELD_DAY,         ['D'] = FIELD_DAY_OF_YEAR,
-        ['u'] = FIELD_WEEKDAY,     ['F'] = FIELD_WEEKDAY_IN_MONTH,
+        ['y'] = FIELD_YEAR,         ['Y'] = FIELD_WEEK_YEAR,
+        ['M'] = FIELD_MONTH,        ['L'] = FIELD_MONTH,
+        ['d'] = FIELD_DAY,          ['D'] = FIELD_DAY_OF_YEAR,
+        ['u'] = FIELD_WEEKDAY,      ['F'] = FIELD_WEEKDAY_IN_MONTH,
         ['w'] = FIELD_WEEK_OF_YEAR, ['W'] = FIELD_WEEK_OF_MONTH,
-        ['H'] = FIELD_HOUR_OF_DAY, ['k'] = FIELD_HOUR_OF_DAY,
-        ['h'] = FIELD_HOUR,        ['K'] = FIELD_HOUR,
-        ['m'] = FIELD_MINUTE,      ['s'] = FIELD_SECOND,
+        ['H'] = FIELD_HOUR_OF_DAY,  ['k'] = FIELD_HOUR_OF_DAY,
+        ['h'] = FIELD_HOUR,         ['K'] = FIELD_HOUR,
+        ['m'] = FIELD_MINUTE,       ['s'] = FIELD_SECOND,
         ['S'] = FIELD_MILLI,
     };
     enum field field = fields[(uint8_t)part->letter];
@@ -272,8 +272,9 @@ static enum field choose_day_field(const struct reading *reading)
     const int *stamps = reading->stamps;
     int of_month = both(reading, FIELD_WEEK_OF_MONTH, FIELD_WEEKDAY);
     int in_month = both(reading, FIELD_WEEKDAY_IN_MONTH, FIELD_WEEKDAY);
-    int best = later(later(stamps[FIELD_DAY], stamps[FIELD_DAY_OF_YEAR]),
-                     later(later(of_month, in_month), both(reading, FIELD_WEEK_OF_YEAR, FIELD_WEEKDAY)));
+    int best =
+        later(later(stamps[FIELD_DAY], stamps[FIELD_DAY_OF_YEAR]),
+              later(later(of_month, in_month), both(reading, FIELD_WEEK_OF_YEAR, FIELD_WEEKDAY)));
 
     if (!best) {
         of_month = stamps[FIELD_WEEK_OF_MONTH];
@@ -334,11 +335,13 @@ static int64_t resolve_day(const struct reading *reading)
 static int64_t resolve(const struct reading *reading)
 {
     const int64_t *values = reading->values;
-    bool is_of_day = reading->stamps[FIELD_HOUR_OF_DAY] > both(reading, FIELD_HOUR, FIELD_AFTERNOON);
-    int64_t hour = is_of_day ? values[FIELD_HOUR_OF_DAY]
-                             : values[FIELD_HOUR] + 12 * values[FIELD_AFTERNOON];
+    bool is_of_day =
+        reading->stamps[FIELD_HOUR_OF_DAY] > both(reading, FIELD_HOUR, FIELD_AFTERNOON);
+    int64_t hour =
+        is_of_day ? values[FIELD_HOUR_OF_DAY] : values[FIELD_HOUR] + 12 * values[FIELD_AFTERNOON];
     int64_t minutes = hour * 60 + values[FIELD_MINUTE] - values[FIELD_ZONE_MINUTES];
-    int64_t of_day = minutes * MILLIS_PER_MINUTE + values[FIELD_SECOND] * 1000 + values[FIELD_MILLI];
+    int64_t of_day =
+        minutes * MILLIS_PER_MINUTE + values[FIELD_SECOND] * 1000 + values[FIELD_MILLI];
 
     return (int64_t)((uint64_t)resolve_day(reading) * MILLIS_PER_DAY + (uint64_t)of_day);
 }

@@ -71,8 +71,9 @@ static struct weir_entry *list_members(const struct datum_json *json,
         entries[i].key = datum_string(name->text);
         entries[i].value.integer = name + 1 - object;
     }
-    *count = is_linked ? java_map_linked(entries, object->count).map.count
-                       : java_map_hashed(entries, object->count, JAVA_MAP_DEFAULT_CAPACITY).map.count;
+    *count = is_linked
+                 ? java_map_linked(entries, object->count).map.count
+                 : java_map_hashed(entries, object->count, JAVA_MAP_DEFAULT_CAPACITY).map.count;
     return entries;
 }
 

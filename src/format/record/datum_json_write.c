@@ -199,8 +199,8 @@ static bool write_map(const struct datum_json *json, const struct weir_schema *s
             continue;
         }
         buffer_append_byte(out, '[');
-        is_written =
-            check_depth(json, depth + 1) && datum_json_write(json, keys, &entry->key, depth + 1, out);
+        is_written = check_depth(json, depth + 1) &&
+                     datum_json_write(json, keys, &entry->key, depth + 1, out);
         buffer_append_byte(out, ',');
         is_written = is_written && datum_json_write(json, values, &entry->value, depth + 1, out);
         buffer_append_byte(out, ']');
@@ -214,7 +214,8 @@ static bool write_struct(const struct datum_json *json, const struct weir_schema
 {
     const struct weir_schema *own = value->structure.schema;
 
-    if (!schema || (own != schema && json->workspace->keep_schema(json->workspace, own) != schema)) {
+    if (!schema ||
+        (own != schema && json->workspace->keep_schema(json->workspace, own) != schema)) {
         return FAIL_DATA(json->err, "Mismatching schema.");
     }
     buffer_append_byte(out, '{');

@@ -113,7 +113,8 @@ static uint32_t hash_code(const struct weir_datum *datum)
 
 static uint32_t spread_hash(const struct weir_datum *key)
 {
-    uint32_t hash = key->type == WEIR_DATUM_STRING ? hash_of_text(datum_slice(key)) : hash_code(key);
+    uint32_t hash =
+        key->type == WEIR_DATUM_STRING ? hash_of_text(datum_slice(key)) : hash_code(key);
 
     return hash ^ hash >> 16;
 }

@@ -94,8 +94,8 @@ static bool take_digit(struct digits *digits, uint64_t digit, bool is_first)
         digits->number = digits->number * 10 + digit;
         digits->count++;
     }
-    if (is_first && (digits->exponent < FIRST_PLAIN_EXPONENT ||
-                     digits->exponent > LAST_PLAIN_EXPONENT + 1)) {
+    if (is_first &&
+        (digits->exponent < FIRST_PLAIN_EXPONENT || digits->exponent > LAST_PLAIN_EXPONENT + 1)) {
         return true;
     }
     return !digits->may_stop && !digits->may_raise;

@@ -187,7 +187,8 @@ static bool parse_instant(const struct parser *parser, struct slice text, struct
     size_t length = unicode_length(text);
 
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (length == strlen(kinds[i].sample) && date_format_parse(kinds[i].format, text, &millis)) {
+        if (length == strlen(kinds[i].sample) &&
+            date_format_parse(kinds[i].format, text, &millis)) {
             out->schema = schema_of_logical(parser->workspace, kinds[i].logical, 0, false);
             out->value = datum_integer(WEIR_DATUM_INSTANT, millis);
             return true;
