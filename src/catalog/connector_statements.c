@@ -77,6 +77,12 @@ static json_t *info_entity(struct execution *execution, json_t *info)
     return execution_entity("connector_info", "info", info);
 }
 
+static json_t *already_exists(struct execution *execution)
+{
+    return execution_entity("warning_entity", "message",
+                            json_sprintf("Connector %s already exists", folded_name(execution)));
+}
+
 static json_t *put(struct execution *execution, enum put_mode mode)
 {
     const char *name = folded_name(execution);
@@ -92,8 +98,7 @@ static json_t *put(struct execution *execution, enum put_mode mode)
         json_array_extend(execution->warnings, outcome.warnings);
         entity = info_entity(execution, outcome.info);
     } else if (outcome.is_taken && execution->statement->if_not_exists) {
-        entity = execution_entity("warning_entity", "message",
-                                  json_sprintf("Connector %s already exists", name));
+        entity = already_exists(execution);
     } else if (outcome.validation) {
         buffer_append_text(execution->long_message, "Validation error: ");
         review_list_errors(outcome.validation, true, execution->long_message);
@@ -107,6 +112,13 @@ static json_t *put(struct execution *execution, enum put_mode mode)
 
 json_t *run_create_connector(struct execution *execution)
 {
+    struct roster_item found;
+
+    /* Unlike ksqlDB, it does not validate a config that it is told to pass over. */
+    if (execution->statement->if_not_exists && find(execution, NAME_AS_IN_CREATE, &found)) {
+        roster_item_release(&found);
+        return already_exists(execution);
+    }
     return put(execution, PUT_CREATE);
 }
 

@@ -75,11 +75,6 @@ static bool validate(struct amendment *change, struct error *err)
     return change->class != NULL;
 }
 
-static bool has_feed(const struct plugin *class)
-{
-    return class->kind == PLUGIN_SOURCE && class->source->capture;
-}
-
 static void describe(struct amendment *change)
 {
     struct connector_entry *entry = change->entry;
@@ -128,7 +123,7 @@ static bool create(struct amendment *change, struct error *err)
                                   .config = change->config,
                                   .target = change->put->target,
                                   .is_new = true,
-                                  .has_feed = has_feed(change->class)};
+                                  .has_feed = plugin_captures(change->class)};
 
     entry->is_folded = change->put->is_folded;
     if (!connectors_open(catalog, entry, &spec, err)) {
@@ -149,7 +144,7 @@ static bool check_successor(struct amendment *change, struct error *err)
 {
     struct connector_entry *entry = change->entry;
 
-    if (has_feed(change->class) != entry->spec.has_feed) {
+    if (plugin_captures(change->class) != entry->spec.has_feed) {
         error_set(err, ERROR_INVALID, "cannot change the class of connector \"%s\"",
                   entry->spec.name);
         error_cause(err, "One of the two classes captures tables, and the other does not.");

@@ -274,7 +274,7 @@ static void read_keys(struct review *review, const struct plugin *plugin,
                       struct common_fields *fields)
 {
     struct connector_config *config = &fields->config;
-    bool is_capture = plugin->kind == PLUGIN_SOURCE && plugin->source->capture;
+    bool is_capture = plugin_captures(plugin);
 
     config->connector.plugin = plugin;
     config->boundary_interval_ms = review->worker->flush_interval_ms;
@@ -385,6 +385,9 @@ static struct connector_config *read_config(const struct worker_config *worker, 
     review_begin(&review);
     read_keys(&review, plugin, fields);
     if (validation) {
+        if (plugin_captures(plugin) && review.error_count == 0) {
+            capture_trial_run(&review, config);
+        }
         *validation =
             review_result(&review, json_string_value(json_object_get(values, "connector.class")));
     } else if (review.error_count > 0) {

@@ -27,3 +27,8 @@ void topic_groups_read(struct review *review, struct common_fields *fields);
 /* overrides.c */
 
 void overrides_read(struct review *review, struct connector_config *config);
+
+/* capture_trial.c */
+
+/* Has a capture connector check its keys against each other. Each must be valid by itself. */
+void capture_trial_run(struct review *review, const struct connector_config *config);

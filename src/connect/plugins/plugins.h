@@ -41,6 +41,12 @@ void plugins_free(struct plugins *plugins);
  */
 const struct plugin *plugins_find(const struct plugins *plugins, unsigned kinds, const char *name,
                                   struct error *err);
+/* Whether it is a source that captures tables, and so has a feed. */
+static inline bool plugin_captures(const struct plugin *plugin)
+{
+    return plugin->kind == PLUGIN_SOURCE && plugin->source->capture;
+}
+
 /* Whether the name is the class's alias, and so not one that Java knows. */
 bool plugin_is_alias(const struct plugin *plugin, const char *name);
 
