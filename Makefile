@@ -2,7 +2,7 @@
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
 # make test-peers  comparisons with the real Kafka Connect worker
-# make soak    the randomised tests, for much longer
+# make soak    the randomised tests, for much longer, and every end-to-end test on Kafka
 # make bench   speed and memory, as ratios to PostgreSQL and the Java worker
 # make lint    linters and type checker; `make format` fixes the layout
 #
@@ -20,6 +20,7 @@ LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-ps
 PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
 CONNECT_CLIENT := kafka-connect-py==1.0.0
+NEW_LIBRDKAFKA := confluent-kafka==2.8.0
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
 endif
@@ -102,7 +103,13 @@ build/connect-client/bin/kc: | build/packages/test
 	$(PYTHON) -m venv build/connect-client
 	build/connect-client/bin/pip install -q $(CONNECT_CLIENT)
 
-test: all build/packages/test peers build/connect-client/bin/kc
+# Debian 12's cannot do SCRAM with the tests' broker. This package, from its makers, holds a later one.
+build/librdkafka/librdkafka.so.1: build/connect-client/bin/kc
+	build/connect-client/bin/pip install -q --upgrade --no-deps --only-binary :all: \
+		--target $(@D) $(NEW_LIBRDKAFKA)
+	cp $(@D)/confluent_kafka.libs/librdkafka*.so.1 $@
+
+test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
@@ -110,9 +117,11 @@ test: all build/packages/test peers build/connect-client/bin/kc
 test-peers: all build/packages/test peers
 	$(PYTHON) -m pytest -q tests/peers
 
-soak: all build/packages/test peers build/tests/test_operators
+soak: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1 \
+	$(UNIT_TESTS)
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
+	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2
 
 demo: all build/packages/demo
 	@PYTHONPATH=tools $(PYTHON) demo/demo.py $(if $(KEEP),--keep)

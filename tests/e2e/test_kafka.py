@@ -56,7 +56,7 @@ def test_views_outlast_a_kill_and_an_emptied_directory(make_weir, kafka, databas
     database.execute("DELETE FROM orders WHERE id % 3 = 0")
     weir.start()
     cache.check()
-    assert weir.log().count("loading") == weir.log().partition("replayed")[0].count("loading")
+    assert weir.log().count('rows of table "public.orders"') == 1  # It was not loaded again.
 
 
 def test_with_no_disk_a_clean_stop_keeps_the_slot(make_weir, kafka, database):

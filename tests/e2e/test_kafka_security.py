@@ -56,6 +56,9 @@ def addresses(stores):
     settings = {
         "listeners": listeners + ",CONTROLLER://127.0.0.1:{controller_port}",
         "advertised.listeners": listeners,
+        "listener.security.protocol.map": ",".join(
+            ["CONTROLLER:PLAINTEXT", *(f"{protocol}:{protocol}" for protocol in ports)]
+        ),
         "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-512",
         "ssl.keystore.type": "PEM",
         "ssl.keystore.location": stores / "broker.pem",
@@ -82,7 +85,16 @@ def on(addresses, protocol):
     return {"bootstrap.servers": address, "security.protocol": protocol, "group.id": unique("weir")}
 
 
-def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores):
+def use(weir):
+    path = f"/v1/topics/{unique('secure')}"
+    weir.api.request("PUT", path, {}).checked()
+    weir.api.post(f"{path}/records", {"records": [{"value": 1}]}).checked()
+    assert weir.api.get(f"{path}/records").checked()["records"][0]["value"] == 1
+    weir.stop()
+    assert "s3cret" not in weir.log()
+
+
+def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores, monkeypatch):
     """It is one test so that one broker serves it."""
     pem_trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": stores / "ca.pem"}
     p12_trust = {
@@ -104,19 +116,15 @@ def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores):
 
     for settings in [
         on(addresses, "SASL_PLAINTEXT") | login("PLAIN"),
-        on(addresses, "SASL_SSL") | login("SCRAM-SHA-512") | p12_trust,
         on(addresses, "SASL_SSL") | login("PLAIN") | pem_trust | by_number | any_name,
         on(addresses, "SSL") | pem_trust | p12_key,
         on(addresses, "SSL") | p12_trust | {"ssl.keystore.location": stores / "client.pem"},
         on(addresses, "SSL") | inline,
     ]:
-        weir = make_weir(settings)
-        path = f"/v1/topics/{unique('secure')}"
-        weir.api.request("PUT", path, {}).checked()
-        weir.api.post(f"{path}/records", {"records": [{"value": 1}]}).checked()
-        assert weir.api.get(f"{path}/records").checked()["records"][0]["value"] == 1
-        weir.stop()
-        assert "s3cret" not in weir.log()
+        use(make_weir(settings))
+    with monkeypatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", str(ROOT / "build/librdkafka"))
+        use(make_weir(on(addresses, "SASL_SSL") | login("SCRAM-SHA-512") | p12_trust))
 
     secure = on(addresses, "SASL_SSL") | login("PLAIN")
     for settings, words in [
@@ -125,7 +133,7 @@ def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores):
         (secure | pem_trust | by_number, "certificate verify failed"),
         (secure | p12_trust | {"ssl.truststore.password": "no-s3cret"}, "ssl.truststore.password"),
         (secure | {"ssl.truststore.location": stores / "trust.JKS"}, "keytool -importkeystore"),
-        (on(addresses, "SSL") | pem_trust, "SSL"),
+        (on(addresses, "SSL") | pem_trust, "SSL alert"),
     ]:
         with pytest.raises(RuntimeError, match="exited with status 1") as caught:
             make_weir(settings)

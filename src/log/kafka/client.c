@@ -79,7 +79,9 @@ static void on_error(rd_kafka_t *handle, int code, const char *text, void *opaqu
         return;
     }
     note_trouble(client, text);
-    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL) {
+    /* TLS 1.3 turns a client's certificate down after the handshake, so that has no code. */
+    if (code == RD_KAFKA_RESP_ERR__AUTHENTICATION || code == RD_KAFKA_RESP_ERR__SSL ||
+        strstr(text, "SSL alert number")) {
         client->is_refused = true;
     }
 }

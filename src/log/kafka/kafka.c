@@ -7,6 +7,11 @@
 #include "log/kafka/admin.h"
 #include "log/kafka/changelog.h"
 
+enum {
+    /* Before it, librdkafka sends a wrong nonce, which only brokers before 4.0 put up with. */
+    SCRAM_FIXED_VERSION = 0x02060100
+};
+
 json_t *cluster_own_settings(struct log *log)
 {
     return client_settings_merge(log->settings, CLIENT_ANY, NULL);
@@ -103,7 +108,11 @@ static bool read_cluster_id(struct cluster *cluster, struct error *err)
                           client_settings_text(cluster->log.settings, "bootstrap.servers"));
     if (cluster->admin->is_refused) {
         err->code = ERROR_CONFIG;
-        error_hint(err, "Check security.protocol and the sasl.* and ssl.* settings.");
+        error_hint(err, "Check security.protocol and the sasl.* and ssl.* settings.%s",
+                   strstr(err->cause, "SCRAM") && rd_kafka_version() < SCRAM_FIXED_VERSION
+                       ? " From Kafka 4.0 on, SCRAM also needs librdkafka 2.6.1 or later, and this "
+                         "machine's is older."
+                       : "");
     }
     return false;
 }
