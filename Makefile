@@ -114,7 +114,12 @@ test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka
 	$(MAKE) SANITIZE=1 all unit
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
 
-test-peers: all build/packages/test peers
+$(OUT)/peers/records_driver: $(call objects,tests/peers/records/driver.c) $(OUT)/libweir.a
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $^ $(LDLIBS) -o $@
+
+test-peers: all build/packages/test peers build/peers/records_driver
+	$(MAKE) SANITIZE=1 build/sanitize/peers/records_driver
 	$(PYTHON) -m pytest -q tests/peers
 
 soak: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1 \

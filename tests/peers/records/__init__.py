@@ -1,0 +1,1 @@
+"""Generated cases for test_records.py, and the two programs that run them."""
