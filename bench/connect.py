@@ -78,7 +78,9 @@ def orders(count: int) -> Iterator[dict[str, object]]:
 
 
 def write_orders(path: Path, count: int, has_schemas: bool) -> None:
-    fields = [{"type": kind, "optional": False, "field": name} for name, kind in ORDER_TYPES.items()]
+    fields = [
+        {"type": kind, "optional": False, "field": name} for name, kind in ORDER_TYPES.items()
+    ]
     encode = json.JSONEncoder(separators=(",", ":")).encode
     schema = encode({"type": "struct", "fields": fields, "optional": False, "name": "shop.Order"})
     before, after = ('{"schema":' + schema + ',"payload":', "}") if has_schemas else ("", "")
@@ -150,7 +152,10 @@ def prepare(kafka: KafkaServer, directory: Path, count: int, has_schemas: bool) 
     topic = unique("orders")
     write_orders(path, count, has_schemas)
     kafka.kcat("-P", "-t", topic, "-l", str(path))
-    converter = {"value.converter": JSON, "value.converter.schemas.enable": str(has_schemas).lower()}
+    converter = {
+        "value.converter": JSON,
+        "value.converter.schemas.enable": str(has_schemas).lower(),
+    }
     return Job(kafka, directory, count, converter, topic)
 
 
@@ -184,4 +189,7 @@ def measure(scale: float) -> list[Figure]:
                 for kind, run in [("Source", Job.run_source), ("Sink", Job.run_sink)]
             ]
             peaks = [memory_mb(worker.pid, "VmHWM") for worker in (weir, java)]
-    return [*figures, Figure("Peak memory as a worker, MB", peaks[0], peaks[1], at_most=MEMORY_TARGET)]
+    return [
+        *figures,
+        Figure("Peak memory as a worker, MB", peaks[0], peaks[1], at_most=MEMORY_TARGET),
+    ]

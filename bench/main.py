@@ -10,13 +10,14 @@ import signal
 import sys
 from collections.abc import Callable
 
-import connect
 import memory
 import reads
 import writes
 from postgres_server import PostgresServer
 from report import Figure, number, table
 from shop import Shop, open_shop
+
+import connect
 
 MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
     "load": writes.measure_load,

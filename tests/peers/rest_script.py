@@ -87,7 +87,11 @@ def routes(script):
         ask("OPTIONS", path)
     for accepted in ("text/plain", "application/*", "text/html, */*;q=0.8", "APPLICATION/JSON"):
         ask("GET", "/connectors", headers={"Accept": accepted})
-    for kind in ("text/plain", "application/x-www-form-urlencoded", "application/json; charset=utf-8"):
+    for kind in (
+        "text/plain",
+        "application/x-www-form-urlencoded",
+        "application/json; charset=utf-8",
+    ):
         ask("POST", "/connectors", {"name": "x", "config": {}}, {"Content-Type": kind})
         ask("PUT", "/connectors/x/pause", headers={"Content-Type": kind})
         ask("GET", "/connectors", headers={"Content-Type": kind})
@@ -202,7 +206,9 @@ def validation(script):
     validate(source, transaction_boundary="Interval", transaction_boundary_interval_ms="-1")
     validate(source, transaction_boundary_interval_ms="x", offsets_storage_topic="")
     validate(source, topic_creation_groups="a,a")
-    validate(source, topic_creation_default_partitions=2, topic_creation_default_replication_factor=1)
+    validate(
+        source, topic_creation_default_partitions=2, topic_creation_default_replication_factor=1
+    )
     validate(source, topic_creation_default_partitions="0", differs="sooner")
     validate(source, value_converter=JSON, value_converter_schemas_enable="false")
     validate(source, value_converter=JSON, value_converter_schemas_enable="no")
@@ -344,7 +350,11 @@ def source_life(script):
     ask("POST", f"{path}/restart?includeTasks=true")
     settle("source", "RUNNING", "RUNNING")
     script.delete("source")
-    ask("POST", "/connectors", {"name": "source", "config": script.source, "initial_state": "stopped"})
+    ask(
+        "POST",
+        "/connectors",
+        {"name": "source", "config": script.source, "initial_state": "stopped"},
+    )
     settle("source", "STOPPED")
     ask("GET", f"{path}/offsets")
     ask("GET", f"{path}/topics")
