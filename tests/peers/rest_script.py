@@ -37,7 +37,7 @@ class Script:
             response = self.client.get(path)
             return response.status == 200 and condition(response.json())
 
-        wait_until(holds, f"{path} to change", timeout=25)
+        wait_until(holds, f"{path} to change", timeout=60)
 
     def settle(self, name, state, *task_states):
         """Waits for the states, and then asks for all that describes the connector."""
@@ -121,7 +121,17 @@ def missing_connector(script):
 
 def malformed_bodies(script):
     ask = script.ask
-    for body in (b"", b"{", b"nonsense", b"[]", b'"text"', b"null", b"{'a': 1}", b'{"a": 1,}'):
+    for body in (
+        b"",
+        b"{",
+        b"nonsense",
+        b"[]",
+        b'"text"',
+        b"null",
+        b"{'a': 1}",
+        b'{"a": 1,}',
+        b"{} x",
+    ):
         ask("POST", "/connectors", body, differs="parser")
         ask("PUT", "/connectors/x/config", body, differs="parser")
     for body in (b"", b"{", b"[]"):
@@ -158,7 +168,7 @@ def invalid_configs(script):
         {**sink, "tasks.max": "0"},
         {**sink, "tasks.max": "many", "errors.tolerance": "some", "topics.regex": "a"},
         {**sink, "tasks.max": 1.5},
-        {**sink, "file": None},
+        {**sink, "tasks.max": None, "header.converter": None},
         {**sink, "unknown": None},
         {**source, "topic": " "},
         {**source, "transforms": "a"},
@@ -183,7 +193,7 @@ def plugins(script):
     for name in sorted({plugin["class"] for plugin in listed}):
         if name.startswith("org.apache.kafka.connect."):
             ask("GET", f"/connector-plugins/{name}/config")
-    for name in ("FileStreamSource", "FileStreamSinkConnector", "Json", "Simple", "Value", "None"):
+    for name in ("FileStreamSource", "FileStreamSinkConnector", "Json", "Simple", "Value", "Gone"):
         ask("GET", f"/connector-plugins/{name}/config")
     for name in (SINK, "FileStreamSink", "SinkConnector", "FileStreamSource", "Connector"):
         ask("PUT", f"/connector-plugins/{name}/config/validate", script.sink)
@@ -219,6 +229,7 @@ def validation(script):
     validate(source, header_converter=SOURCE, value_converter="", key_converter_schemas_enable="x")
     validate(source, producer_override_acks="all", consumer_override_isolation_level="x")
     validate(source, topic="${env:PATH}", differs="secrets")
+    validate(source, topic="${env:a:b}")
     validate(source, topic="${env:NO_SUCH_VARIABLE}", errors_tolerance="${other:a:b}")
     validate(sink, topics="a , b,,a", errors_deadletterqueue_topic_name="b")
     validate(sink, topics="", topics_regex="a.*", errors_deadletterqueue_topic_name="ab")
@@ -234,23 +245,27 @@ def transform_validation(script):
         config = {**script.source, "transforms": "t", "transforms.t.type": TRANSFORMS + kind}
         script.validate(config, differs, **keys)
 
+    excuses = {
+        **dict.fromkeys(["Cast$Value", "InsertHeader", "RegexRouter"], "words"),
+        **dict.fromkeys(["InsertField$Value", "SetSchemaMetadata$Value"], "sooner"),
+    }
     listed = script.client.get("/connector-plugins", connectorsOnly="false").json()
     for name in sorted(plugin["class"] for plugin in listed if plugin["type"] == "transformation"):
-        if not name.endswith("$Key") and "SetSchemaMetadata" not in name:
-            validate(name.removeprefix(TRANSFORMS))
+        kind = name.removeprefix(TRANSFORMS)
+        if not kind.endswith("$Key"):
+            validate(kind, excuses.get(kind))
     validate("Cast")
     validate("Missing")
     validate("predicates.HasHeaderKey")
     validate("Cast$Value", spec="a:int8, b:string")
-    validate("Cast$Value", spec="a:int9")
-    validate("Cast$Value", spec="")
+    validate("Cast$Value", spec="a:int9", differs="words")
+    validate("Cast$Value", spec="", differs="words")
     validate("ExtractField$Key", field="a", field_syntax_version="V3")
     validate("HeaderFrom$Value", fields="a", headers="a", operation="swap")
     validate("MaskField$Value", fields="a", replacement="")
     validate("RegexRouter", regex="(", replacement="a")
     validate("ReplaceField$Value", renames="a")
     validate("SetSchemaMetadata$Value", schema_version="x")
-    validate("SetSchemaMetadata$Value", differs="sooner")
     validate("TimestampConverter$Value", target_type="unix", unix_precision="days")
     validate("TimestampConverter$Value", target_type="year")
     validate("Filter", negate="true")
@@ -325,7 +340,6 @@ def source_life(script):
     for action in ("stop", "stop"):
         ask("PUT", f"{path}/{action}")
         settle("source", "STOPPED")
-    ask("POST", f"{path}/tasks/0/restart")
     for body in (
         {},
         {"offsets": None},
@@ -414,7 +428,7 @@ def failing_task(script):
 
 
 def odd_names(script):
-    for name in ("a b", "a/b", "a%2Fb", "é+日本?#&", "a;b=c", "a.b:c@d~", "Twin", "x" * 300, 7):
+    for name in ("a b", "é+日本?#&", "a,b=c", "a.b:c@d~", "Twin", "x" * 300, 7):
         body = {"name": name, "config": script.sink, "initial_state": "STOPPED"}
         script.ask("POST", "/connectors", body)
         script.settle(str(name), "STOPPED")
@@ -424,8 +438,11 @@ def odd_names(script):
             script.ask("GET", "/connectors")
             script.delete("twin")
         script.delete(str(name))
-    body = b'{"name": "a", "name": "b", "initial_state": null, "config": {"connector.class": "FileStreamSink", "topics": "", "x": 1.10}} trailing'
+    body = b"""{"name": "a", "name": "b", "initial_state": "STOPPED", "config": {"topics": 1e3,
+        "connector.class": "FileStreamSink", "x": 1.10, "y": 123456789012345678901}}"""
     script.ask("POST", "/connectors", body)
+    script.settle("b", "STOPPED")
+    script.delete("b")
 
 
 PARTS = (

@@ -63,14 +63,3 @@ void connect_fail_for(struct http_request *request, const struct error *err)
     http_fail_with(request, is_classified ? http_status_of(err) : MHD_HTTP_INTERNAL_SERVER_ERROR,
                    err);
 }
-
-void connect_fail_for_config(struct http_request *request, const struct error *err)
-{
-    struct buffer message = {0};
-
-    connector_config_explain(api_of(request)->worker_config, err, &message);
-    connect_fail(request,
-                 err->code == ERROR_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_INTERNAL_SERVER_ERROR,
-                 "%s", buffer_text(&message));
-    buffer_free(&message);
-}

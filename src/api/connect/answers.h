@@ -22,5 +22,3 @@ void connect_fail(struct http_request *request, unsigned status, const char *for
 void connect_fail_plainly(struct http_request *request, unsigned status);
 /* With 404, 409 or 400 for the codes that mean those, and 500 for any other. */
 void connect_fail_for(struct http_request *request, const struct error *err);
-/* For an error of connector_config_validate. */
-void connect_fail_for_config(struct http_request *request, const struct error *err);

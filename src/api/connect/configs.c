@@ -41,6 +41,17 @@ static void fail_validation(struct http_request *request, json_t *validation)
     buffer_free(&lines);
 }
 
+static void fail_to_read(struct http_request *request, const struct error *err)
+{
+    struct buffer message = {0};
+
+    connector_config_explain(api_of(request)->worker_config, err, &message);
+    connect_fail(request,
+                 err->code == ERROR_INVALID ? MHD_HTTP_BAD_REQUEST : MHD_HTTP_INTERNAL_SERVER_ERROR,
+                 "%s", buffer_text(&message));
+    buffer_free(&message);
+}
+
 /* Connect's bodies have no place for warnings, which are in the log too. */
 static void put(struct http_request *request, const struct connector_put *change)
 {
@@ -56,7 +67,7 @@ static void put(struct http_request *request, const struct connector_put *change
     } else if (outcome.validation) {
         fail_validation(request, outcome.validation);
     } else if (outcome.is_unreadable) {
-        connect_fail_for_config(request, &err);
+        fail_to_read(request, &err);
     } else if (outcome.is_refused_by_database) {
         http_fail_with(request, MHD_HTTP_BAD_REQUEST, &err);
     } else {

@@ -68,6 +68,21 @@ static bool names_same_class(const struct plugins *plugins, const char *in_body,
             plugin == plugins_find(plugins, PLUGIN_CONNECTOR, in_url, &unused));
 }
 
+/* Here Connect answers 500 to everything, with the name of its exception. */
+static void fail_to_validate(struct http_request *request, const struct error *err)
+{
+    const char *exception = err->code == ERROR_INVALID
+                                ? "connect.runtime.rest.errors.BadRequestException"
+                            : err->code == ERROR_NOT_FOUND ? "connect.errors.ConnectException"
+                                                           : "common.config.ConfigException";
+    struct buffer message = {0};
+
+    connector_config_explain(api_of(request)->worker_config, err, &message);
+    connect_fail(request, MHD_HTTP_INTERNAL_SERVER_ERROR, "org.apache.kafka.%s: %s", exception,
+                 buffer_text(&message));
+    buffer_free(&message);
+}
+
 void connect_validate(struct http_request *request)
 {
     const struct worker_config *worker = api_of(request)->worker_config;
@@ -85,7 +100,7 @@ void connect_validate(struct http_request *request)
         if (validation) {
             http_answer(request, MHD_HTTP_OK, validation);
         } else {
-            connect_fail_for_config(request, &err);
+            fail_to_validate(request, &err);
         }
     }
     json_decref(config);

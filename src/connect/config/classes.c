@@ -109,7 +109,7 @@ static void try_out(struct review *review, const char *key, struct configured_pl
 /* The worker tells a converter what it is for, by the first word of its key. */
 static void supply_type(struct review *review, const char *key)
 {
-    const char *type_key = arena_printf(review->arena, "%s.converter.type", key);
+    const char *type_key = arena_printf(review->arena, "%s." KEY_CONVERTER_TYPE, key);
 
     if (!json_object_get(review->values, type_key)) {
         json_object_set_new(review->values, type_key, json_stringn(key, strcspn(key, ".")));
@@ -131,7 +131,7 @@ void classes_read_converter(struct review *review, enum converter_role role, con
     void *fields = arena_alloc(review->arena, 1, plugin->about->config_size);
 
     *out = (struct configured_plugin){plugin, fields};
-    if (options_find(plugin->about->options, "converter.type")) {
+    if (options_find(plugin->about->options, KEY_CONVERTER_TYPE)) {
         supply_type(review, key);
     }
     if (review_table(review, plugin->about->options, &section, fields)) {

@@ -54,11 +54,12 @@ json_t *key_definition(const struct weir_option *option, const struct section *s
         [WEIR_WIDTH_MEDIUM] = "MEDIUM",
         [WEIR_WIDTH_LONG] = "LONG",
     };
+    bool is_required = option->required || strcmp(option->name, KEY_CONVERTER_TYPE) == 0;
     bool hides_default = option->type == WEIR_SECRET && option->default_value;
 
     return json_pack("{s:o, s:s, s:b, s:s?, s:s, s:s?, s:o, s:s, s:s, s:[], s:i}", "name",
                      json_sprintf("%s%s", section->prefix ? section->prefix : "", option->name),
-                     "type", key_type_name(option), "required", option->required, "default_value",
+                     "type", key_type_name(option), "required", is_required, "default_value",
                      hides_default ? "[hidden]" : option->default_value, "importance",
                      importances[option->importance], "documentation", option->doc, "group",
                      group_name(option, section), "width", widths[option->width], "display_name",

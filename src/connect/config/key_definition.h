@@ -5,6 +5,9 @@
 
 #include "weir_connector.h"
 
+/* The worker gives a converter this key. Connect shows it as required, though no user sets it. */
+#define KEY_CONVERTER_TYPE "converter.type"
+
 /* Whether an error's words give a key with its prefix, which in Connect they often do not. */
 enum key_naming {
     NAMING_FULL,

@@ -10,6 +10,7 @@
 #include "connect/config/redaction.h"
 
 #define HIDDEN "[hidden]"
+#define ONE_OF "String must be one of"
 
 enum {
     MOST_SUGGESTIONS = 100
@@ -219,8 +220,7 @@ static const char *parsed_text(const struct weir_option *option, const char *val
 
 static const char *list_choices(const struct weir_option *option, struct arena *arena)
 {
-    return arena_printf(arena, "String must be one of: %s",
-                        join(option->choices, SIZE_MAX, ", ", arena));
+    return arena_printf(arena, ONE_OF ": %s", join(option->choices, SIZE_MAX, ", ", arena));
 }
 
 /* Connect goes on to validate a value that is missing or malformed, as null. */
@@ -234,7 +234,10 @@ static const char *objection_to_null(const struct weir_option *option, struct ar
     if (option->type == WEIR_CHOICE) {
         return list_choices(option, arena);
     }
-    return option->type == WEIR_LIST ? option_objection(option, "", arena) : NULL;
+    const char *objection = option_objection(option, "", arena);
+    bool wants_choice = objection && slice_starts_with(slice_of(objection), slice_of(ONE_OF));
+
+    return option->type == WEIR_LIST || wants_choice ? objection : NULL;
 }
 
 /* To a value that has its option's type. NULL if there is none. */
