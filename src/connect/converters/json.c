@@ -177,7 +177,7 @@ static bool write_json(void *converter, const char *topic, const struct typed_da
     return is_written;
 }
 
-static const struct json_node *parse(struct json_state *state, const struct datum_json *json,
+static const struct json_node *parse(struct json_state *state, struct datum_json *json,
                                      struct slice bytes)
 {
     struct error problem;
@@ -235,9 +235,8 @@ static bool is_envelope(const struct json_node *root)
     return true;
 }
 
-static bool read_schema(struct json_state *state, const struct datum_json *json,
-                        struct read_heads *heads, const struct json_node *root,
-                        const struct weir_schema **out)
+static bool read_schema(struct json_state *state, struct datum_json *json, struct read_heads *heads,
+                        const struct json_node *root, const struct weir_schema **out)
 {
     struct weir_workspace *workspace = json->workspace;
     const struct json_node *node = json_node_member(root, "schema");
@@ -265,9 +264,8 @@ static bool read_schema(struct json_state *state, const struct datum_json *json,
     return true;
 }
 
-static const struct json_node *parse_envelope(struct json_state *state,
-                                              const struct datum_json *json, struct slice bytes,
-                                              const struct weir_schema **schema)
+static const struct json_node *parse_envelope(struct json_state *state, struct datum_json *json,
+                                              struct slice bytes, const struct weir_schema **schema)
 {
     struct weir_workspace *workspace = json->workspace;
     void **slot = workspace->memo(workspace, state, NULL, 0);
@@ -301,6 +299,7 @@ static bool read_json(void *converter, const char *topic, struct slice bytes,
     struct datum_json json = json_of(state, workspace, err);
 
     (void)topic;
+    json.allowance = datum_json_allowance(bytes.length);
     *out = (struct typed_datum){0};
     if (!bytes.data) {
         return true;

@@ -1,6 +1,11 @@
 /* Flatten: brings the fields of nested structs or maps to the top, with their names joined. */
 #include "connect/transforms/reshape.h"
 
+/* Each leaf repeats the names above it, so they can take far more than the record did. */
+enum {
+    MOST_NAME_BYTES = 16 * 1024 * 1024
+};
+
 struct flatten_config {
     const char *delimiter;
 };
@@ -13,6 +18,15 @@ static const struct weir_option options[] = {
     {0},
 };
 
+/* One key, value or schema that is being flattened. */
+struct flattening {
+    struct slice delimiter;
+    size_t name_bytes;
+    const struct operand *operand;
+    struct weir_entry *entries; /* Of a map. */
+    size_t count;
+};
+
 /* What a nested struct passes on to its fields. */
 struct nesting {
     struct slice prefix;
@@ -20,26 +34,28 @@ struct nesting {
     const struct weir_datum *default_value;
 };
 
-struct flat_map {
-    struct weir_entry *entries;
-    size_t count;
-};
-
-/* It ends in a NUL if `name` does. */
-static struct slice join(const struct flatten_config *config, struct slice prefix,
-                         struct slice name, const struct operand *operand)
+/* Puts the prefix before the name, which keeps the NUL at its end if it has one. */
+static bool join(struct flattening *flattening, struct slice prefix, struct slice *name)
 {
     if (!prefix.length) {
-        return name;
+        return true;
     }
-    size_t length = prefix.length + strlen(config->delimiter) + name.length;
-    char *joined = operand_allocate(operand, length + 1, 1);
-    char *end = stpcpy(mempcpy(joined, prefix.data, prefix.length), config->delimiter);
+    struct slice delimiter = flattening->delimiter;
+    size_t length = prefix.length + delimiter.length + name->length;
 
-    if (name.length) {
-        memcpy(end, name.data, name.length);
+    flattening->name_bytes += length;
+    if (flattening->name_bytes > MOST_NAME_BYTES) {
+        return FAIL_DATA(flattening->operand->err, "The flattened names would take over 16 MiB.");
     }
-    return (struct slice){joined, length};
+    char *joined = operand_allocate(flattening->operand, length + 1, 1);
+    char *end =
+        mempcpy(mempcpy(joined, prefix.data, prefix.length), delimiter.data, delimiter.length);
+
+    if (name->length) {
+        memcpy(end, name->data, name->length);
+    }
+    *name = (struct slice){joined, length};
+    return true;
 }
 
 static bool plan_leaf(const struct weir_schema *old, const struct nesting *nesting,
@@ -62,21 +78,24 @@ static bool plan_leaf(const struct weir_schema *old, const struct nesting *nesti
     return schema != NULL;
 }
 
-static bool plan_fields(const struct flatten_config *config, const struct weir_schema *schema,
+static bool plan_fields(struct flattening *flattening, const struct weir_schema *schema,
                         const struct nesting *outer, struct reshape_draft *draft)
 {
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct weir_schema *child = schema->fields[i].schema;
         struct nesting inner = {
-            .prefix = join(config, outer->prefix, slice_of(schema->fields[i].name), draft->operand),
+            .prefix = slice_of(schema->fields[i].name),
             .optional = outer->optional || child->optional,
             .default_value = &child->default_value,
         };
 
+        if (!join(flattening, outer->prefix, &inner.prefix)) {
+            return false;
+        }
         if (datum_is_null(inner.default_value) && outer->default_value->type == WEIR_DATUM_STRUCT) {
             inner.default_value = datum_field(outer->default_value, i, false);
         }
-        if (child->type == WEIR_DATUM_STRUCT ? !plan_fields(config, child, &inner, draft)
+        if (child->type == WEIR_DATUM_STRUCT ? !plan_fields(flattening, child, &inner, draft)
                                              : !plan_leaf(child, &inner, draft)) {
             return false;
         }
@@ -86,9 +105,12 @@ static bool plan_fields(const struct flatten_config *config, const struct weir_s
 
 static bool plan(void *transform, const struct weir_schema *input, struct reshape_draft *draft)
 {
+    const struct flatten_config *config = transform;
+    struct flattening flattening = {.delimiter = slice_of(config->delimiter),
+                                    .operand = draft->operand};
     struct nesting top = {.optional = input->optional, .default_value = &input->default_value};
 
-    return plan_fields(transform, input, &top, draft);
+    return plan_fields(&flattening, input, &top, draft);
 }
 
 /* The leaves under a null struct stay null, and are not checked. */
@@ -155,17 +177,17 @@ static size_t count_leaves(const struct weir_datum *map)
     return count;
 }
 
-static bool flatten_map(const struct flatten_config *config, const struct weir_datum *map,
-                        struct slice prefix, struct flat_map *flat, const struct operand *operand)
+static bool flatten_map(struct flattening *flat, const struct weir_datum *map, struct slice prefix)
 {
+    const struct operand *operand = flat->operand;
+
     for (size_t i = 0; i < map->map.count; i++) {
         const struct weir_entry *entry = &map->map.entries[i];
+        struct slice name = datum_slice(&entry->key);
 
-        if (!operand_check_key(operand, &entry->key)) {
+        if (!operand_check_key(operand, &entry->key) || !join(flat, prefix, &name)) {
             return false;
         }
-        struct slice name = join(config, prefix, datum_slice(&entry->key), operand);
-
         if (entry->value.type >= WEIR_DATUM_STRUCT) {
             return FAIL_DATA(operand->err,
                              "Flatten transformation does not support class %s for record without "
@@ -174,7 +196,7 @@ static bool flatten_map(const struct flatten_config *config, const struct weir_d
         }
         if (entry->value.type != WEIR_DATUM_MAP) {
             flat->entries[flat->count++] = (struct weir_entry){datum_string(name), entry->value};
-        } else if (!flatten_map(config, &entry->value, name, flat, operand)) {
+        } else if (!flatten_map(flat, &entry->value, name)) {
             return false;
         }
     }
@@ -192,10 +214,12 @@ static bool apply(struct flatten_config *config, const struct operand *operand)
     if (*operand->schema) {
         return flatten_struct(config, operand);
     }
-    struct flat_map flat = {
+    struct flattening flat = {
+        .delimiter = slice_of(config->delimiter),
+        .operand = operand,
         .entries = operand_allocate(operand, count_leaves(operand->datum), sizeof *flat.entries)};
 
-    if (!flatten_map(config, operand->datum, (struct slice){0}, &flat, operand)) {
+    if (!flatten_map(&flat, operand->datum, (struct slice){0})) {
         return false;
     }
     *operand->datum = java_map_linked(flat.entries, flat.count);

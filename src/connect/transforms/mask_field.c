@@ -86,7 +86,7 @@ static bool replace(const struct mask *mask, struct weir_datum *value,
                          "Cannot mask value of type class %s with custom replacement.",
                          datum_class_name(value));
     } else if (!mask->is_numeric) {
-        return FAIL_DATA(operand->err, "Unable to convert %s (class java.lang.String) to a number",
+        return FAIL_DATA(operand->err, "Unable to convert %s (class java.lang.String) to number",
                          mask->config->replacement);
     } else if (type == WEIR_DATUM_DECIMAL) {
         *value = decimal_text_to_datum(&mask->number, operand->workspace);

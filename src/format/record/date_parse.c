@@ -2,6 +2,7 @@
 #include <strings.h>
 
 #include "base/clock.h"
+#include "data/datetime.h"
 #include "data/digits.h"
 #include "format/record/calendar.h"
 #include "format/record/date_format.h"
@@ -29,6 +30,7 @@ enum field {
 };
 
 enum {
+    SUNDAY = 7, /* Weekdays are read as ISO 8601 numbers them. */
     TWO_DIGIT_YEARS_BACK = 80,
     MILLIS_PER_MINUTE = 60 * 1000,
 };
@@ -212,8 +214,7 @@ static bool take_numeric_part(struct reading *reading, const struct date_part *p
         before.length - reading->rest.length == 2 && before.data[0] != '-') {
         return set(reading, field, widen_year(reading, number));
     }
-    bool is_zero = (part->letter == 'k' && number == 24) || (part->letter == 'h' && number == 12) ||
-                   (part->letter == 'u' && number == 7);
+    bool is_zero = (part->letter == 'k' && number == 24) || (part->letter == 'h' && number == 12);
 
     return set(reading, field, is_zero ? 0 : number);
 }
@@ -239,7 +240,8 @@ static bool take_part(struct reading *reading, const struct date_part *part, boo
     case 'G':
         return take_name(reading, FIELD_ERA, eras, 2, 0);
     case 'E':
-        return take_name(reading, FIELD_WEEKDAY, calendar_weekdays, 7, 0);
+        return take_name(reading, FIELD_WEEKDAY, calendar_weekdays, 7, 0) &&
+               (reading->values[FIELD_WEEKDAY] || set(reading, FIELD_WEEKDAY, SUNDAY));
     case 'a':
         return take_name(reading, FIELD_AFTERNOON, halves, 2, 0);
     case 'X':
@@ -306,13 +308,16 @@ static int64_t resolve_day(const struct reading *reading)
     const int64_t *values = reading->values;
     int64_t year = values[FIELD_ERA] ? values[FIELD_YEAR] : 1 - values[FIELD_YEAR];
     int64_t month = values[FIELD_MONTH];
-    int64_t weekday = (values[FIELD_WEEKDAY] % 7 + 7) % 7;
+    int64_t extra_weeks = floor_divide(values[FIELD_WEEKDAY] - 1, 7);
+    int64_t weekday = floor_remainder(values[FIELD_WEEKDAY], 7);
     int64_t nth = values[FIELD_WEEKDAY_IN_MONTH];
 
     if (reading->stamps[FIELD_WEEK_YEAR] > reading->stamps[FIELD_YEAR]) {
-        return day_in_week(calendar_days(values[FIELD_WEEK_YEAR], 1, 1), values[FIELD_WEEK_OF_YEAR],
-                           weekday);
+        return day_in_week(calendar_days(values[FIELD_WEEK_YEAR], 1, 1),
+                           values[FIELD_WEEK_OF_YEAR] + extra_weeks, weekday);
     }
+    /* Here Java takes a number that is no weekday as counted from Sunday. */
+    weekday = extra_weeks ? (weekday + 6) % 7 : weekday;
     switch (choose_day_field(reading)) {
     case FIELD_DAY:
         return calendar_days(year, month, values[FIELD_DAY]);
@@ -354,6 +359,7 @@ bool date_format_parse(const struct date_format *format, struct slice text, int6
                    [FIELD_YEAR] = 1970,
                    [FIELD_MONTH] = 1,
                    [FIELD_DAY] = 1,
+                   [FIELD_WEEKDAY] = SUNDAY,
                    [FIELD_WEEKDAY_IN_MONTH] = 1,
                    [FIELD_WEEK_OF_YEAR] = 1},
     };

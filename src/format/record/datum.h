@@ -86,6 +86,11 @@ static inline bool datum_type_is_real(enum weir_datum_type type)
     return type == WEIR_DATUM_FLOAT32 || type == WEIR_DATUM_FLOAT64;
 }
 
+static inline bool datum_type_has_bytes(enum weir_datum_type type)
+{
+    return type == WEIR_DATUM_STRING || type == WEIR_DATUM_BYTES || type == WEIR_DATUM_DECIMAL;
+}
+
 static inline bool datum_type_is_container(enum weir_datum_type type)
 {
     return type >= WEIR_DATUM_ARRAY && type <= WEIR_DATUM_STRUCT;

@@ -1,3 +1,5 @@
+#include <stdio.h>
+
 #include "base/text.h"
 #include "format/base64.h"
 #include "format/record/datum_json.h"
@@ -11,10 +13,10 @@
  * then notices that the null was required, so `in_struct` says whether one is above.
  * `node` is NULL for a member that is missing.
  */
-static bool read_value(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_value(struct datum_json *json, const struct weir_schema *schema,
                        const struct json_node *node, bool in_struct, struct weir_datum *out);
 
-static void *allocate(const struct datum_json *json, size_t count, size_t size)
+static void *allocate(struct datum_json *json, size_t count, size_t size)
 {
     return json->workspace->allocate(json->workspace, count, size);
 }
@@ -60,9 +62,8 @@ static struct weir_datum real_of(enum weir_datum_type type, const struct json_no
 }
 
 /* The members of an object, each once. The values are for `member_node`, and yet to be read. */
-static struct weir_entry *list_members(const struct datum_json *json,
-                                       const struct json_node *object, bool is_linked,
-                                       size_t *count)
+static struct weir_entry *list_members(struct datum_json *json, const struct json_node *object,
+                                       bool is_linked, size_t *count)
 {
     struct weir_entry *entries = allocate(json, object->count, sizeof *entries);
     const struct json_node *name = object + 1;
@@ -83,8 +84,30 @@ static const struct json_node *member_node(const struct json_node *object,
     return object + entry->value.integer;
 }
 
+static bool spend(struct datum_json *json, size_t size)
+{
+    if (size > json->allowance) {
+        return FAIL_DATA(json->err, "With its missing fields and defaults, the value would be over "
+                                    "256 times the size of its JSON.");
+    }
+    json->allowance -= size;
+    return true;
+}
+
+/* Connect's messages do not say where. The innermost field does. */
+static bool blame_field(struct datum_json *json, const char *name)
+{
+    if (!json->err->cause[0]) {
+        struct slice shown = text_truncate(slice_of(name), sizeof json->err->cause / 2);
+
+        snprintf(json->err->cause, sizeof json->err->cause, "It is in the field \"%.*s\".",
+                 SLICE_ARGUMENTS(shown));
+    }
+    return false;
+}
+
 /* Connect takes an object as its values, and anything else as empty. */
-static bool read_array(const struct datum_json *json, const struct weir_schema *values,
+static bool read_array(struct datum_json *json, const struct weir_schema *values,
                        const struct json_node *node, bool in_struct, struct weir_datum *out)
 {
     size_t count = node->count;
@@ -103,7 +126,7 @@ static bool read_array(const struct datum_json *json, const struct weir_schema *
     return true;
 }
 
-static bool read_object(const struct datum_json *json, const struct weir_schema *values,
+static bool read_object(struct datum_json *json, const struct weir_schema *values,
                         const struct json_node *node, bool in_struct, struct weir_datum *out)
 {
     size_t count;
@@ -125,7 +148,7 @@ static bool read_object(const struct datum_json *json, const struct weir_schema 
     return true;
 }
 
-static bool read_pairs(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_pairs(struct datum_json *json, const struct weir_schema *schema,
                        const struct json_node *node, bool in_struct, struct weir_datum *out)
 {
     if (node->kind != JSON_KIND_ARRAY) {
@@ -156,7 +179,7 @@ static bool read_pairs(const struct datum_json *json, const struct weir_schema *
     return true;
 }
 
-static bool read_struct(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_struct(struct datum_json *json, const struct weir_schema *schema,
                         const struct json_node *node, struct weir_datum *out)
 {
     if (node->kind != JSON_KIND_OBJECT) {
@@ -179,15 +202,16 @@ static bool read_struct(const struct datum_json *json, const struct weir_schema 
     for (size_t i = 0; i < schema->field_count; i++) {
         const struct json_node *member = fields[i].integer ? node + fields[i].integer : NULL;
 
-        if (!read_value(json, schema->fields[i].schema, member, true, &fields[i])) {
-            return false;
+        if ((!member && !spend(json, sizeof *fields + names[i].length)) ||
+            !read_value(json, schema->fields[i].schema, member, true, &fields[i])) {
+            return blame_field(json, names[i].data);
         }
     }
     *out = datum_struct(schema, fields);
     return true;
 }
 
-static bool read_decimal(const struct datum_json *json, const struct kept_schema *kept,
+static bool read_decimal(struct datum_json *json, const struct kept_schema *kept,
                          const struct json_node *node, struct weir_datum *out)
 {
     struct decimal_text decimal;
@@ -211,7 +235,7 @@ static bool read_decimal(const struct datum_json *json, const struct kept_schema
     return true;
 }
 
-static bool read_instant(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_instant(struct datum_json *json, const struct weir_schema *schema,
                          const struct json_node *node, struct weir_datum *out)
 {
     bool is_timestamp = schema_logical(schema) == LOGICAL_TIMESTAMP;
@@ -226,7 +250,7 @@ static bool read_instant(const struct datum_json *json, const struct weir_schema
     return logical_decode_instant(schema_logical(schema), number, out, json->err);
 }
 
-static bool read_text(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_text(struct datum_json *json, const struct weir_schema *schema,
                       const struct json_node *node, bool in_struct, struct weir_datum *out)
 {
     struct slice bytes;
@@ -246,7 +270,7 @@ static bool read_text(const struct datum_json *json, const struct weir_schema *s
     return true;
 }
 
-static bool read_schemaless(const struct datum_json *json, const struct json_node *node,
+static bool read_schemaless(struct datum_json *json, const struct json_node *node,
                             struct weir_datum *out)
 {
     switch (node->kind) {
@@ -274,7 +298,7 @@ static bool read_schemaless(const struct datum_json *json, const struct json_nod
     return true;
 }
 
-static bool read_value(const struct datum_json *json, const struct weir_schema *schema,
+static bool read_value(struct datum_json *json, const struct weir_schema *schema,
                        const struct json_node *node, bool in_struct, struct weir_datum *out)
 {
     if (!schema) {
@@ -282,9 +306,11 @@ static bool read_value(const struct datum_json *json, const struct weir_schema *
     }
     if (!node || node->kind == JSON_KIND_NULL) {
         *out = json->nulls_take_defaults ? schema->default_value : DATUM_NULL;
-        return !datum_is_null(out) || schema->optional ||
-               FAIL_DATA(json->err, "Invalid null value for required %s field",
-                         datum_type_name(schema->type));
+        if (datum_is_null(out) && !schema->optional) {
+            return FAIL_DATA(json->err, "Invalid null value for required %s field",
+                             datum_type_name(schema->type));
+        }
+        return spend(json, kept_schema(schema)->default_size);
     }
     switch (kept_schema(schema)->value_type) {
     case WEIR_DATUM_BOOLEAN:
@@ -315,7 +341,7 @@ static bool read_value(const struct datum_json *json, const struct weir_schema *
     }
 }
 
-bool datum_json_read(const struct datum_json *json, const struct weir_schema *schema,
+bool datum_json_read(struct datum_json *json, const struct weir_schema *schema,
                      const struct json_node *node, struct weir_datum *out)
 {
     return read_value(json, schema, node, false, out);
@@ -331,7 +357,7 @@ static const struct json_node *member_of_kind(const struct json_node *object, co
     return member && member->kind == kind ? member : NULL;
 }
 
-static bool copy_name(const struct datum_json *json, struct slice text, const char **out)
+static bool copy_name(struct datum_json *json, struct slice text, const char **out)
 {
     *out = datum_copy_text(json->workspace, text).data;
     return strlen(*out) == text.length ||
@@ -339,15 +365,15 @@ static bool copy_name(const struct datum_json *json, struct slice text, const ch
 }
 
 /* It stays NULL unless the member is a string. */
-static bool read_name(const struct datum_json *json, const struct json_node *object,
-                      const char *name, const char **out)
+static bool read_name(struct datum_json *json, const struct json_node *object, const char *name,
+                      const char **out)
 {
     const struct json_node *member = member_of_kind(object, name, JSON_KIND_STRING);
 
     return !member || copy_name(json, member->text, out);
 }
 
-static bool read_type(const struct datum_json *json, const struct json_node *node,
+static bool read_type(struct datum_json *json, const struct json_node *node,
                       struct weir_schema *draft)
 {
     const struct json_node *type = member_of_kind(node, "type", JSON_KIND_STRING);
@@ -363,7 +389,7 @@ static bool read_type(const struct datum_json *json, const struct json_node *nod
     return FAIL_DATA(json->err, "Unknown schema type: %.*s", SLICE_ARGUMENTS(type->text));
 }
 
-static bool read_fields(const struct datum_json *json, const struct json_node *node,
+static bool read_fields(struct datum_json *json, const struct json_node *node,
                         struct weir_schema *draft)
 {
     const struct json_node *list = member_of_kind(node, "fields", JSON_KIND_ARRAY);
@@ -390,7 +416,7 @@ static bool read_fields(const struct datum_json *json, const struct json_node *n
     return true;
 }
 
-static bool read_map_schemas(const struct datum_json *json, const struct json_node *node,
+static bool read_map_schemas(struct datum_json *json, const struct json_node *node,
                              struct weir_schema *draft)
 {
     const struct json_node *keys = json_node_member(node, "keys");
@@ -409,7 +435,7 @@ static bool read_map_schemas(const struct datum_json *json, const struct json_no
                    draft->keys ? "value" : "key");
 }
 
-static bool read_children(const struct datum_json *json, const struct json_node *node,
+static bool read_children(struct datum_json *json, const struct json_node *node,
                           struct weir_schema *draft)
 {
     const struct json_node *items = json_node_member(node, "items");
@@ -428,7 +454,7 @@ static bool read_children(const struct datum_json *json, const struct json_node 
     }
 }
 
-static bool read_parameters(const struct datum_json *json, const struct json_node *node,
+static bool read_parameters(struct datum_json *json, const struct json_node *node,
                             struct weir_schema *draft)
 {
     const struct json_node *object = member_of_kind(node, "parameters", JSON_KIND_OBJECT);
@@ -452,7 +478,7 @@ static bool read_parameters(const struct datum_json *json, const struct json_nod
 }
 
 /* `*schema` is as yet without the default. */
-static bool add_default(const struct datum_json *json, const struct json_node *node,
+static bool add_default(struct datum_json *json, const struct json_node *node,
                         const struct weir_schema **schema)
 {
     struct weir_schema draft = **schema;
@@ -469,7 +495,7 @@ static bool add_default(const struct datum_json *json, const struct json_node *n
     return *schema != NULL;
 }
 
-bool datum_json_read_schema(const struct datum_json *json, const struct json_node *node,
+bool datum_json_read_schema(struct datum_json *json, const struct json_node *node,
                             const struct weir_schema **out)
 {
     const struct json_node *version = member_of_kind(node, "version", JSON_KIND_INTEGER);

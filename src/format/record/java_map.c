@@ -14,28 +14,34 @@ enum {
 
 static uint32_t hash_code(const struct weir_datum *datum);
 
-static uint32_t hash_of_text(struct slice text)
+/* Java hashes UTF-16 code units. */
+static uint32_t hash_of_unicode(struct slice text)
 {
     uint32_t hash = 0;
 
     while (text.length) {
-        int32_t character = (uint8_t)text.data[0];
+        int32_t character = unicode_next(&text);
 
-        if (character < 0x80) {
-            text = (struct slice){text.data + 1, text.length - 1};
-        } else {
-            struct slice rest = text;
-
-            character = unicode_next(&rest);
-            text = rest;
-            if (character > 0xffff) {
-                hash = hash * 31 + U16_LEAD(character);
-                character = U16_TRAIL(character);
-            }
+        if (character > 0xffff) {
+            hash = hash * 31 + U16_LEAD(character);
+            character = U16_TRAIL(character);
         }
         hash = hash * 31 + (uint32_t)character;
     }
     return hash;
+}
+
+static inline uint32_t hash_of_text(struct slice text)
+{
+    const uint8_t *bytes = (const uint8_t *)text.data;
+    uint32_t hash = text.length % 2 ? bytes[0] : 0;
+    uint32_t all_bits = hash;
+
+    for (size_t i = text.length % 2; i < text.length; i += 2) {
+        hash = hash * (31 * 31) + bytes[i] * 31U + bytes[i + 1];
+        all_bits |= bytes[i] | bytes[i + 1];
+    }
+    return all_bits < 0x80 ? hash : hash_of_unicode(text);
 }
 
 static uint32_t fold(uint64_t bits)

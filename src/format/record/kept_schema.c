@@ -38,6 +38,30 @@ static void index_fields(struct kept_schema *kept, struct weir_workspace *worksp
     kept->fields_by_name = order;
 }
 
+static size_t expanded_size(const struct weir_schema *schema, const struct weir_datum *value)
+{
+    size_t size = sizeof *value;
+
+    if (!schema || datum_is_null(value)) {
+        return size + (schema ? kept_schema(schema)->default_size : 0);
+    }
+    for (size_t i = 0; value->type == WEIR_DATUM_ARRAY && i < value->array.count; i++) {
+        size += expanded_size(schema->values, &value->array.items[i]);
+    }
+    for (size_t i = 0; value->type == WEIR_DATUM_MAP && i < value->map.count; i++) {
+        size += expanded_size(schema->keys, &value->map.entries[i].key) +
+                expanded_size(schema->values, &value->map.entries[i].value);
+    }
+    if (value->type == WEIR_DATUM_STRUCT) {
+        for (size_t i = 0; i < value->structure.schema->field_count; i++) {
+            const struct weir_field *field = &value->structure.schema->fields[i];
+
+            size += strlen(field->name) + expanded_size(field->schema, &value->structure.fields[i]);
+        }
+    }
+    return size + (datum_type_has_bytes(value->type) ? value->bytes.length : 0);
+}
+
 void kept_schema_prepare(struct kept_schema *kept, struct weir_workspace *workspace)
 {
     const struct weir_schema *schema = &kept->schema;
@@ -59,6 +83,9 @@ void kept_schema_prepare(struct kept_schema *kept, struct weir_workspace *worksp
             kept->scale = (int32_t)scale;
             kept->has_scale = kept->scale == scale;
         }
+    }
+    if (!datum_is_null(&schema->default_value)) {
+        kept->default_size = expanded_size(schema, &schema->default_value);
     }
     index_fields(kept, workspace);
 }
@@ -168,8 +195,10 @@ size_t schema_find_field(const struct weir_schema *schema, struct slice name)
     return NO_FIELD;
 }
 
-static bool refuse_value(const struct weir_schema *schema, const struct weir_datum *value,
-                         const char *field, struct weir_error *err)
+/* Apart, so that its text takes no room in each frame of the recursion. */
+__attribute__((noinline)) static bool refuse_value(const struct weir_schema *schema,
+                                                   const struct weir_datum *value,
+                                                   const char *field, struct weir_error *err)
 {
     const char *type = datum_type_name(schema->type);
     char place[WEIR_ERROR_TEXT_SIZE] = "value";

@@ -26,6 +26,8 @@ struct kept_schema {
     enum weir_datum_type value_type; /* Of the datums that fit it. */
     bool has_scale;
     int32_t scale;
+    size_t
+        default_size; /* Roughly the bytes of its default, with the nulls in that replaced too. */
     const struct slice *field_names;
     const size_t *fields_by_name; /* Their indexes, in the order of their names. */
 };

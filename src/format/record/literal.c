@@ -106,6 +106,7 @@ struct parser {
     struct slice rest;
     int depth;
     bool is_too_deep;
+    struct weir_error *ignored; /* A mistake only makes the text a string. */
 };
 
 static bool is_delimiter(char character)
@@ -305,10 +306,9 @@ static void merge(struct common_schema *common, const struct weir_schema *next)
 }
 
 /* Makes a value fit the common schema, if there is one. */
-static bool align(const struct weir_schema *schema, struct weir_datum *value)
+static bool align(const struct parser *parser, const struct weir_schema *schema,
+                  struct weir_datum *value)
 {
-    struct weir_error unused;
-
     if (!schema || value->type == kept_schema(schema)->value_type) {
         return true;
     }
@@ -316,7 +316,8 @@ static bool align(const struct weir_schema *schema, struct weir_datum *value)
         return false;
     }
     if (schema_logical(schema)) {
-        return logical_decode_instant(schema_logical(schema), value->integer, value, &unused);
+        return logical_decode_instant(schema_logical(schema), value->integer, value,
+                                      parser->ignored);
     }
     if (datum_type_is_real(schema->type)) {
         *value = datum_real(schema->type,
@@ -359,7 +360,7 @@ static bool parse_array(struct parser *parser, struct guess *out)
         }
     }
     for (size_t i = 0; i < count; i++) {
-        if (!align(common.schema, &items[i])) {
+        if (!align(parser, common.schema, &items[i])) {
             return false;
         }
     }
@@ -391,7 +392,8 @@ static bool parse_map(struct parser *parser, struct guess *out)
 
     count = java_map_linked(entries, count).map.count;
     for (size_t i = 0; i < count; i++) {
-        if (!align(keys.schema, &entries[i].key) || !align(value_schema, &entries[i].value)) {
+        if (!align(parser, keys.schema, &entries[i].key) ||
+            !align(parser, value_schema, &entries[i].value)) {
             return false;
         }
     }
@@ -454,7 +456,8 @@ static bool parse_value(struct parser *parser, struct guess *out)
 bool literal_parse(struct slice text, struct weir_workspace *workspace,
                    const struct weir_schema **schema, struct weir_datum *value)
 {
-    struct parser parser = {.workspace = workspace, .rest = text};
+    struct weir_error ignored;
+    struct parser parser = {.workspace = workspace, .rest = text, .ignored = &ignored};
     struct guess guess;
 
     if (!text.length || !parse_value(&parser, &guess)) {

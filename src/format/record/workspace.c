@@ -199,8 +199,7 @@ static struct weir_datum copy_default(struct weir_workspace *public,
     const struct weir_schema *keys = place ? place->keys : NULL;
     const struct weir_schema *values = place ? place->values : NULL;
 
-    if (datum.type == WEIR_DATUM_STRING || datum.type == WEIR_DATUM_BYTES ||
-        datum.type == WEIR_DATUM_DECIMAL) {
+    if (datum_type_has_bytes(datum.type)) {
         datum.bytes.data = arena_copy(&workspace_of(public)->kept, datum_slice(&datum)).data;
     } else if (datum.type == WEIR_DATUM_ARRAY) {
         struct weir_datum *items = allocate_kept(public, datum.array.count, sizeof *items);

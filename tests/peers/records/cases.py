@@ -37,9 +37,11 @@ DATE_FORMATS = [
     "yyyy MM W E, F",
     "yyyy w HHX zzzz",
     "yyyy-MM F E XX",
+    "yyyy ww u",
     "HH:mm",
 ]
 BAD_DATE_FORMATS = ["yyyy-bb", "'open", "XXXX"]
+ZONES = "utc EST EDT CST CDT MST MDT PST PDT WET WEST CET CEST EET EEST JST BST".split()
 STRFTIME = {
     "yyyy-MM-dd": ["%Y-%m-%d", "%Y-%d-%m and more", " %y- %m-%j", "-%Y-%m-%d"],
     "yyyyMMdd": ["%Y%m%d", "%y%m%d", "%Y %m%d"],
@@ -49,6 +51,10 @@ STRFTIME = {
     "yyyy-MM-dd HH:mm:ss.SSSSSSZ": ["%Y-%m-%d %H:%M:%S.123456" + z for z in ("-0130", "GMT+1:00")],
     "EEE, dd MMM yyyy HH:mm:ss z": ["%A, %d %B %Y %H:%M:%S " + z for z in ("gmt", "+0200", "?")],
     "EEEE MMMM d G y h:mm a": ["%a %b %d ad %Y %I:%M %p", "%a %b %d BC 44 %H:%M pm"],
+    "yyyy w HHX zzzz": ["2021 %U %H-03 " + z for z in ZONES],
+    "yyyy MM W E, F": ["%Y %m 0 %a, 2", "%Y 14 3 %A, -1"],
+    "YYYY-'W'ww-u": ["%Y-W%U-%u", "%Y-W60-%w", "%Y-W%U-%d"],
+    "yyyy ww u": ["%Y %U %w", "%Y %U %d"],
     "HH:mm": ["%H:%M", "99:99", "%H.%M"],
 }
 
@@ -147,7 +153,9 @@ def read_plain_json(rng):
         wide = rng.choice(["utf-8-sig", "utf-16", "utf-16-be", "utf-16-le", "utf-32", "utf-32-be"])
         damaged = data.damage_bytes(rng, text.encode())
         texts.append(rng.choices([text.encode(), damaged, text.encode(wide)], [5, 5, 1])[0])
-    texts.append((rng.choice(data.NUMBERS + data.WORDS) + rng.choice(["", " x", "]", "x"])).encode())
+    texts.append(
+        (rng.choice(data.NUMBERS + data.WORDS) + rng.choice(["", " x", "]", "x"])).encode()
+    )
     return reading(json_converter(rng, False), texts, any_writer(rng))
 
 
@@ -170,7 +178,9 @@ def convert_strings(rng):
     python_name = encoding if encoding in ENCODINGS else "utf-8"
     texts = [data.make_text(rng).encode(python_name, "replace") for _ in range(5)]
     if encoding in ("UTF-8", "ISO-8859-1", "US-ASCII"):
-        texts += [bytes(rng.choices(b"a\x80\xa0\xbf\xc0\xc3\xe0\xed\xf0\xf4\xf5", k=6)) for _ in texts]
+        texts += [
+            bytes(rng.choices(b"a\x80\xa0\xbf\xc0\xc3\xe0\xed\xf0\xf4\xf5", k=6)) for _ in texts
+        ]
     writer = plugin(STRING, {"converter.encoding": rng.choice(ENCODINGS)})
     return reading(converter, [None, *texts], writer)
 
@@ -281,7 +291,7 @@ CONFIGS = {
     },
     "ReplaceField$": replace_config,
     "SetSchemaMetadata$": lambda rng: {
-        "schema.name": maybe(rng, "com.example.Renamed"),
+        "schema.name": maybe(rng, rng.choice(["com.example.Renamed", "", data.LOGICAL + "Date"])),
         "schema.version": rng.choice([None, "0", "3", "-1", "x"]),
     },
     "TimestampConverter$": timestamp_config,
@@ -326,6 +336,8 @@ def transform_once(rng):
     steps = [step(rng, name)]
     config = steps[0]["config"]
     kind = "STRUCT" if rng.random() < 0.9 else None
+    if name in ("HoistField$", "SetSchemaMetadata$") and rng.random() < 0.3:
+        kind = None
     if name == "Cast$" and ":" not in config["spec"]:
         kind = rng.choice([None, None, "STRING"])
     if name == "TimestampConverter$" and "field" not in config:
@@ -336,6 +348,23 @@ def transform_once(rng):
 def transform_in_chain(rng):
     names = rng.choices([name for name in CONFIGS if name.endswith("$")], k=3)
     return case(make_records(rng, "STRUCT"), any_writer(rng), [step(rng, name) for name in names])
+
+
+def transform_what_was_read(rng):
+    """As in a sink. The maps are then in a HashMap's order, and structs may hold defaults."""
+    names = rng.choices([name for name in CONFIGS if name.endswith("$")], k=2)
+    steps = [step(rng, name) for name in names]
+    steps = [{**each, "class": each["class"].replace("$Key", "$Value")} for each in steps]
+    return {**rng.choice([read_envelopes, read_plain_json])(rng), "steps": steps}
+
+
+def cast_texts(rng):
+    kind = rng.choice("int8 int16 int32 int64 float32 float64 boolean".split())
+    values = [["STRING", rng.choice(data.NUMBERS + data.WORDS)] for _ in range(10)]
+    values += [["STRING", repr(data.make_real(rng, "FLOAT64"))] for _ in range(5)]
+    values += [data.make_scalar(rng, source) for source in ("INT64", "FLOAT32", "FLOAT64") * 3]
+    steps = [plugin("transforms.Cast$Value", {"spec": kind})]
+    return case([bare([None, value]) for value in values], plugin(STRING, {}), steps)
 
 
 def route_topics(rng):
@@ -369,6 +398,8 @@ GENERATORS = {
     read_headers: 400,
     transform_once: 1800,
     transform_in_chain: 300,
+    transform_what_was_read: 300,
+    cast_texts: 100,
     route_topics: 500,
     convert_times: 300,
 }

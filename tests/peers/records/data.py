@@ -272,7 +272,9 @@ def damage_tree(rng, tree):
     elif choice < 0.2:
         copy.insert(index, (copy[index][0], stray_tree(rng)) if type(copy) is Members else copy[0])
     elif choice < 0.28:
-        rng.shuffle(copy)
+        # Java would answer with the order in which it first saw these parameters.
+        if ("z", '"1"') not in copy:
+            rng.shuffle(copy)
     elif type(copy) is Members:
         copy[index] = (copy[index][0], damage_tree(rng, copy[index][1]))
     else:
@@ -299,7 +301,13 @@ def damage_bytes(rng, data):
 
 def make_literal(rng, depth=2):
     """A header's text, often one that nearly parses."""
-    times = ["2024-02-30", "1-2-3     ", "23:59:59.999Z", "2024-01-02T03:04:05.678Z", "25\\:00\\:00.000Z"]
+    times = [
+        "2024-02-30",
+        "1-2-3     ",
+        "23:59:59.999Z",
+        "2024-01-02T03:04:05.678Z",
+        "25\\:00\\:00.000Z",
+    ]
     space = rng.choice(["", "", " "])
     leaves = rng.choice([NUMBERS, NUMBERS[:12], times, WORDS, ['"x"', '"a,b"', '" "', '"a\\"b"']])
     choice = rng.random() if depth else 1
@@ -310,6 +318,8 @@ def make_literal(rng, depth=2):
         ]
         if choice < 0.25:
             return "[" + f",{space}".join(items) + "]"
-        keys = rng.choice([['"a"', '"b"', '"2024-01-01"'], ["1", "300", "1.5", "1e30"], ["1", '"a"']])
+        keys = rng.choice(
+            [['"a"', '"b"', '"2024-01-01"'], ["1", "300", "1.5", "1e30"], ["1", '"a"']]
+        )
         return "{" + ",".join(f"{rng.choice(keys)}:{space}{item}" for item in items) + "}"
     return space + rng.choice([rng.choice(leaves), f'"{rng.choice(leaves)}"', make_text(rng)])

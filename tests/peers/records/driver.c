@@ -185,11 +185,10 @@ static json_t *show_container(const struct weir_datum *datum)
     size_t count = is_struct ? datum->structure.schema->field_count : datum->array.count;
 
     for (size_t i = 0; i < count; i++) {
-        json_array_append_new(items,
-                              datum->type == WEIR_DATUM_MAP
-                                  ? json_pack("[oo]", show_value(&datum->map.entries[i].key),
-                                              show_value(&datum->map.entries[i].value))
-                                  : show_value(&datum->array.items[i]));
+        json_array_append_new(items, datum->type == WEIR_DATUM_MAP
+                                         ? json_pack("[oo]", show_value(&datum->map.entries[i].key),
+                                                     show_value(&datum->map.entries[i].value))
+                                         : show_value(&datum->array.items[i]));
     }
     return items;
 }
@@ -237,9 +236,10 @@ static json_t *show_schema(const struct weir_schema *schema)
                                                 show_schema(schema->fields[i].schema)));
     }
     return json_pack("[sbs?os?ooooo]", datum_type_name(schema->type), schema->optional,
-                     schema->name, schema->has_version ? json_integer(schema->version) : json_null(),
-                     schema->doc, parameters, show_value(&schema->default_value),
-                     show_schema(schema->keys), show_schema(schema->values), fields);
+                     schema->name,
+                     schema->has_version ? json_integer(schema->version) : json_null(), schema->doc,
+                     parameters, show_value(&schema->default_value), show_schema(schema->keys),
+                     show_schema(schema->values), fields);
 }
 
 static json_t *show_failure(json_t *stage, const struct weir_error *err)
@@ -364,7 +364,8 @@ static json_t *run_record(struct run *run, struct weir_record record, struct sli
     for (size_t i = 0; i < run->step_count; i++) {
         const struct opened *step = &run->steps[i];
         enum weir_verdict verdict =
-            step->transform ? step->transform->apply(step->state, &record, run->workspace, &run->err)
+            step->transform
+                ? step->transform->apply(step->state, &record, run->workspace, &run->err)
             : step->predicate->test(step->state, &record) ? WEIR_KEEP
                                                           : WEIR_DROP;
 
@@ -400,8 +401,8 @@ static void run_records(struct run *run, const json_t *records, json_t *results)
         if (bytes) {
             decode_hex(hex, bytes);
         }
-        json_array_append_new(results,
-                              run_record(run, make_record(run, node), (struct slice){bytes, length}));
+        json_array_append_new(
+            results, run_record(run, make_record(run, node), (struct slice){bytes, length}));
         free(bytes);
         if (i % RECORDS_PER_BATCH == 0) {
             workspace_end_batch(run->workspace);
@@ -420,7 +421,8 @@ static json_t *run_case(const json_t *test)
                    open_class(&run, json_object_get(test, "writer"), &run.writer);
 
     for (; is_open && run.step_count < json_array_size(steps); run.step_count++) {
-        is_open = open_class(&run, json_array_get(steps, run.step_count), &run.steps[run.step_count]);
+        is_open =
+            open_class(&run, json_array_get(steps, run.step_count), &run.steps[run.step_count]);
     }
     if (is_open) {
         run_records(&run, json_object_get(test, "records"), results);
