@@ -293,7 +293,9 @@ static int serve(struct invocation *invocation)
                      open_layers(&server, &settings, &err) &&
                      run_until_signal(&server, invocation->init_path, &script, &err);
 
-    int status = succeeded ? EXIT_SUCCESS : command_fail(&err);
+    /* A signal also ends the wait for a broker. */
+    bool is_cut_short = !succeeded && err.code == ERROR_UNAVAILABLE && is_signalled();
+    int status = succeeded || is_cut_short ? EXIT_SUCCESS : command_fail(&err);
 
     close_layers(&server, status);
     settings_free(&settings);

@@ -319,7 +319,7 @@ static bool accept_client_setting(const char *name, const char *value, struct er
     enum client_role role = client_settings_split(&bare);
 
     /* Only a connector can choose its group. */
-    if (!find_client_option(role, bare) || strcmp(bare, "group.id") == 0) {
+    if ((!find_client_option(role, bare) || strcmp(bare, "group.id") == 0) && *value) {
         client_settings_warn_unused(name, unused_here);
     }
     return embedded_check_setting(role, bare, value, err);

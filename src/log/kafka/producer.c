@@ -1,6 +1,9 @@
 /*
  * The Kafka producer. librdkafka retries for ever, so a broker that is down shows only as a
  * queue that does not shrink. It reports the records that fail, and no others.
+ *
+ * librdkafka's thread spins while records that have lingered long enough wait behind a request
+ * in flight. So they may linger long, and are hurried when there is a reason to.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +16,8 @@ enum {
     WAIT_MS = 200, /* The least that a call waits before it says that it must. */
     FULL_QUEUE_WAIT_MS = 2,
     RULES_LIFE_MS = 1000, /* Older rules are read again before they reject a record. */
+    HURRY_INTERVAL_MS = 10,
+    TRICKLE_RECORDS = 1000, /* With more waiting, batches fill by themselves. */
     UNDO_MS = 1000
 };
 
@@ -43,6 +48,9 @@ struct kafka_producer {
     int64_t settled_count; /* As last seen. */
     int64_t progress_ms;   /* When that last grew, or the queue was last seen empty. */
     bool was_empty;
+    bool has_own_linger;
+    int64_t hurried_ms;
+    int64_t hurried_count; /* Of the records sent by then. */
 
     bool failed;
     struct error failure;
@@ -59,7 +67,7 @@ static const struct native_setting producer_defaults[] = {
     {"queue.buffering.max.messages", "12000"},
     {"batch.size", "524288"},
     {"batch.num.messages", "3000"},
-    {"linger.ms", "10"},
+    {"linger.ms", "200"},
     {"retry.backoff.ms", "50"},
     {"allow.auto.create.topics", "true"},
     {"delivery.report.only.error", "true"},
@@ -165,6 +173,7 @@ static struct producer *open_producer(struct log *log, const struct producer_spe
         spec->transactional_id ? memory_string(spec->transactional_id) : NULL;
     producer->is_prepared = !spec->transactional_id;
     producer->was_empty = true;
+    producer->has_own_linger = json_object_get(client.settings, "linger.ms");
     producer->client = client_open(log, &client, err);
     json_decref(client.settings);
     if (!producer->client) {
@@ -408,6 +417,38 @@ static bool begin(struct kafka_producer *producer, struct error *err)
     return producer->is_in_transaction;
 }
 
+/* Sends the batches that are not full. A flush of no time would be over before it was seen. */
+static void hurry(struct kafka_producer *producer)
+{
+    rd_kafka_flush(producer->client->handle, 1);
+    producer->hurried_ms = clock_steady_ms();
+    producer->hurried_count = producer->sent_count;
+}
+
+static bool await_room(struct kafka_producer *producer, int64_t start_ms, struct error *err)
+{
+    struct client *client = producer->client;
+    int64_t since_ms = start_ms > producer->hurried_ms ? start_ms : producer->hurried_ms;
+
+    /* Many partitions can fill the queue with no batch full. */
+    if (clock_steady_ms() - since_ms >= HURRY_INTERVAL_MS) {
+        hurry(producer);
+    }
+    bool is_stalled = clock_steady_ms() - producer->progress_ms > WAIT_MS;
+
+    rd_kafka_poll(client->handle, is_stalled && client->is_troubled ? WAIT_MS : FULL_QUEUE_WAIT_MS);
+    return check_progress(producer, start_ms, err);
+}
+
+static bool is_trickling(const struct kafka_producer *producer)
+{
+    int64_t waiting = producer->sent_count - producer->settled_count;
+
+    return waiting > 0 && waiting < TRICKLE_RECORDS && !producer->has_own_linger &&
+           producer->settled_count >= producer->hurried_count &&
+           clock_steady_ms() - producer->hurried_ms >= HURRY_INTERVAL_MS;
+}
+
 static bool send_record(struct producer *base, const struct topic_record *record, struct error *err)
 {
     struct kafka_producer *producer = self(base);
@@ -420,9 +461,7 @@ static bool send_record(struct producer *base, const struct topic_record *record
     }
     while ((code = enqueue(producer, target, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         start_ms = start_ms ? start_ms : clock_steady_ms();
-        rd_kafka_poll(producer->client->handle,
-                      producer->client->is_troubled ? WAIT_MS : FULL_QUEUE_WAIT_MS);
-        if (!check_progress(producer, start_ms, err)) {
+        if (!await_room(producer, start_ms, err)) {
             return false;
         }
     }
@@ -439,6 +478,9 @@ static bool push(struct producer *base, struct error *err)
 
     rd_kafka_poll(producer->client->handle, 0);
     if (check_progress(producer, 0, err)) {
+        if (!producer->transactional_id && is_trickling(producer)) {
+            hurry(producer);
+        }
         return true;
     }
     /* The caller will try again at once. */

@@ -32,6 +32,17 @@ struct transactor {
     int64_t seen_end; /* As of the last look for progress. */
 };
 
+static const struct native_setting defaults[] = {
+    {"retry.backoff.ms", "5"}, /* The broker asks for retries while it ends the last transaction. */
+    {"linger.ms", "1000"},     /* A commit ends the lingering. */
+    {"message.timeout.ms", "0"},
+    {"compression.type", "lz4"},
+    {"queue.buffering.max.kbytes", "4096"},
+    {"queue.buffering.max.messages", "20000"},
+    {"batch.num.messages", "10000"},
+    {0},
+};
+
 struct transactor *transactor_create(struct log *log, const struct transactor_spec *spec)
 {
     struct transactor *transactor = memory_alloc(1, sizeof *transactor);
@@ -61,27 +72,17 @@ static bool open_producer(struct transactor *transactor, struct error *err)
 {
     struct log *log = transactor->log;
     const char *timeout = client_settings_text(log->settings, "producer.transaction.timeout.ms");
+    const struct native_setting fixed[] = {
+        {"transactional.id", transactor->spec.transactional_id},
+        {"transaction.timeout.ms", timeout ? timeout : "300000"},
+        {0},
+    };
     struct client_spec spec = {
         .role = CLIENT_PRODUCER,
         .settings = cluster_own_settings(log),
         .client_id = "weir-changelog",
-        /* The broker often asks for a retry while it finishes the transaction before. */
-        .defaults =
-            (const struct native_setting[]){
-                {"retry.backoff.ms", "5"},
-                {0},
-            },
-        .fixed =
-            (const struct native_setting[]){
-                {"transactional.id", transactor->spec.transactional_id},
-                {"transaction.timeout.ms", timeout ? timeout : "300000"},
-                {"message.timeout.ms", "0"},
-                {"compression.type", "lz4"},
-                {"queue.buffering.max.kbytes", "4096"},
-                {"queue.buffering.max.messages", "20000"},
-                {"batch.num.messages", "5000"},
-                {0},
-            },
+        .defaults = defaults,
+        .fixed = fixed,
         .configure = configure,
         .owner = transactor,
     };
