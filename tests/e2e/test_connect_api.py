@@ -279,6 +279,18 @@ def test_a_drop_that_races_with_a_new_view_never_takes_its_table(cache):
                 cache.create_connector()
 
 
+def test_a_sinks_offsets_can_be_read_while_a_new_broker_sets_up_its_groups(make_weir):
+    config = {"connector.class": "FileStreamSink", "topics": "t", "value.converter": "String"}
+    with KafkaServer() as broker:
+        broker.kcat("-P", "-t", "t", given=b"line\n")
+        weir = make_weir({**broker.weir_settings(), "offset.flush.interval.ms": "50"})
+        put(weir, "out/config", config).checked()
+        path = "/connectors/out/offsets"
+        (entry,) = wait_until(lambda: weir.connect_api.get(path).json().get("offsets"), "a commit")
+        assert entry["offset"] == {"kafka_offset": 1}
+        weir.stop()
+
+
 def test_with_the_broker_down_reads_go_on_and_changes_do_not_pile_up(make_weir):
     config = {"connector.class": "FileStreamSink", "topics": "t"}
     with KafkaServer() as broker, ThreadPoolExecutor(1) as pool:

@@ -9,10 +9,15 @@ struct client *admin_open(struct log *log, json_t *overrides, struct error *err)
         .role = CLIENT_ADMIN,
         .settings = client_settings_merge(log->settings, CLIENT_ADMIN, overrides),
         .client_id = "weir-admin",
-        /* So a partition's end lies past any open transaction. */
         .fixed =
             (const struct native_setting[]){
+                /* So a partition's end lies past any open transaction. */
                 {"isolation.level", "read_uncommitted"},
+                /*
+                 * It never joins. With no group, librdkafka crashes when a broker answers a
+                 * request for a group's offsets with NOT_COORDINATOR.
+                 */
+                {"group.id", "weir-admin"},
                 {0},
             },
     };
