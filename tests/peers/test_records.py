@@ -100,10 +100,7 @@ def test_records_give_the_same_bytes_or_the_same_failure(tests, java, weir):
 
 
 def test_classes_have_the_same_options(java, weir):
-    def without_role_required(keys):
-        return [[*key[:2], key[2] and key[0] != "converter.type", *key[3:]] for key in keys]
-
-    assert weir[0] == {name: without_role_required(keys) for name, keys in java[0].items()}
+    assert weir[0] == java[0]
 
 
 def outcomes(test, result):

@@ -47,15 +47,9 @@ static const struct {
     const char *name;
     int minutes;
 } zones[] = {
-    {"UTC", 0},    {"Coordinated Universal Time", 0},
-    {"EST", -300}, {"EDT", -240},
-    {"CST", -360}, {"CDT", -300},
-    {"MST", -420}, {"MDT", -360},
-    {"PST", -480}, {"PDT", -420},
-    {"WET", 0},    {"WEST", 60},
-    {"CET", 60},   {"CEST", 120},
-    {"EET", 120},  {"EEST", 180},
-    {"JST", 540},  {"BST", 60},
+    {"EST", -300}, {"EDT", -240}, {"CST", -360}, {"CDT", -300}, {"MST", -420}, {"MDT", -360},
+    {"PST", -480}, {"PDT", -420}, {"WET", 0},    {"WEST", 60},  {"CET", 60},   {"CEST", 120},
+    {"EET", 120},  {"EEST", 180}, {"JST", 540},  {"BST", 60},
 };
 
 static bool set(struct reading *reading, enum field field, int64_t value)
@@ -153,12 +147,17 @@ static bool is_at_sign(const struct reading *reading)
 
 static bool take_zone(struct reading *reading)
 {
+    static const char long_utc[] = "Coordinated Universal Time";
+
     if (is_at_sign(reading)) {
         return take_offset(reading, 0, false);
     }
     if (take_word(reading, "GMT", 3)) {
         return is_at_sign(reading) ? take_offset(reading, 0, true)
                                    : set(reading, FIELD_ZONE_MINUTES, 0);
+    }
+    if (take_word(reading, "UTC", 3) || take_word(reading, long_utc, strlen(long_utc))) {
+        return true; /* An offset that came before it still counts. */
     }
     for (size_t i = 0; i < COUNT_OF(zones); i++) {
         if (take_word(reading, zones[i].name, strlen(zones[i].name))) {

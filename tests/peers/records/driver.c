@@ -446,7 +446,7 @@ static void describe_class(const struct weir_class *about, json_t *classes)
     json_t *keys = json_array();
 
     for (size_t i = 0; about->options && about->options[i].name; i++) {
-        json_t *definition = key_definition(&about->options[i], &(struct section){0}, i);
+        json_t *definition = key_definition(&about->options[i], &(struct section){0}, 0);
         json_t *key = json_array();
 
         for (size_t j = 0; j < COUNT_OF(shown); j++) {
