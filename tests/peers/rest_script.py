@@ -1,5 +1,6 @@
 """The requests that test_rest.py sends to each worker, in order."""
 
+import time
 from urllib.parse import quote
 
 from weir_server import wait_until
@@ -9,6 +10,7 @@ SINK = "org.apache.kafka.connect.file.FileStreamSinkConnector"
 TRANSFORMS = "org.apache.kafka.connect.transforms."
 JSON = "org.apache.kafka.connect.json.JsonConverter"
 STRING = "org.apache.kafka.connect.storage.StringConverter"
+STEADY_POLLS = 10
 
 
 class Script:
@@ -23,7 +25,13 @@ class Script:
 
     def ask(self, method, path, body=None, headers=None, differs=None):
         """`differs` names one of the differences that docs/connect.md lists."""
-        response = self.client.request(method, path, body, headers)
+
+        def send():
+            response = self.client.request(method, path, body, headers)
+            is_rebalancing = response.status == 409 and b"Cannot complete request" in response.body
+            return None if is_rebalancing else response
+
+        response = wait_until(send, "a rebalance to end")
         self.exchanges.append((f"{method} {path} {body!r} {headers or ''}", differs, response))
 
     def validate(self, config, differs=None, **changes):
@@ -33,11 +41,30 @@ class Script:
         self.ask("PUT", f"/connector-plugins/{plugin}/config/validate", body, differs=differs)
 
     def wait(self, path, condition):
+        """The Java worker passes through states on its way, so the answer must last a while."""
+
         def holds():
             response = self.client.get(path)
             return response.status == 200 and condition(response.json())
 
-        wait_until(holds, f"{path} to change", timeout=60)
+        def lasts():
+            for _ in range(STEADY_POLLS):
+                if not holds():
+                    return False
+                time.sleep(0.02)
+            return True
+
+        wait_until(lasts, f"{path} to change", timeout=60)
+
+    def ask_once_steady(self, path):
+        seen = [None]
+
+        def is_unchanged(body):
+            seen.append(body)
+            return seen[-2] == body
+
+        self.wait(path, is_unchanged)
+        self.ask("GET", path)
 
     def settle(self, name, state, *task_states):
         """Waits for the states, and then asks for all that describes the connector."""
@@ -353,11 +380,11 @@ def source_life(script):
         offsets_of(file, {"position": 4}),
     ):
         ask("PATCH", f"{path}/offsets", body)
-        ask("GET", f"{path}/offsets")
+        script.ask_once_steady(f"{path}/offsets")
     ask("PUT", f"{path}/config", script.source)
     settle("source", "STOPPED")
     ask("DELETE", f"{path}/offsets")
-    ask("GET", f"{path}/offsets")
+    script.ask_once_steady(f"{path}/offsets")
     ask("PATCH", f"{path}/offsets", offsets_of(file, {"position": 14}))
     ask("PUT", f"{path}/resume")
     settle("source", "RUNNING", "RUNNING")
@@ -370,7 +397,7 @@ def source_life(script):
         {"name": "source", "config": script.source, "initial_state": "stopped"},
     )
     settle("source", "STOPPED")
-    ask("GET", f"{path}/offsets")
+    script.ask_once_steady(f"{path}/offsets")
     ask("GET", f"{path}/topics")
     script.delete("source")
 
@@ -381,7 +408,7 @@ def sink_life(script):
     ask("PUT", f"{path}/config", {**script.sink, "tasks.max": "2"})
     settle("sink", "RUNNING", "RUNNING", "RUNNING")
     script.wait(f"{path}/offsets", lambda body: body == offsets_of(lines, {"kafka_offset": 3}))
-    ask("GET", f"{path}/offsets")
+    script.ask_once_steady(f"{path}/offsets")
     ask("GET", f"{path}/topics")
     ask("PUT", f"{path}/config", {**script.sink, "name": "sink"})
     settle("sink", "RUNNING", "RUNNING")
@@ -397,10 +424,10 @@ def sink_life(script):
         offsets_of({**lines, "kafka_partition": "0"}, {"kafka_offset": "1"}),
     ):
         ask("PATCH", f"{path}/offsets", body)
-        ask("GET", f"{path}/offsets")
+        script.ask_once_steady(f"{path}/offsets")
     for _ in range(2):
         ask("DELETE", f"{path}/offsets")
-        ask("GET", f"{path}/offsets")
+        script.ask_once_steady(f"{path}/offsets")
     ask("PUT", f"{path}/pause")
     settle("sink", "PAUSED")
     ask("PUT", f"{path}/resume")
