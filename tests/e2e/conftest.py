@@ -39,7 +39,9 @@ def postgres():
 @pytest.fixture(scope="session")
 def kafka():
     """A broker, shared as `postgres` is. Each test uses topics and groups of its own."""
-    with KafkaServer() as server:
+    # It looks often for transactions that have timed out.
+    settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "500"}
+    with KafkaServer(settings) as server:
         yield server
 
 

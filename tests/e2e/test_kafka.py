@@ -6,8 +6,10 @@ import subprocess
 import time
 
 import pytest
+from connect_client import Connector, file_sink
 from harness import Cache
 from kafka_server import KafkaServer
+from postgres_server import free_port
 from weir_server import WeirServer, binary, wait_until
 
 TOTALS = """SELECT c.id, c.name, count(*) AS orders, sum(o.amount) AS total
@@ -80,11 +82,18 @@ def test_a_second_weir_takes_over_and_the_first_says_so(make_weir, kafka, databa
     cache.check()
 
 
-def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database):
-    # Its transactions time out during the outage, which looks to a producer like being fenced.
-    settings = {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"}
+def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database, tmp_path):
+    settings = {
+        "broker.session.timeout.ms": "3000",  # A killed broker waits this long to come back.
+        "broker.heartbeat.interval.ms": "500",
+    }
     with KafkaServer(settings) as broker:
-        weir = make_weir(broker.weir_settings() | {"producer.transaction.timeout.ms": "3000"})
+        own = {"producer.transaction.timeout.ms": "3000", "allowed.paths": str(tmp_path)}
+        weir = make_weir(broker.weir_settings() | own)
+        output = tmp_path / "output"
+        sink = Connector(weir.connect_api, "sink", file_sink(output, "lines"))
+        broker.kcat("-P", "-t", "lines", given=b"before\n")
+        wait_until(lambda: output.exists() and output.read_text(), "the sink to write")
         cache = shop(weir, database)
         before = weir.lookup("totals", 1).checked()
         broker.kill()
@@ -93,14 +102,26 @@ def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database)
         assert weir.lookup("totals", 1).checked() == before
         answer = weir.api.request("PUT", "/v1/topics/t", {})
         assert (answer.status, broker.address in answer.json()["message"]) == (503, True)
+        wait_until(lambda: broker.address in str(sink.tasks()), "the sink to say why it waits")
         broker.start()
         cache.check()
+        broker.kcat("-P", "-t", "lines", given=b"after\n")
+        wait_until(lambda: output.read_text() == "before\nafter\n", "the sink to go on", 60)
         assert weir.log().count("Connection refused") < 10
 
         broker.kill()
         order(database, 500)
         time.sleep(0.5)
         weir.stop()
+
+
+def test_a_signal_ends_the_wait_for_a_first_broker():
+    weir = WeirServer({"bootstrap.servers": f"127.0.0.1:{free_port()}"})
+    with subprocess.Popen(weir.command(), stderr=subprocess.PIPE) as process:
+        assert any(b"Connection refused" in line for line in process.stderr)
+        process.terminate()
+        assert process.wait(timeout=30) == 0
+    weir.close()
 
 
 @pytest.mark.parametrize(
@@ -117,6 +138,6 @@ def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database)
 )
 def test_a_setting_that_cannot_work_is_refused_at_once(name, value, words):
     with pytest.raises(RuntimeError) as caught:
-        WeirServer({"bootstrap.servers": "127.0.0.1:1", name: value}).__enter__()
+        WeirServer({"bootstrap.servers": f"127.0.0.1:{free_port()}", name: value}).__enter__()
     assert words in str(caught.value)
     assert "s3cret" not in str(caught.value)

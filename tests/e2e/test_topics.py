@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+from connect_client import Connector, file_sink
 from harness import exact
 from kafka_server import unique
 from weir_server import wait_until
@@ -46,10 +47,10 @@ def any_weir(make_weir, log_settings):
 
 
 @pytest.fixture
-def tidy_weir(make_weir, embedded_only):
+def tidy_weir(make_weir, embedded_only, tmp_path):
     """Its table of keys is tiny, so that compaction takes several passes."""
     settings = {"log.retention.check.interval.ms": "20", "log.cleaner.dedupe.buffer.size": "1024"}
-    return make_weir(settings)
+    return make_weir(settings | {"allowed.paths": str(tmp_path)})
 
 
 def test_records_keep_every_digit_and_byte_through_a_kill(any_weir):
@@ -157,6 +158,23 @@ def test_retention_by_size_keeps_the_newest(tidy_weir):
     wait_until(lambda: topic.column("key") == list(range(15, 20)), "the oldest to go")
     tidy_weir.restart(kill=True)
     assert topic.describe()["offsets"] == [{"partition": 0, "start": 15, "end": 20}]
+
+
+def test_a_sink_that_retention_overtakes_is_logged(tidy_weir, tmp_path):
+    topic = Topic(tidy_weir, config={"retention.bytes": 1})
+    output = tmp_path / "output"
+    sink = Connector(tidy_weir.connect_api, "sink", file_sink(output, topic.name))
+    sink.await_state("RUNNING")
+    topic.post({"value": 0}).checked()
+    wait_until(lambda: output.exists() and output.read_text(), "the sink to write")
+    sink.call("PUT", "/pause")
+    sink.await_state("PAUSED")
+    for n in range(1, 5):
+        topic.post({"value": n}).checked()
+    wait_until(lambda: topic.column("value") == [4], "the oldest to go")
+    sink.call("PUT", "/resume")
+    wait_until(lambda: output.read_text() == "0\n4\n", "the sink to go on")
+    assert 'group "connect-sink" skips offsets 1 to 3' in tidy_weir.log()
 
 
 def test_retention_by_time_counts_from_writing(tidy_weir):

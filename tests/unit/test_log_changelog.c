@@ -5,10 +5,12 @@
  */
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/thread.h"
 #include "log/identity.h"
 #include "log/kafka/restore.h"
+#include "log/kafka/transactor.h"
 #include "support/log_rig.h"
 
 enum {
@@ -247,6 +249,47 @@ static void test_a_store_that_may_have_missed_tombstones_is_rebuilt(void **state
     store_close(store);
 }
 
+/* The first attempt outlasts its transaction, and the broker fences it as a successor would. */
+static bool fill_slowly(void *transactor, struct error *err)
+{
+    static int attempts;
+    bool is_sent = transactor_send(transactor, slice_of("key"), slice_of("value"), err);
+
+    if (attempts++ == 0) {
+        sleep(4);
+    }
+    return is_sent;
+}
+
+static bool find_no_successor(void *is_asked, struct error *err)
+{
+    (void)err;
+    *(bool *)is_asked = true;
+    return true;
+}
+
+static void test_a_transaction_that_times_out_is_made_again(void **state)
+{
+    struct log_rig *rig = *state;
+    bool is_asked = false;
+    struct transactor_spec spec = {.topic = log_rig_topic(rig, "t", 1, NULL),
+                                   .transactional_id = log_rig_name(rig, "id"),
+                                   .check_no_successor = find_no_successor,
+                                   .context = &is_asked};
+    int64_t end;
+
+    log_rig_set(rig, "producer.transaction.timeout.ms", "1000");
+    log_rig_reopen(rig);
+    struct transactor *transactor = transactor_create(rig->log, &spec);
+    struct wait wait = wait_begin(rig->log, NULL);
+
+    assert_true(transactor_start(transactor, &wait, &rig->err));
+    assert_true(transactor_run(transactor, fill_slowly, transactor, &wait, &end, &rig->err));
+    assert_true(is_asked);
+    assert_string_equal(log_rig_read(rig, spec.topic), "key=value ");
+    transactor_destroy(transactor);
+}
+
 static void *commit_many(void *argument)
 {
     static _Atomic uint32_t next_seed = 10;
@@ -310,6 +353,7 @@ int main(void)
     const struct CMUnitTest on_kafka[] = {
         LOG_TEST(test_a_successor_rebuilds_and_fences_and_a_stale_store_catches_up),
         LOG_TEST(test_a_store_that_may_have_missed_tombstones_is_rebuilt),
+        LOG_TEST(test_a_transaction_that_times_out_is_made_again),
         LOG_TEST(test_concurrent_commits_reach_both_in_one_order),
         LOG_TEST(test_a_store_of_another_log_is_refused),
     };

@@ -1,5 +1,8 @@
 /* What topics, producers and consumers do alike on both back ends. */
+#include <unistd.h>
+
 #include "base/clock.h"
+#include "base/thread.h"
 #include "support/log_rig.h"
 
 enum {
@@ -181,6 +184,31 @@ static void test_a_transaction_is_whole_and_a_successor_fences_it(void **state)
     assert_string_equal(log_rig_read(rig, other), "too ");
 }
 
+static void *close_in_a_while(void *producer)
+{
+    usleep(500 * 1000);
+    producer_close(producer);
+    return NULL;
+}
+
+static void test_a_scan_does_not_stop_short_at_an_open_transaction(void **state)
+{
+    struct log_rig *rig = *state;
+    const char *topic = log_rig_topic(rig, "t", 1, NULL);
+    struct producer *slow = log_rig_producer(rig, log_rig_name(rig, "id"));
+    struct offset_range range = {0};
+    pthread_t closer;
+
+    log_rig_send(rig, slow, log_rig_record(topic, 0, NULL, "open"));
+    WHILE_PATIENT (!log_has_free_transactions(rig->log) && range.end == 0) {
+        assert_works(rig, topics_read_ranges(rig->log, topic, &range, 1, &rig->err));
+    }
+    log_rig_write(rig, topic, 0, "a");
+    thread_start(&closer, "closer", close_in_a_while, slow);
+    assert_string_equal(log_rig_read(rig, topic), "a ");
+    pthread_join(closer, NULL);
+}
+
 static bool stop_at_once(void *context, const struct topic_record *record)
 {
     (void)context;
@@ -258,6 +286,28 @@ static void test_members_share_partitions_and_take_over(void **state)
     consumer_close(second.consumer);
     expect_to_hear(&first, "b");
     consumer_close(first.consumer);
+}
+
+static void test_a_member_that_stops_polling_loses_its_partitions(void **state)
+{
+    static const char brief[] =
+        "{\"max.poll.interval.ms\": \"1500\", \"session.timeout.ms\": \"1500\"}";
+    struct log_rig *rig = *state;
+    const char *topic = log_rig_topic(rig, "t", 1, NULL);
+    struct group_offset offset = {topic, 0, 1, NULL};
+    struct listener stuck;
+    struct listener other;
+
+    log_rig_write(rig, topic, 0, "a");
+    join(&stuck, rig, topic, brief);
+    expect_to_hear(&stuck, "a");
+    join(&other, rig, topic, NULL);
+    expect_to_hear(&other, "a");
+    assert_false(consumer_commit(stuck.consumer, &offset, 1, &rig->err));
+    assert_int_equal(rig->err.code, ERROR_CONFLICT);
+    consumer_close(other.consumer);
+    expect_to_hear(&stuck, "a");
+    consumer_close(stuck.consumer);
 }
 
 static void test_a_pattern_matches_whole_names_of_later_topics(void **state)
@@ -380,9 +430,11 @@ int main(int count, char **arguments)
         LOG_TEST(test_a_record_keeps_all_its_parts_in_a_topic_made_for_it),
         LOG_TEST(test_an_unfit_record_is_rejected_alone),
         LOG_TEST(test_a_transaction_is_whole_and_a_successor_fences_it),
+        LOG_TEST(test_a_scan_does_not_stop_short_at_an_open_transaction),
         LOG_TEST(test_a_scan_goes_on_where_it_ended),
         LOG_TEST(test_a_group_resumes_at_its_commit),
         LOG_TEST(test_members_share_partitions_and_take_over),
+        LOG_TEST(test_a_member_that_stops_polling_loses_its_partitions),
         LOG_TEST(test_a_pattern_matches_whole_names_of_later_topics),
         LOG_TEST(test_a_pause_skips_nothing_and_a_wake_ends_a_wait),
         LOG_TEST(test_offsets_change_only_while_the_group_is_empty),

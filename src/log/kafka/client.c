@@ -1,5 +1,6 @@
 #include "log/kafka/client.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <syslog.h>
@@ -97,6 +98,20 @@ static bool set_natives(rd_kafka_conf_t *conf, const struct native_setting *nati
     return true;
 }
 
+/* librdkafka refuses requests that may outlast their transaction, which Java allows. */
+static void fit_requests_to_transactions(rd_kafka_conf_t *conf)
+{
+    int64_t transaction_ms = client_conf_number(conf, "transaction.timeout.ms");
+    size_t size = 0;
+    char text[24];
+
+    if (rd_kafka_conf_get(conf, "transactional.id", NULL, &size) == RD_KAFKA_CONF_OK &&
+        client_conf_number(conf, "socket.timeout.ms") > transaction_ms) {
+        snprintf(text, sizeof text, "%" PRId64, transaction_ms);
+        rd_kafka_conf_set(conf, "socket.timeout.ms", text, NULL, 0);
+    }
+}
+
 static rd_kafka_conf_t *make_conf(const struct client_spec *spec, struct error *err)
 {
     rd_kafka_conf_t *conf = rd_kafka_conf_new();
@@ -109,6 +124,7 @@ static rd_kafka_conf_t *make_conf(const struct client_spec *spec, struct error *
         rd_kafka_conf_destroy(conf);
         return NULL;
     }
+    fit_requests_to_transactions(conf);
     rd_kafka_conf_set_log_cb(conf, on_log);
     rd_kafka_conf_set_error_cb(conf, on_error);
     if (spec->configure) {
@@ -185,7 +201,9 @@ bool client_check_overrides(enum client_role role, json_t *overrides, struct err
 
 int client_patience_ms(const struct client *client)
 {
-    return client->log->is_interrupted ? CLIENT_STOPPING_PATIENCE_MS : CLIENT_PATIENCE_MS;
+    bool expects_little = client->log->is_interrupted || client->is_troubled;
+
+    return expects_little ? CLIENT_SHORT_PATIENCE_MS : CLIENT_PATIENCE_MS;
 }
 
 PRINTF_LIKE(3, 0)

@@ -9,8 +9,8 @@
 #include "log/kafka/translation.h"
 
 enum {
-    CLIENT_PATIENCE_MS = 4000, /* With no progress for this long, a call says that it waits. */
-    CLIENT_STOPPING_PATIENCE_MS = 1500
+    CLIENT_PATIENCE_MS = 4000,      /* With no progress for this long, a call says that it waits. */
+    CLIENT_SHORT_PATIENCE_MS = 2000 /* If a connection has failed, or the server is stopping. */
 };
 
 struct client {

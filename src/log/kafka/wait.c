@@ -31,7 +31,7 @@ bool wait_goes_on(struct wait *wait, struct error *err)
         return false;
     }
     if (wait->log->is_interrupted && !wait->give_up_ms) {
-        wait->give_up_ms = now_ms + CLIENT_STOPPING_PATIENCE_MS;
+        wait->give_up_ms = now_ms + CLIENT_SHORT_PATIENCE_MS;
     }
     if (wait_is_stopping(wait) || (wait->give_up_ms && now_ms >= wait->give_up_ms)) {
         error_context(err, "the server is stopping");
