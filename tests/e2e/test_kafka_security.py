@@ -131,7 +131,7 @@ def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores, m
         (on(addresses, "SASL_PLAINTEXT") | login("SCRAM-SHA-512", "wrong-s3cret"), "credentials"),
         (secure, "certificate verify failed"),
         (secure | pem_trust | by_number, "certificate verify failed"),
-        (secure | p12_trust | {"ssl.truststore.password": "no-s3cret"}, "ssl.truststore.password"),
+        (secure | p12_trust | {"ssl.truststore.password": "no-s3cret"}, "store's password"),
         (secure | {"ssl.truststore.location": stores / "trust.JKS"}, "keytool -importkeystore"),
         (on(addresses, "SSL") | pem_trust, "SSL alert"),
     ]:

@@ -139,37 +139,92 @@ static enum store_type find_store_type(const char *path, struct error *err)
     return start[0] == 0x30 && start[1] >= 0x80 ? STORE_PKCS12 : STORE_PEM;
 }
 
-/* librdkafka takes trusted certificates only as PEM. */
-static bool trust_pkcs12(rd_kafka_conf_t *conf, const char *path, const char *password,
-                         struct error *err)
+struct pkcs12 {
+    EVP_PKEY *key;
+    X509 *certificate; /* The key's. */
+    STACK_OF(X509) * others;
+};
+
+/* The caller frees `out`, even after a failure. */
+static bool read_pkcs12(const char *path, const char *password, struct pkcs12 *out,
+                        struct error *err)
 {
     BIO *file = BIO_new_file(path, "rb");
     PKCS12 *store = file ? d2i_PKCS12_bio(file, NULL) : NULL;
-    BIO *pem = BIO_new(BIO_s_mem());
-    STACK_OF(X509) *certificates = NULL;
-    bool is_read = store && PKCS12_parse(store, password, NULL, NULL, &certificates) &&
-                   sk_X509_num(certificates) > 0;
-    char *text = NULL;
+    bool is_read =
+        store && PKCS12_parse(store, password, &out->key, &out->certificate, &out->others);
 
-    for (int i = 0; is_read && i < sk_X509_num(certificates); i++) {
-        PEM_write_bio_X509(pem, sk_X509_value(certificates, i));
-    }
-    BIO_write(pem, "", 1);
-    BIO_get_mem_data(pem, &text);
     if (!is_read) {
         const char *reason = ERR_reason_error_string(ERR_peek_error());
 
-        error_set(err, ERROR_CONFIG, "could not read a certificate from \"%s\"", path);
-        error_cause(err, "OpenSSL says: %s.", reason ? reason : "it holds none");
-        error_hint(err, "Check ssl.truststore.password, or give the certificates as PEM.");
+        error_set(err, ERROR_CONFIG, "could not open PKCS12 store \"%s\"", path);
+        error_cause(err, "OpenSSL says: %s.", reason ? reason : "it is damaged");
+        error_hint(err, "Check the store's password, or give its contents as PEM.");
     }
-    is_read = is_read && translation_set(conf, "ssl.ca.pem", text, err);
     ERR_clear_error();
-    sk_X509_pop_free(certificates, X509_free);
     PKCS12_free(store);
-    BIO_free(pem);
     BIO_free(file);
     return is_read;
+}
+
+static void free_pkcs12(struct pkcs12 *store)
+{
+    EVP_PKEY_free(store->key);
+    X509_free(store->certificate);
+    sk_X509_pop_free(store->others, X509_free);
+}
+
+/* Sets what has been written to `pem`, and frees that. */
+static bool set_written(rd_kafka_conf_t *conf, const char *name, BIO *pem, struct error *err)
+{
+    char *text = NULL;
+
+    BIO_write(pem, "", 1);
+    BIO_get_mem_data(pem, &text);
+    if (!*text) {
+        error_set(err, ERROR_CONFIG, "the store holds nothing for \"%s\"", name);
+    }
+    bool is_set = *text && translation_set(conf, name, text, err);
+
+    BIO_free(pem);
+    return is_set;
+}
+
+static BIO *write_certificates(const struct pkcs12 *store)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+
+    if (store->certificate) {
+        PEM_write_bio_X509(pem, store->certificate);
+    }
+    for (int i = 0; i < sk_X509_num(store->others); i++) {
+        PEM_write_bio_X509(pem, sk_X509_value(store->others, i));
+    }
+    return pem;
+}
+
+static BIO *write_key(const struct pkcs12 *store)
+{
+    BIO *pem = BIO_new(BIO_s_mem());
+
+    if (store->key) {
+        PEM_write_bio_PrivateKey(pem, store->key, NULL, NULL, 0, NULL, NULL);
+    }
+    return pem;
+}
+
+/* librdkafka reads no such trust store, and leaks a little for each key store that it reads. */
+static bool apply_pkcs12(rd_kafka_conf_t *conf, const char *path, const char *password,
+                         bool is_trust, struct error *err)
+{
+    struct pkcs12 store = {0};
+    bool is_set = read_pkcs12(path, password, &store, err) &&
+                  set_written(conf, is_trust ? "ssl.ca.pem" : "ssl.certificate.pem",
+                              write_certificates(&store), err) &&
+                  (is_trust || set_written(conf, "ssl.key.pem", write_key(&store), err));
+
+    free_pkcs12(&store);
+    return is_set;
 }
 
 static const char *given(json_t *settings, const char *name)
@@ -190,7 +245,7 @@ static bool apply_truststore(json_t *settings, rd_kafka_conf_t *conf, struct err
     enum store_type type = find_store_type(path, err);
 
     if (type == STORE_PKCS12) {
-        return trust_pkcs12(conf, path, given(settings, "ssl.truststore.password"), err);
+        return apply_pkcs12(conf, path, given(settings, "ssl.truststore.password"), true, err);
     }
     return type == STORE_PEM && translation_set(conf, "ssl.ca.location", path, err);
 }
@@ -209,8 +264,7 @@ static bool apply_keystore(json_t *settings, rd_kafka_conf_t *conf, struct error
     enum store_type type = find_store_type(path, err);
 
     if (type == STORE_PKCS12) {
-        return translation_set(conf, "ssl.keystore.location", path, err) &&
-               translation_set(conf, "ssl.keystore.password", password ? password : "", err);
+        return apply_pkcs12(conf, path, password, false, err);
     }
     return type == STORE_PEM && translation_set(conf, "ssl.key.location", path, err) &&
            translation_set(conf, "ssl.certificate.location", path, err);
