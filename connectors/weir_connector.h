@@ -404,6 +404,8 @@ struct weir_host {
     void (*warn)(struct weir_host *host, const char *message);
     /* Says what keeps the connector from working, for its status. NULL clears it. */
     void (*set_trouble)(struct weir_host *host, const struct weir_error *trouble);
+    /* Fails unless the file is under `allowed.paths`. */
+    bool (*check_path)(struct weir_host *host, const char *path, struct weir_error *err);
 
     /*
      * Small facts that outlive a restart. A value is stored together with whatever

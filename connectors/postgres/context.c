@@ -25,7 +25,8 @@ bool pg_context_init(struct pg_context *context, const struct pg_config *config,
         error_cause(err, "%s.", strerror(errno));
         return false;
     }
-    return pg_settings_init(&context->settings, config, host->instance, err);
+    return pg_settings_init(&context->settings, config, host->instance, err) &&
+           pg_settings_check_files(&context->settings, host, err);
 }
 
 void pg_context_free(struct pg_context *context)

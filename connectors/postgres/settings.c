@@ -4,6 +4,8 @@
 #include <inttypes.h>
 #include <libpq-fe.h>
 
+#include "base/plugin_error.h"
+
 #define FIELD(name) offsetof(struct pg_config, name)
 #define URL_FORM "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
 #define NO_TOPICS "This connector feeds materialized views, and writes no Debezium topics."
@@ -286,6 +288,24 @@ bool pg_settings_init(struct pg_settings *settings, const struct pg_config *conf
                              config->table_exclude, err) &&
            pg_filter_compile(&settings->columns, "column", config->column_include,
                              config->column_exclude, err);
+}
+
+bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *host,
+                             struct error *err)
+{
+    static const char *const keywords[] = {"passfile", "sslrootcert", "sslcert",
+                                           "sslkey",   "sslcrl",      "sslcrldir"};
+    struct weir_error cause = {0};
+
+    for (size_t i = 0; i < COUNT_OF(keywords); i++) {
+        const char **path = find_parameter(settings, keywords[i]);
+
+        if (path && **path && !host->check_path(host, *path, &cause)) {
+            plugin_error_import(&cause, ERROR_CONFIG, err);
+            return false;
+        }
+    }
+    return true;
 }
 
 void pg_settings_free(struct pg_settings *settings)

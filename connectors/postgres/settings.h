@@ -62,6 +62,9 @@ struct pg_settings {
 /* `settings` starts zeroed, and must be freed even after a failure. */
 MUST_CHECK bool pg_settings_init(struct pg_settings *settings, const struct pg_config *config,
                                  const char *instance, struct error *err);
+/* Fails if libpq would read a file that the server does not allow. */
+MUST_CHECK bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *host,
+                                        struct error *err);
 void pg_settings_free(struct pg_settings *settings);
 
 bool pg_settings_select_table(const struct pg_settings *settings,

@@ -5,6 +5,8 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "base/plugin_error.h"
+
 /* realpath, where the last parts of the path may be missing. Those cannot be "..". */
 static bool resolve(const char *path, struct buffer *out)
 {
@@ -62,6 +64,17 @@ bool paths_check(struct weir_list allowed, const char *path, struct error *err)
     bool is_allowed = resolve_allowed(allowed, path, &real, err);
 
     buffer_free(&real);
+    return is_allowed;
+}
+
+bool paths_check_for_plugin(struct weir_list allowed, const char *path, struct weir_error *err)
+{
+    struct error cause;
+    bool is_allowed = paths_check(allowed, path, &cause);
+
+    if (!is_allowed) {
+        plugin_error_export(&cause, err);
+    }
     return is_allowed;
 }
 

@@ -26,6 +26,8 @@ def test_bad_settings_name_the_cause(bare_cache):
     for options, cause in (
         ({"connection.url": server.url(name, ROLE, "wrong-s3cret")}, "password authentication"),
         ({"connection.url": server.url(name, ROLE)}, "database.password"),
+        ({"connection.url": f"{server.url(name, ROLE)}?passfile=passwords"}, "allowed.paths"),
+        ({"database.sslkey": "client.key"}, "allowed.paths"),
         ({"connection.url": server.url("absent", ROLE, PASSWORD)}, '"absent" does not exist'),
         ({"connection.url": f"postgresql://app:s3cret@127.0.0.1:{free_port()}/x"}, "refused"),
         ({"connection.url": f"postgresql://app:a@s3cret@{address}"}, "%40"),

@@ -33,7 +33,7 @@ static struct weir_error api_err;
 static char *open_host(void)
 {
     writer = feed_writer_open(1, store, feed_log, &err);
-    host = host_create(writer, "test", "0123456789abcdef", true);
+    host = host_create(writer, "test", "0123456789abcdef", true, (struct weir_list){0});
     api = host_interface(host);
     return host_add_table(host, TABLE);
 }

@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "base/paths.h"
 #include "base/plugin_error.h"
 #include "connect/capture/description.h"
 #include "data/row.h"
@@ -35,6 +36,7 @@ struct lane {
 struct host {
     struct weir_host interface; /* First, so that a pointer to it is one to the host. */
     struct feed_writer *writer;
+    struct weir_list allowed_paths;
 
     struct lane stream;
     struct lane load;
@@ -127,6 +129,11 @@ void host_watch_trouble(struct host *host, void (*watcher)(void *, const struct 
     host->watcher = watcher;
     host->watch_context = context;
     pthread_mutex_unlock(&host->status_lock);
+}
+
+static bool host_check_path(struct weir_host *interface, const char *path, struct weir_error *err)
+{
+    return paths_check_for_plugin(host_of(interface)->allowed_paths, path, err);
 }
 
 /* Facts */
@@ -557,7 +564,7 @@ static bool host_sync(struct weir_host *interface, struct weir_error *err)
 }
 
 struct host *host_create(struct feed_writer *writer, const char *connector_name,
-                         const char *instance, bool is_short_form)
+                         const char *instance, bool is_short_form, struct weir_list allowed_paths)
 {
     struct host *host = memory_alloc(1, sizeof *host);
 
@@ -568,6 +575,7 @@ struct host *host_create(struct feed_writer *writer, const char *connector_name,
         .log = host_log,
         .warn = host_warn,
         .set_trouble = host_set_trouble,
+        .check_path = host_check_path,
         .remember = host_remember,
         .recall = host_recall,
         .position = host_position,
@@ -585,6 +593,7 @@ struct host *host_create(struct feed_writer *writer, const char *connector_name,
         .sync = host_sync,
     };
     host->writer = writer;
+    host->allowed_paths = allowed_paths;
     pthread_mutex_init(&host->stream.lock, NULL);
     pthread_mutex_init(&host->load.lock, NULL);
     pthread_mutex_init(&host->status_lock, NULL);

@@ -1,7 +1,7 @@
 /*
  * host.h - the weir_host that a connector calls: it turns reports into feed entries.
  *
- * Ownership: a host borrows its writer and its names.
+ * Ownership: a host borrows its writer, its names and its paths.
  * Threads: any, with the limits that weir_connector.h sets.
  */
 #pragma once
@@ -14,7 +14,7 @@
 struct host;
 
 struct host *host_create(struct feed_writer *writer, const char *connector_name,
-                         const char *instance, bool is_short_form);
+                         const char *instance, bool is_short_form, struct weir_list allowed_paths);
 void host_destroy(struct host *host);
 struct weir_host *host_interface(struct host *host);
 

@@ -40,7 +40,8 @@ struct instance *instance_open(struct worker *worker, const struct connector_spe
     instance->writer = writer;
     instance->config = config;
     instance->host =
-        host_create(writer, spec->name, spec->instance, config && config->is_short_form);
+        host_create(writer, spec->name, spec->instance, config && config->is_short_form,
+                    worker_config_of(worker)->allowed_paths);
     if (config) {
         open_plugin(instance);
     }

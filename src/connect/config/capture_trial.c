@@ -1,6 +1,17 @@
 /* Opens a capture connector with a host that keeps nothing, to hear what it says of its config. */
+#include "base/paths.h"
 #include "base/plugin_error.h"
 #include "connect/config/parts.h"
+
+struct trial_host {
+    struct weir_host interface;
+    struct weir_list allowed_paths;
+};
+
+static bool check_path(struct weir_host *host, const char *path, struct weir_error *err)
+{
+    return paths_check_for_plugin(((struct trial_host *)host)->allowed_paths, path, err);
+}
 
 static void ignore_line(struct weir_host *host, enum weir_log_level level, const char *message)
 {
@@ -62,17 +73,19 @@ static const char *key_blamed(struct review *review, const struct weir_class *ab
 void capture_trial_run(struct review *review, const struct connector_config *config)
 {
     const struct weir_source *source = config->connector.plugin->source;
-    struct weir_host host = {.connector_name = config->name,
-                             .instance = "0000000000000000",
-                             .is_short_form = config->is_short_form,
-                             .log = ignore_line,
-                             .warn = ignore_warning,
-                             .set_trouble = ignore_trouble,
-                             .remember = ignore_fact,
-                             .recall = recall_nothing,
-                             .position = have_no_position};
+    struct weir_host interface = {.connector_name = config->name,
+                                  .instance = "0000000000000000",
+                                  .is_short_form = config->is_short_form,
+                                  .log = ignore_line,
+                                  .warn = ignore_warning,
+                                  .set_trouble = ignore_trouble,
+                                  .check_path = check_path,
+                                  .remember = ignore_fact,
+                                  .recall = recall_nothing,
+                                  .position = have_no_position};
+    struct trial_host host = {interface, review->worker->allowed_paths};
     struct weir_error refusal = {0};
-    void *opened = source->capture->open(config->connector.fields, &host, &refusal);
+    void *opened = source->capture->open(config->connector.fields, &host.interface, &refusal);
     struct error why;
 
     if (opened) {
