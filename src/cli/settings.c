@@ -111,6 +111,26 @@ void settings_free(struct settings *settings)
     json_decref(settings->worker);
 }
 
+/* So that an error can name the file. A reference to a provider waits for all the settings. */
+static bool check_alone(json_t *values, struct arena *arena, struct error *err)
+{
+    json_t *plain = json_object();
+    struct settings alone = {0};
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (values, name, value) {
+        if (!strstr(json_string_value(value), "${")) {
+            json_object_set(plain, name, value);
+        }
+    }
+    bool is_valid = share_out(plain, arena, &alone, err);
+
+    settings_free(&alone);
+    json_decref(plain);
+    return is_valid;
+}
+
 static bool read_file(const char *path, json_t *values, struct arena *arena, struct error *err)
 {
     const char *text = text_file_read(path, arena, err);
@@ -118,13 +138,11 @@ static bool read_file(const char *path, json_t *values, struct arena *arena, str
     if (!text) {
         return false;
     }
-    struct settings alone = {0};
-    bool is_valid = properties_parse(text, values, err) && share_out(values, arena, &alone, err);
+    bool is_valid = properties_parse(text, values, err) && check_alone(values, arena, err);
 
     if (!is_valid) {
         error_context(err, "in file \"%s\"", path);
     }
-    settings_free(&alone);
     return is_valid;
 }
 

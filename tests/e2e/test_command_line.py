@@ -175,6 +175,15 @@ def test_properties_files_are_read_as_java_reads_them(tmp_path, text):
     )
 
 
+def test_a_settings_file_may_refer_to_a_provider(tmp_path):
+    path = tmp_path / "weir.properties"
+    path.write_text(
+        "config.providers=env\nconfig.providers.env.class=EnvVarConfigProvider\n"
+        "memory.limit=${env:LIMIT}\nlisteners=nowhere\n"
+    )
+    assert 'invalid listener "nowhere"' in failure("serve", path, LIMIT="128MB")
+
+
 def test_the_environment_overrides_the_file_and_flags_override_both(tmp_path):
     defaults = ROOT / "config/weir.properties"
     assert '"2MB"' in failure("serve", defaults, WEIR_MEMORY_LIMIT="2MB")
