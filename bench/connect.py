@@ -188,7 +188,7 @@ def measure(scale: float) -> list[Figure]:
                 for label, job in jobs.items()
                 for kind, run in [("Source", Job.run_source), ("Sink", Job.run_sink)]
             ]
-            peaks = [memory_mb(worker.pid, "VmHWM") for worker in (weir, java)]
+            peaks = [memory_mb(pid, "VmHWM") for pid in (weir.pid, java.pid)]
     return [
         *figures,
         Figure("Peak memory as a worker, MB", peaks[0], peaks[1], at_most=MEMORY_TARGET),

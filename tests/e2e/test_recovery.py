@@ -218,3 +218,42 @@ def test_views_equal_the_database_after_kills_and_restarts(make_weir, seed):
         weir.restart()
         cache.check()
         weir.stop()
+
+
+def interrupt_connector(weir, generator, config):
+    def call(method, path, body=None):
+        weir.connect_api.request(method, f"/connectors/shop{path}", body).checked()
+
+    action = generator.choice(["pause", "stop", "restart", "config"])
+    if action == "restart":
+        call("POST", "/tasks/0/restart")
+    elif action == "config":
+        call("PUT", "/config", {**config, "tasks.max": str(generator.randint(1, 1000))})
+    else:
+        call("PUT", f"/{action}")
+        time.sleep(generator.random() / 20)
+        call("PUT", "/resume")
+
+
+@pytest.mark.randomised
+@pytest.mark.parametrize("seed", SEEDS[:3])
+def test_views_equal_the_database_after_pauses_stops_and_new_configs(cache, seed):
+    generator = random.Random(seed)
+    weir = cache.weir
+    cache.database.execute(SCHEMA)
+    config = weir.connect_api.get("/connectors/shop/config").checked()
+    reader = Reader(weir)
+    writer = Writer(cache.database, seed, reader)
+    with contextlib.closing(writer), Background(writer.step):
+        for name, query in INVARIANTS.items():
+            cache.create_view(name, query)
+        with Background(reader.step):
+            for name in [*VIEWS, None, None]:  # The first ones come during loads.
+                if name:
+                    cache.create_view(name, VIEWS[name])
+                else:
+                    weir.rows("tally", timeout_ms=120_000)
+                for _ in range(3):
+                    time.sleep(generator.random() / 5)
+                    interrupt_connector(weir, generator, config)
+    cache.check()
