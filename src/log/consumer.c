@@ -134,7 +134,8 @@ bool consumer_poll(struct consumer *consumer, int timeout_ms, const struct topic
     arena_reset(&consumer->poll_arena);
     consumer->record_count = 0;
     do {
-        is_well = consumer->log->backend->consumer->take(consumer, err);
+        is_well = log_check_in_charge(consumer->log, err) &&
+                  consumer->log->backend->consumer->take(consumer, err);
     } while (is_well && consumer->record_count == 0 && await_work(consumer, deadline_ms));
     *records = consumer->records;
     *count = is_well ? consumer->record_count : 0;

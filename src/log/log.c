@@ -42,6 +42,18 @@ void log_interrupt(struct log *log)
     log->is_interrupted = true;
 }
 
+bool log_check_in_charge(struct log *log, struct error *err)
+{
+    if (!log->is_replaced) {
+        return true;
+    }
+    error_set(err, ERROR_STORAGE, "another Weir has taken over group.id \"%s\"",
+              client_settings_text(log->settings, "group.id"));
+    error_cause(err, "This one is fenced, and commits nothing more.");
+    error_hint(err, "Stop one of them, or give each a group.id of its own.");
+    return false;
+}
+
 void log_close(struct log *log)
 {
     appender_close(log);

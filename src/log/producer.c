@@ -12,22 +12,26 @@ struct producer *producer_open(struct log *log, const struct producer_spec *spec
 
 bool producer_prepare(struct producer *producer, struct error *err)
 {
-    return producer->log->backend->producer->prepare(producer, err);
+    return log_check_in_charge(producer->log, err) &&
+           producer->log->backend->producer->prepare(producer, err);
 }
 
 bool producer_send(struct producer *producer, const struct topic_record *record, struct error *err)
 {
-    return producer->log->backend->producer->send(producer, record, err);
+    return log_check_in_charge(producer->log, err) &&
+           producer->log->backend->producer->send(producer, record, err);
 }
 
 bool producer_push(struct producer *producer, struct error *err)
 {
-    return producer->log->backend->producer->push(producer, err);
+    return log_check_in_charge(producer->log, err) &&
+           producer->log->backend->producer->push(producer, err);
 }
 
 bool producer_commit(struct producer *producer, struct error *err)
 {
-    return producer->log->backend->producer->commit(producer, err);
+    return log_check_in_charge(producer->log, err) &&
+           producer->log->backend->producer->commit(producer, err);
 }
 
 void producer_close(struct producer *producer)

@@ -6,9 +6,9 @@ import subprocess
 import time
 
 import pytest
-from connect_client import Connector, file_sink
+from connect_client import Connector, file_sink, file_source
 from harness import Cache
-from kafka_server import KafkaServer
+from kafka_server import KafkaServer, unique
 from postgres_server import free_port
 from weir_server import WeirServer, binary, wait_until
 
@@ -80,6 +80,22 @@ def test_a_second_weir_takes_over_and_the_first_says_so(make_weir, kafka, databa
     order(database, 10)
     wait_until(lambda: "another Weir has taken over" in first.log(), "the first to notice")
     cache.check()
+
+
+def test_a_replaced_weir_that_commits_no_state_stops_its_tasks(make_weir, kafka, tmp_path):
+    settings = kafka.weir_settings() | {"allowed.paths": str(tmp_path)}
+    topic, path = unique("lines"), tmp_path / "input"
+    path.touch()
+    first = make_weir(settings)
+    source = Connector(first.connect_api, "source", file_source(path, topic))
+    source.await_state("RUNNING")
+    second = make_weir(settings)
+    wait_until(lambda: "another Weir has taken over" in first.log(), "the first to notice")
+    path.write_text("once\n")
+    assert "another Weir has taken over" in source.await_state("FAILED")["trace"]
+    records = f"/v1/topics/{topic}/records"
+    found = wait_until(lambda: second.api.get(records).json().get("records"), "the line")
+    assert [record["value"] for record in found] == ["once"]
 
 
 def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database, tmp_path):

@@ -7,6 +7,7 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/text.h"
+#include "base/thread.h"
 #include "log/kafka/cluster.h"
 #include "log/kafka/restore.h"
 #include "log/kafka/transactor.h"
@@ -14,6 +15,7 @@
 enum {
     FORMAT_VERSION = 1, /* Of shipper.h, and of everything in the store. */
     SLOT = 0,
+    WATCH_INTERVAL_MS = 1000,
     DEFAULT_TOMBSTONE_LIFE_MS = 24 * 3600 * 1000
 };
 
@@ -44,6 +46,11 @@ struct changelog {
     bool has_leader;
     bool failed;
     struct error failure;
+
+    pthread_t watcher;
+    bool has_watcher;
+    bool is_closing;
+    pthread_cond_t closing;
 };
 
 bool changelog_check_group(const char *group, struct error *err)
@@ -223,6 +230,53 @@ static bool take_over(struct changelog *changelog, struct wait *wait, struct err
                          &changelog->checkpoint, wait, err);
 }
 
+/* Whether the topic has grown past this node's last commit and its marker. */
+static bool has_other_writer(struct changelog *changelog)
+{
+    struct offset_range range;
+    struct error ignored;
+
+    if (!topics_read_ranges(changelog->log, changelog->topic, &range, 1, &ignored)) {
+        return false;
+    }
+    pthread_mutex_lock(&changelog->lock);
+    bool has_grown = !changelog->has_leader && range.end > changelog->checkpoint.offset + 1;
+
+    pthread_mutex_unlock(&changelog->lock);
+    return has_grown;
+}
+
+static bool await_next_look(struct changelog *changelog)
+{
+    pthread_mutex_lock(&changelog->lock);
+    if (!changelog->is_closing) {
+        clock_wait_until(&changelog->closing, &changelog->lock,
+                         clock_steady_ms() + WATCH_INTERVAL_MS);
+    }
+    bool goes_on = !changelog->is_closing && !changelog->log->is_interrupted;
+
+    pthread_mutex_unlock(&changelog->lock);
+    return goes_on;
+}
+
+/* Only a commit finds out that it is fenced, and a node that just runs tasks makes none. */
+static void *watch_for_successor(void *argument)
+{
+    struct changelog *changelog = argument;
+    struct store_batch *batch = store_batch_create(changelog->log->store);
+    bool is_in_charge = true;
+    struct error logged;
+
+    while (is_in_charge && await_next_look(changelog)) {
+        if (has_other_writer(changelog)) {
+            store_batch_delete(batch, STORE_META, slice_of("nothing"));
+            is_in_charge = changelog_commit(changelog, batch, &logged);
+        }
+    }
+    store_batch_destroy(batch);
+    return NULL;
+}
+
 struct changelog *changelog_open(struct log *log, const char *group, struct wait *wait,
                                  struct error *err)
 {
@@ -249,11 +303,22 @@ struct changelog *changelog_open(struct log *log, const char *group, struct wait
         changelog_close(changelog);
         return NULL;
     }
+    changelog->has_watcher = true;
+    pthread_cond_init(&changelog->closing, NULL);
+    thread_start(&changelog->watcher, "changelog", watch_for_successor, changelog);
     return changelog;
 }
 
 void changelog_close(struct changelog *changelog)
 {
+    if (changelog->has_watcher) {
+        log_interrupt(changelog->log);
+        pthread_mutex_lock(&changelog->lock);
+        changelog->is_closing = true;
+        pthread_cond_signal(&changelog->closing);
+        pthread_mutex_unlock(&changelog->lock);
+        pthread_join(changelog->watcher, NULL);
+    }
     transactor_destroy(changelog->transactor);
     shipper_free(&changelog->shipper);
     arena_free(&changelog->arena);
@@ -317,10 +382,8 @@ static void fail_for_good(struct changelog *changelog, const struct error *err)
     changelog->failed = true;
     *failure = *err;
     if (err->code == ERROR_CONFLICT) {
-        error_set(failure, ERROR_STORAGE, "another Weir has taken over group.id \"%s\"",
-                  changelog->group);
-        error_cause(failure, "This one is fenced, and commits nothing more.");
-        error_hint(failure, "Stop one of them, or give each a group.id of its own.");
+        changelog->log->is_replaced = true;
+        changelog->failed = !log_check_in_charge(changelog->log, failure);
     }
     /* The outcome may be unknown, so nobody should take it for a failure that passes. */
     failure->code = ERROR_STORAGE;
