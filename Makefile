@@ -2,7 +2,7 @@
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
 # make test-peers  comparisons with the real Kafka Connect worker
-# make soak    the randomised tests, for much longer, and every end-to-end test on Kafka
+# make soak    the randomised tests, for much longer, and the tests of views on Kafka
 # make bench   speed and memory, as ratios to PostgreSQL and the Java worker
 # make lint    linters and type checker; `make format` fixes the layout
 #
@@ -122,11 +122,12 @@ test-peers: all build/packages/test peers build/peers/records_driver
 	$(MAKE) SANITIZE=1 build/sanitize/peers/records_driver
 	$(PYTHON) -m pytest -q tests/peers
 
-soak: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1 \
-	$(UNIT_TESTS)
+# Tests of topics and connectors say for themselves which log they run on.
+CHOOSE_THEIR_LOG := connect file_connectors kafka task topics
+soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
-	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2
+	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2 $(CHOOSE_THEIR_LOG:%=--ignore-glob='*/test_%*.py')
 
 demo: all build/packages/demo
 	@PYTHONPATH=tools $(PYTHON) demo/demo.py $(if $(KEEP),--keep)

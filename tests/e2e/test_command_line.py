@@ -98,7 +98,7 @@ def test_a_data_directory_takes_one_weir_and_no_newer_format(weir):
     assert "has format 2" in failure(*second)
 
 
-def test_memory_keeps_nothing(make_weir, database):
+def test_memory_keeps_nothing(make_weir, database, embedded_only):
     weir = make_weir({"data.dir": ":memory:"})
     database.execute(TABLE)
     weir.sql(SCRIPT.format(url=database.url, more="", query="SELECT * FROM orders"))
