@@ -293,7 +293,7 @@ def spell(tree, space=""):
 
 def damage_bytes(rng, data):
     place = rng.randrange(len(data) + 1)
-    noise = rng.choice([*(bytes([byte]) for byte in b'{}[]",:\\ 0-.eu\n\x80\xc3\xff/'), b""])
+    noise = rng.choice([*(bytes([byte]) for byte in b'{}[]",:\\ 0-.eu\n\x80\xc3\xfe/'), b""])
     return rng.choice(
         [data[:place], data[:place] + noise + data[place + rng.randrange(2) :], data + noise * 2]
     )
