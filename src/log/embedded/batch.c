@@ -83,7 +83,7 @@ struct record batch_copy_record(const struct batch_entry *entry, struct arena *a
 
     record.key = moved(record.key, entry, copy);
     record.value = moved(record.value, entry, copy);
-    while (decoder.rest.length) {
+    while (decoder.rest.data && decoder.rest.length) {
         headers = arena_extend(arena, headers, record.header_count, sizeof *headers);
         headers[record.header_count].name = decode_sized(&decoder);
         headers[record.header_count++].value = decode_nullable(&decoder);
