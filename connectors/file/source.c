@@ -364,6 +364,28 @@ static bool check_not_cut(const struct source_task *task, struct weir_error *err
     return false;
 }
 
+/*
+ * After a rotation no more lines would come, and a restart would skip the new file's first ones.
+ * Until the new file has some, the writer may still be adding to the old one.
+ */
+static bool check_not_replaced(const struct source_task *task, struct weir_error *err)
+{
+    struct stat named;
+    struct stat held;
+
+    if (!task->is_regular || stat(task->config->path, &named) != 0 || named.st_size == 0 ||
+        fstat(task->descriptor, &held) != 0 ||
+        held.st_size > lseek(task->descriptor, 0, SEEK_CUR) ||
+        (named.st_dev == held.st_dev && named.st_ino == held.st_ino)) {
+        return true;
+    }
+    file_fail(err, NULL, "file \"%s\" has been replaced by another", name_of(task));
+    snprintf(err->hint, sizeof err->hint,
+             "To read the new one from its start, stop the connector, delete its offsets and "
+             "resume it. If it begins with the same lines, restart the task.");
+    return false;
+}
+
 static bool source_poll(void *context, struct weir_error *err)
 {
     struct source_task *task = context;
@@ -382,7 +404,7 @@ static bool source_poll(void *context, struct weir_error *err)
         }
     }
     task->host->wait(task->host, -1, WEIR_READABLE, IDLE_WAIT_MS);
-    return check_not_cut(task, err);
+    return check_not_cut(task, err) && check_not_replaced(task, err);
 }
 
 static const struct weir_source_task source_task = {

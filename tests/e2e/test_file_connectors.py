@@ -83,6 +83,22 @@ def test_a_file_that_was_cut_fails_its_task_with_the_remedy(worker):
     assert worker.await_values(2) == ["a long first line", "new"]
 
 
+def test_a_file_that_was_rotated_is_read_to_its_end_and_fails_its_task(worker):
+    append(worker.input, "a\n")
+    source = worker.create(file_source(worker.input, worker.topic))
+    worker.await_values(1)
+    old = worker.input.rename(worker.directory / "old.txt")
+    worker.input.touch()
+    append(old, "b\n")
+    append(worker.input, "a long first line\n")
+    assert "has been replaced" in source.await_state("FAILED")["trace"]
+
+    source.stop()
+    source.call("DELETE", "/offsets")
+    source.call("PUT", "/resume")
+    assert worker.await_values(3) == ["a", "b", "a long first line"]
+
+
 def test_a_position_that_a_user_sets_counts_bytes(worker):
     append(worker.input, "ééé\nab\ncd\n")  # Seven UTF-16 units would end the second line.
     source = worker.create(file_source(worker.input, worker.topic))
