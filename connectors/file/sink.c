@@ -160,6 +160,25 @@ static bool write_lines(struct sink_task *task, struct weir_error *err)
     return true;
 }
 
+/* Lines written to a file that has been deleted would be committed, and lost. */
+static bool reopen_if_deleted(struct sink_task *task, struct weir_error *err)
+{
+    struct stat facts;
+
+    if (!task->is_regular || fstat(task->descriptor, &facts) != 0 || facts.st_nlink > 0) {
+        return true;
+    }
+    int descriptor = open_output(task->name, task->host, err);
+
+    if (descriptor < 0) {
+        return false;
+    }
+    close(task->descriptor);
+    task->descriptor = descriptor;
+    task->is_regular = fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode);
+    return true;
+}
+
 /* The lock keeps other tasks from writing between the announcement and the write. */
 static bool append_once(struct sink_task *task, struct weir_error *err)
 {
@@ -186,6 +205,9 @@ static bool sink_put(void *context, const struct weir_record *records, size_t co
     struct sink_task *task = context;
     struct weir_workspace *workspace = task->host->workspace;
 
+    if (!reopen_if_deleted(task, err)) {
+        return false;
+    }
     task->lines.length = 0;
     for (size_t i = 0; i < count; i++) {
         struct weir_bytes text = workspace->text(workspace, &records[i].value);

@@ -155,6 +155,15 @@ def test_files_outside_the_allowed_paths_are_refused(make_worker, tmp_path):
     assert worker.records() == []
 
 
+def test_a_sinks_file_that_was_deleted_is_made_again(worker):
+    worker.send("one")
+    worker.create(file_sink(worker.output, worker.topic))
+    assert await_lines(worker.output, 1) == ["one"]
+    worker.output.unlink()
+    worker.send("two")
+    assert await_lines(worker.output, 1) == ["two"]
+
+
 def test_a_sink_says_that_nobody_reads_its_pipe_and_loses_nothing(worker):
     os.mkfifo(worker.output)
     values = [f"{number} {'x' * 1000}" for number in range(300)]
