@@ -168,6 +168,18 @@ def test_an_offset_is_written_back_under_the_key_that_java_spelt(worker):
     assert (latest["key"], latest["value"]) == (key.encode(), b'{"next":10}')
 
 
+def test_the_offsets_topic_cannot_be_deleted_and_should_be_compacted(worker):
+    append(worker.input, "one\n")
+    worker.create_topic("own-offsets", 1)
+    config = {**file_source(worker.input, worker.topic), "offsets.storage.topic": "own-offsets"}
+    source = worker.create(config)
+    worker.await_values(1)
+    assert 'topic "own-offsets" has cleanup.policy "delete"' in worker.weir.log()
+    assert 'topic "connect-offsets" has' not in worker.weir.log()
+    assert worker.weir.api.request("DELETE", "/v1/topics/connect-offsets").status == 409
+    assert source.offsets()[0]["offset"] == {"position": 4}
+
+
 def test_topics_are_created_as_their_group_says(any_worker):
     worker = any_worker
     append(worker.input, "one\n")

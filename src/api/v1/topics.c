@@ -290,6 +290,13 @@ static bool put_topic(struct topic_request *request, struct error *err)
 
 static bool delete_topic(struct topic_request *request, struct error *err)
 {
+    const struct api *api = request->http->context;
+
+    if (strcmp(request->name, api->worker_config->offsets_topic.name) == 0) {
+        error_set(err, ERROR_CONFLICT, "topic \"%s\" holds the sources' offsets", request->name);
+        error_hint(err, "To reset those of one, use DELETE /connectors/NAME/offsets.");
+        return false;
+    }
     if (!topics_delete(request->log, request->name, err)) {
         return false;
     }

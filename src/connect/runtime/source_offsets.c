@@ -154,6 +154,24 @@ static bool visit(void *context, const struct topic_record *found)
     return true;
 }
 
+/* Reading a topic's settings takes a right that the user may lack. */
+static void warn_unless_compacted(struct source_offsets *offsets, const char *name)
+{
+    json_t *config = json_object();
+    struct error unused;
+    const char *policy = topics_read_config(offsets->log, name, config, &unused)
+                             ? json_string_value(json_object_get(config, "cleanup.policy"))
+                             : NULL;
+
+    if (policy && strcmp(policy, "compact") != 0) {
+        logger_write(LOGGER_WARNING,
+                     "topic \"%s\" has cleanup.policy \"%s\", so retention can remove sources' "
+                     "offsets, and they would then start again. Set it to compact.",
+                     name, policy);
+    }
+    json_decref(config);
+}
+
 static bool create_topic(struct source_offsets *offsets, const char *name, struct error *err)
 {
     struct topic_spec spec = {.name = name,
@@ -170,6 +188,7 @@ static bool catch_up(struct source_offsets *offsets, struct offsets_topic *topic
 {
     pthread_mutex_lock(&offsets->log_lock);
     if (!topic->scan && create_topic(offsets, topic->name, err)) {
+        warn_unless_compacted(offsets, topic->name);
         topic->scan = topic_scan_open(offsets->log, topic->name);
     }
     bool is_current =
