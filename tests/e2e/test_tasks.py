@@ -213,6 +213,17 @@ def test_a_source_may_end_its_own_transactions(make_worker, log_settings):
     assert worker.await_values(1) == ["7"]
 
 
+def test_a_backlog_fits_in_transactions_that_end_at_intervals(worker):
+    append(worker.input, f"{'x' * 999}\n" * 12_000)
+    config = {"transaction.boundary": "interval", "producer.override.buffer.memory": "8000000"}
+    source = worker.create({**file_source(worker.input, worker.topic), **config})
+    wait_until(
+        lambda: any(place["offset"]["position"] > 8_000_000 for place in source.offsets()),
+        "two transactions",
+    )
+    source.await_state("RUNNING")
+
+
 def test_a_stuck_task_says_so_and_holds_up_nothing(make_worker):
     settings = {"task.stall.timeout.ms": "300", "task.shutdown.graceful.timeout.ms": "500"}
     worker = make_worker(settings)

@@ -17,6 +17,12 @@
 
 #define PRODUCER_CLASS "org.apache.kafka.clients.producer.KafkaProducer"
 
+enum {
+    /* The embedded log holds a transaction in memory, so an interval ends early at this size. */
+    FULL_INTERVAL_BYTES = 4 * 1024 * 1024,
+    RECORD_OVERHEAD_BYTES = 16,
+};
+
 struct mark {
     const struct weir_datum *partition;
     const struct weir_datum *offset;
@@ -37,6 +43,7 @@ struct source_runner {
     json_t *stored;  /* As source_offsets_read gives them, with this task's own commits. */
     json_t *pending; /* Offsets of records that were sent and are not committed. */
     bool has_uncommitted;
+    size_t uncommitted_bytes;
     int64_t last_commit_ms;
 
     /* Of the poll under way */
@@ -102,6 +109,16 @@ static bool on_rejected(void *runner, const struct topic_record *record, const s
     return tolerates_rejection(runner, record->topic, NULL, why);
 }
 
+static size_t rough_size(const struct record *record)
+{
+    size_t size = RECORD_OVERHEAD_BYTES + record->key.length + record->value.length;
+
+    for (size_t i = 0; i < record->header_count; i++) {
+        size += record->headers[i].name.length + record->headers[i].value.length;
+    }
+    return size;
+}
+
 static bool send_record(struct source_runner *runner, const struct weir_record *original,
                         const struct topic_record *record)
 {
@@ -117,6 +134,7 @@ static bool send_record(struct source_runner *runner, const struct weir_record *
             return tolerates_rejection(runner, record->topic, original, &err);
         }
     } while (retries_producer(runner, sent, &err) && !runner->task->is_stopping);
+    runner->uncommitted_bytes += rough_size(&record->record);
     return sent;
 }
 
@@ -241,6 +259,7 @@ static void commit(struct source_runner *runner)
     json_object_update(runner->stored, runner->pending);
     json_object_clear(runner->pending);
     runner->has_uncommitted = false;
+    runner->uncommitted_bytes = 0;
     runner->last_commit_ms = clock_steady_ms();
     if (runner->class->committed) {
         tell_plugin(runner);
@@ -263,7 +282,11 @@ static bool is_commit_due(const struct source_runner *runner)
     if (config->boundary == BOUNDARY_CONNECTOR) {
         return runner->ends_transaction && !runner->is_cut_short;
     }
-    return config->boundary == BOUNDARY_POLL || elapsed_ms >= config->boundary_interval_ms;
+    bool is_full = runner->uncommitted_bytes >= FULL_INTERVAL_BYTES &&
+                   log_has_free_transactions(worker_log(runner->task->spec.worker));
+
+    return config->boundary == BOUNDARY_POLL || is_full ||
+           elapsed_ms >= config->boundary_interval_ms;
 }
 
 /* Polling */
