@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import threading
 import time
 
@@ -83,7 +84,8 @@ def test_kills_lose_no_line_and_repeat_none_where_promised(request, make_worker,
         assert kafka.kcat("-C", "-e", "-t", worker.topic).decode().splitlines() == delivered
 
 
-@pytest.mark.parametrize("exactly_once", ["disabled", "enabled"] if IS_SOAK else ["disabled"])
+@pytest.mark.randomised
+@pytest.mark.parametrize("exactly_once", ["disabled", "enabled"] if IS_SOAK else ["enabled"])
 def test_a_source_waits_for_the_broker_reading_little_and_losing_nothing(make_worker, exactly_once):
     with KafkaServer() as kafka:
         settings = {**kafka.weir_settings(), "exactly.once.source.support": exactly_once}
@@ -103,6 +105,31 @@ def test_a_source_waits_for_the_broker_reading_little_and_losing_nothing(make_wo
         wait_until(lambda: source.tasks()[0]["state"] == "RUNNING", "the task to go on", 120)
         wait_until(lambda: source.offsets()[0]["offset"] == place, "the last offset", 120)
         assert kafka.kcat("-C", "-e", "-t", worker.topic) == worker.input.read_bytes()
+        worker.weir.stop()
+
+
+def test_a_transaction_that_an_outage_outlasts_is_made_again(make_worker):
+    with KafkaServer(
+        {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"}
+    ) as kafka:
+        settings = {"exactly.once.source.support": "enabled"}
+        worker = make_worker({**kafka.weir_settings(), **settings})
+        append(worker.input, "first\n")
+        config = {"transaction.boundary": "interval", "transaction.boundary.interval.ms": "2000"}
+        config["producer.override.transaction.timeout.ms"] = "4000"
+        source = worker.create({**file_source(worker.input, worker.topic), **config})
+        worker.await_values(1)
+        append(worker.input, "second\n")
+        uncommitted = ["-C", "-e", "-t", worker.topic, "-X", "isolation.level=read_uncommitted"]
+        wait_until(lambda: b"second" in kafka.kcat(*uncommitted), "an open transaction")
+
+        kafka.process.send_signal(signal.SIGSTOP)
+        append(worker.input, "third\n")
+        source.await_state("FAILED")
+        time.sleep(4)
+        kafka.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: source.tasks()[0]["state"] == "RUNNING", "the task to go on", 60)
+        assert worker.await_values(3) == ["first", "second", "third"]
         worker.weir.stop()
 
 

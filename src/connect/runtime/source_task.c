@@ -8,6 +8,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/logger.h"
 #include "base/plugin_error.h"
 #include "connect/runtime/offset_datum.h"
 #include "connect/runtime/pipeline.h"
@@ -39,6 +40,8 @@ struct source_runner {
     struct offsets_owner owner;
     bool is_transactional;
     bool is_producer_lost;
+    bool has_waited;  /* For the broker, since the last commit. */
+    bool starts_over; /* From the stored offsets, with a new producer. */
 
     json_t *stored;  /* As source_offsets_read gives them, with this task's own commits. */
     json_t *pending; /* Offsets of records that were sent and are not committed. */
@@ -64,9 +67,19 @@ static struct arena *batch_arena(const struct source_runner *runner)
     return workspace_arena(runner->task->host.workspace);
 }
 
+/* The broker undoes a transaction that an outage has kept open too long, which is no failure. */
 static bool retries_producer(struct source_runner *runner, bool succeeded, const struct error *err)
 {
-    runner->is_producer_lost |= !succeeded && err->code != ERROR_UNAVAILABLE;
+    bool is_lost = !succeeded && err->code != ERROR_UNAVAILABLE;
+
+    runner->is_producer_lost |= is_lost;
+    if (is_lost && runner->is_transactional && runner->has_waited) {
+        logger_write(LOGGER_WARNING, "task %s starts again from its last commit: %s",
+                     runner->task->label, err->message);
+        runner->starts_over = true;
+        return false;
+    }
+    runner->has_waited |= !succeeded;
     return task_retries_log(runner->task, succeeded, err);
 }
 
@@ -259,6 +272,7 @@ static void commit(struct source_runner *runner)
     json_object_update(runner->stored, runner->pending);
     json_object_clear(runner->pending);
     runner->has_uncommitted = false;
+    runner->has_waited = false;
     runner->uncommitted_bytes = 0;
     runner->last_commit_ms = clock_steady_ms();
     if (runner->class->committed) {
@@ -398,24 +412,15 @@ static bool read_offsets(struct source_runner *runner)
     return runner->stored != NULL;
 }
 
-static bool prepare(struct source_runner *runner)
-{
-    struct task *task = runner->task;
-
-    runner->pipeline = pipeline_open(task);
-    runner->faults = runner->pipeline && task_await_turn(task) ? faults_open(task) : NULL;
-    if (runner->faults && open_producer(runner) && read_offsets(runner)) {
-        runner->plugin = task_start_plugin(task, runner->class->start);
-    }
-    return runner->plugin != NULL;
-}
-
-void source_task_run(struct task *task)
+/* Returns whether to run again. */
+static bool run_once(struct task *task, struct pipeline *pipeline, struct faults *faults)
 {
     struct worker *worker = task->spec.worker;
     struct source_runner runner = {
         .task = task,
         .class = task->config->connector.plugin->source->task,
+        .pipeline = pipeline,
+        .faults = faults,
         .topics.task = task,
         .owner = {task->spec.connector_name, task->config->offsets_topic},
         .is_transactional = worker_config_of(worker)->is_exactly_once ||
@@ -424,24 +429,37 @@ void source_task_run(struct task *task)
     };
 
     task->runner = &runner;
-    task->host.read_offset = host_read_offset;
-    task->host.emit = host_emit;
-    task->host.end_transaction = host_end_transaction;
-    if (prepare(&runner)) {
+    if (open_producer(&runner) && read_offsets(&runner)) {
+        runner.plugin = task_start_plugin(task, runner.class->start);
+    }
+    if (runner.plugin) {
         poll_until_stopped(&runner);
         runner.class->stop(runner.plugin);
     }
     if (runner.producer) {
         producer_close(runner.producer);
     }
-    if (runner.faults) {
-        faults_close(runner.faults);
-    }
-    if (runner.pipeline) {
-        pipeline_close(runner.pipeline);
-    }
     topic_use_free(&runner.topics);
     json_decref(runner.stored);
     json_decref(runner.pending);
     task->runner = NULL;
+    return runner.starts_over;
+}
+
+void source_task_run(struct task *task)
+{
+    task->host.read_offset = host_read_offset;
+    task->host.emit = host_emit;
+    task->host.end_transaction = host_end_transaction;
+    struct pipeline *pipeline = pipeline_open(task);
+    struct faults *faults = pipeline ? faults_open(task) : NULL;
+
+    while (faults && task_await_turn(task) && run_once(task, pipeline, faults)) {
+    }
+    if (faults) {
+        faults_close(faults);
+    }
+    if (pipeline) {
+        pipeline_close(pipeline);
+    }
 }
