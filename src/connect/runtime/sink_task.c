@@ -307,6 +307,7 @@ static bool open_consumer(struct sink_runner *runner)
         .topics = task->config->topics,
         .pattern = task->config->topics_pattern,
         .overrides = task->config->consumer_overrides,
+        .wants_large_polls = runner->class->was_written != NULL, /* Each batch costs a commit. */
         .on_assigned = on_assigned,
         .on_revoked = on_revoked,
         .context = runner,
