@@ -109,9 +109,9 @@ def test_a_source_waits_for_the_broker_reading_little_and_losing_nothing(make_wo
 
 
 def test_a_transaction_that_an_outage_outlasts_is_made_again(make_worker):
-    with KafkaServer(
-        {"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"}
-    ) as kafka:
+    kafka = KafkaServer({"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"})
+    kafka.environment["PEER_LOG_LEVEL"] = "INFO"
+    with kafka:
         settings = {"exactly.once.source.support": "enabled"}
         worker = make_worker({**kafka.weir_settings(), **settings})
         append(worker.input, "first\n")
@@ -126,10 +126,13 @@ def test_a_transaction_that_an_outage_outlasts_is_made_again(make_worker):
         kafka.process.send_signal(signal.SIGSTOP)
         append(worker.input, "third\n")
         source.await_state("FAILED")
-        time.sleep(4)
+        worker.weir.process.send_signal(signal.SIGSTOP)  # So that the broker's timer comes first.
         kafka.process.send_signal(signal.SIGCONT)
+        wait_until(lambda: "Completed rollback" in kafka.log(), "the broker to undo it")
+        worker.weir.process.send_signal(signal.SIGCONT)
         wait_until(lambda: source.tasks()[0]["state"] == "RUNNING", "the task to go on", 60)
         assert worker.await_values(3) == ["first", "second", "third"]
+        assert "starts again from its last commit" in worker.weir.log()
         worker.weir.stop()
 
 
