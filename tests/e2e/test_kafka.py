@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import subprocess
 import time
 
@@ -128,6 +129,19 @@ def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database,
         broker.kill()
         order(database, 500)
         time.sleep(0.5)
+        weir.stop()
+
+
+def test_asking_for_a_sinks_offsets_in_an_outage_does_no_harm(make_weir, tmp_path):
+    with KafkaServer() as kafka:
+        weir = make_weir({**kafka.weir_settings(), "allowed.paths": str(tmp_path)})
+        sink = Connector(weir.connect_api, "sink", file_sink(tmp_path / "out.txt", "lines"))
+        os.kill(kafka.pid, signal.SIGSTOP)
+        try:
+            assert weir.connect_api.get("/connectors/sink/offsets").status == 500
+        finally:
+            os.kill(kafka.pid, signal.SIGCONT)
+        assert sink.offsets() == []
         weir.stop()
 
 

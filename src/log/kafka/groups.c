@@ -1,7 +1,28 @@
 /* The committed offsets of Kafka's consumer groups, from outside the group. */
 #include "log/kafka/admin.h"
 
+enum {
+    LONGEST_REQUEST_MS = 3600 * 1000 /* That librdkafka allows. */
+};
+
 static const char *const change_action = "change the offsets of consumer group";
+
+/*
+ * librdkafka crashes if it finds a group's coordinator after the request has timed out. So only
+ * Weir gives up on a request, and does so by closing a client that serves no other.
+ */
+static bool begin_call(struct log *log, json_t *overrides, struct admin_call *call,
+                       struct error *err)
+{
+    struct client *client = admin_open(log, overrides, err);
+
+    if (client) {
+        *call = admin_begin(client);
+        call->owns_client = true;
+        rd_kafka_AdminOptions_set_request_timeout(call->options, LONGEST_REQUEST_MS, NULL, 0);
+    }
+    return client != NULL;
+}
 
 /* A group or topic that does not exist has nothing to read or remove. */
 static bool check_code(struct admin_call *call, const char *group, rd_kafka_resp_err_t code,
@@ -51,7 +72,7 @@ static bool read_offsets(struct log *log, const char *group, json_t *overrides, 
     const rd_kafka_group_result_t *result;
     struct admin_call call;
 
-    if (!admin_begin_with(log, overrides, &call, err)) {
+    if (!begin_call(log, overrides, &call, err)) {
         return false;
     }
     rd_kafka_ListConsumerGroupOffsets_t *request =
@@ -107,7 +128,7 @@ static bool alter_offsets(struct log *log, const char *group, json_t *overrides,
 {
     struct admin_call call;
 
-    if (!admin_begin_with(log, overrides, &call, err)) {
+    if (!begin_call(log, overrides, &call, err)) {
         return false;
     }
     rd_kafka_topic_partition_list_t *set = rd_kafka_topic_partition_list_new((int)count);
@@ -130,7 +151,7 @@ static bool remove_group(struct log *log, const char *group, json_t *overrides, 
     const rd_kafka_group_result_t *result;
     struct admin_call call;
 
-    if (!admin_begin_with(log, overrides, &call, err)) {
+    if (!begin_call(log, overrides, &call, err)) {
         return false;
     }
     rd_kafka_DeleteGroup_t *request = rd_kafka_DeleteGroup_new(group);
