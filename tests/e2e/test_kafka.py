@@ -99,6 +99,15 @@ def test_a_replaced_weir_that_commits_no_state_stops_its_tasks(make_weir, kafka,
     assert [record["value"] for record in found] == ["once"]
 
 
+def test_no_connector_may_write_to_the_changelog(make_weir, kafka, tmp_path):
+    settings = kafka.weir_settings()
+    weir = make_weir({**settings, "allowed.paths": str(tmp_path)})
+    (tmp_path / "in.txt").write_text("line\n")
+    config = file_source(tmp_path / "in.txt", f"{settings['group.id']}-weir-changelog")
+    source = Connector(weir.connect_api, "source", config)
+    assert "is internal" in source.await_state("FAILED")["trace"]
+
+
 def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database, tmp_path):
     settings = {
         "broker.session.timeout.ms": "3000",  # A killed broker waits this long to come back.

@@ -316,6 +316,10 @@ static struct target *find_target(struct kafka_producer *producer, const char *n
     if (!target) {
         struct target fresh = {0};
 
+        if (topics_is_internal(producer->producer.log, name)) {
+            error_set(err, ERROR_CONFIG, "topic \"%s\" is internal, and takes no records", name);
+            return NULL;
+        }
         if (!topics_check_name(name, err) || !read_rules(producer, name, &fresh, err)) {
             return NULL;
         }
