@@ -10,6 +10,7 @@ import signal
 import sys
 from collections.abc import Callable
 
+import jdbc
 import memory
 import reads
 import writes
@@ -28,6 +29,7 @@ MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
     "backlog-mixed": writes.measure_mixed_transactions,
     "update-all": memory.measure_huge_transaction,
     "idle": memory.measure_idle,
+    "jdbc-sink": jdbc.measure_sink,
 }
 POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
 

@@ -1,15 +1,12 @@
 """A connector that cannot work is refused with the remedy, and leaves nothing behind."""
 
-import shutil
-import socket
-import subprocess
 
 import psycopg
 import pytest
 from capture_tools import cache_items, make_role, publications, remedy, slots
+from daemons import Pooler
 from harness import PASSWORD, ROLE, Cache, Database, refusal
-from postgres_server import PostgresServer, free_port, make_directory, unprivileged
-from weir_server import wait_until
+from postgres_server import PostgresServer, free_port
 
 
 def refused(cache, options=None):
@@ -104,28 +101,13 @@ def test_server_settings_come_with_the_remedy(weir):
         cache.database.disconnect()
 
 
-def is_listening(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
-
-
 @pytest.mark.parametrize("ignored", ["", "options,replication"])
 def test_a_pooler_is_recognised_and_its_sessions_are_left_alone(bare_cache, request, ignored):
-    database, port = bare_cache.database, free_port()
-    directory = make_directory("weir-pgbouncer-")
-    request.addfinalizer(lambda: shutil.rmtree(directory))
-    (directory / "pgbouncer.ini").write_text(
-        f"[databases]\n"
-        f"* = host=127.0.0.1 port={database.server.port} user={ROLE} password={PASSWORD}\n"
-        f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
-        f"auth_type = any\npool_mode = transaction\nignore_startup_parameters = {ignored}\n"
-    )
-    command = ["/usr/sbin/pgbouncer", "-q", directory / "pgbouncer.ini"]
-    pooler = subprocess.Popen(command, cwd=directory, **unprivileged())
-    request.addfinalizer(lambda: (pooler.kill(), pooler.wait()))
-    wait_until(lambda: is_listening(port), "PgBouncer to start")
-
-    url = f"postgresql://{ROLE}:{PASSWORD}@127.0.0.1:{port}/{database.name}"
+    database = bare_cache.database
+    pooler = Pooler(database.server, ignored)
+    request.addfinalizer(pooler.close)
+    pooler.start()
+    url = f"postgresql://{ROLE}:{PASSWORD}@127.0.0.1:{pooler.port}/{database.name}"
     message = refused(bare_cache, {"connection.url": url})
     assert "pooler" in message and "Connect directly" in message
     with psycopg.connect(url) as application:

@@ -12,7 +12,10 @@
 #include "connect/plugins/descriptor.h"
 #include "connect/transforms/transforms.h"
 #include "file/file.h"
+#include "http_sink/http_sink.h"
+#include "jdbc/jdbc.h"
 #include "postgres/postgres.h"
+#include "redis/redis.h"
 
 /* Shared objects stay loaded, since a stuck task may outlive this list. */
 struct plugins {
@@ -24,7 +27,8 @@ struct plugins {
 static const struct weir_plugin builtin = {
     .abi_version = WEIR_ABI_VERSION,
     .sources = (const struct weir_source *const[]){&file_source, &postgres_source, NULL},
-    .sinks = (const struct weir_sink *const[]){&file_sink, NULL},
+    .sinks = (const struct weir_sink *const[]){&file_sink, &jdbc_sink, &debezium_jdbc_sink,
+                                               &http_sink, &redis_sink, NULL},
     .transforms = builtin_transforms,
     .predicates = builtin_predicates,
 };

@@ -1,0 +1,275 @@
+/* MySQL and MariaDB, on libmariadb. The session is in UTC, and strict about what does not fit. */
+#include <mariadb/errmsg.h>
+#include <mariadb/mysql.h>
+#include <mariadb/mysqld_error.h>
+#include <stdlib.h>
+#include <strings.h>
+
+#include "jdbc/driver.h"
+
+enum {
+    LONGEST_RESULT_TEXT = 256
+};
+
+struct connection {
+    MYSQL *link;
+    MYSQL_STMT *prepared;
+    struct buffer prepared_text; /* Empty if nothing is prepared. */
+    struct arena arena;          /* Of one statement. */
+};
+
+static const char *const known_parameters[] = {
+    "user",    "password",      "useSSL",         "requireSSL",    "verifyServerCertificate",
+    "sslMode", "serverSslCert", "connectTimeout", "socketTimeout", NULL};
+
+static enum jdbc_fault fault_of(unsigned number, const char *state)
+{
+    switch (number) {
+    case ER_LOCK_WAIT_TIMEOUT:
+    case ER_CON_COUNT_ERROR:
+    case ER_QUERY_INTERRUPTED:
+    case ER_CONNECTION_KILLED:
+    case ER_OPTION_PREVENTS_STATEMENT: /* It is read-only, as during a failover. */
+        return JDBC_UNAVAILABLE;
+    case WARN_DATA_TRUNCATED:
+    case ER_NO_DEFAULT_FOR_FIELD:
+    case ER_TRUNCATED_WRONG_VALUE_FOR_FIELD:
+    case 3819: /* MySQL's number for a CHECK that fails. */
+        return JDBC_BAD_ROW;
+    default:
+        return number >= CR_MIN_ERROR && number <= CR_MAX_ERROR ? JDBC_UNAVAILABLE
+                                                                : jdbc_fault_of_state(state);
+    }
+}
+
+static bool fail(MYSQL *link, const char *action, struct jdbc_error *err)
+{
+    return jdbc_fail(err, fault_of(mysql_errno(link), mysql_sqlstate(link)), mysql_error(link),
+                     "could not %s, with error %u", action, mysql_errno(link));
+}
+
+static bool is_set_to(const struct jdbc_url *url, const char *name, const char *word)
+{
+    const char *value = jdbc_url_parameter(url, name);
+
+    return value && strncasecmp(value, word, strlen(word)) == 0;
+}
+
+static void set_timeout(MYSQL *link, enum mysql_option option, const char *millis,
+                        unsigned default_seconds)
+{
+    unsigned seconds =
+        millis ? (unsigned)((strtoul(millis, NULL, 10) + 999) / 1000) : default_seconds;
+
+    mysql_options(link, option, &seconds);
+}
+
+static bool wants_encryption(const struct jdbc_url *url)
+{
+    return is_set_to(url, "useSSL", "true") || is_set_to(url, "requireSSL", "true") ||
+           (jdbc_url_parameter(url, "sslMode") && !is_set_to(url, "sslMode", "disable") &&
+            !is_set_to(url, "sslMode", "preferred"));
+}
+
+static void set_options(MYSQL *link, const struct jdbc_url *url)
+{
+    my_bool encrypts = (my_bool)wants_encryption(url);
+    my_bool verifies = (my_bool)(is_set_to(url, "sslMode", "verify") ||
+                                 is_set_to(url, "verifyServerCertificate", "true"));
+    unsigned protocol = MYSQL_PROTOCOL_TCP;
+    unsigned sends_files = 0;
+
+    mysql_options(link, MYSQL_OPT_PROTOCOL, &protocol);
+    mysql_options(link, MYSQL_OPT_LOCAL_INFILE, &sends_files);
+    mysql_options(link, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    mysql_options(link, MYSQL_OPT_SSL_ENFORCE, &encrypts);
+    mysql_options(link, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
+    mysql_options(link, MYSQL_OPT_SSL_CA, jdbc_url_parameter(url, "serverSslCert"));
+    mysql_options(link, MYSQL_INIT_COMMAND,
+                  "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')");
+    set_timeout(link, MYSQL_OPT_CONNECT_TIMEOUT, jdbc_url_parameter(url, "connectTimeout"),
+                JDBC_CONNECT_SECONDS);
+    set_timeout(link, MYSQL_OPT_READ_TIMEOUT, jdbc_url_parameter(url, "socketTimeout"), 0);
+}
+
+static MYSQL *connect_to(const struct jdbc_url *url, const struct jdbc_host *host,
+                         struct jdbc_error *err)
+{
+    MYSQL *link = mysql_init(NULL);
+
+    set_options(link, url);
+    if (!mysql_real_connect(link, host->name, jdbc_url_parameter(url, "user"),
+                            jdbc_url_parameter(url, "password"), url->database,
+                            (unsigned)strtoul(host->port, NULL, 10), NULL, 0)) {
+        fail(link, "connect to the database", err);
+    } else if (wants_encryption(url) && !mysql_get_ssl_cipher(link)) {
+        jdbc_fail(err, JDBC_REFUSED, NULL, "the database does not offer TLS");
+    } else {
+        return link;
+    }
+    mysql_close(link);
+    return NULL;
+}
+
+static void *mysql_driver_open(const struct jdbc_url *url, struct weir_task_host *host,
+                               struct jdbc_error *err)
+{
+    const char *certificate = jdbc_url_parameter(url, "serverSslCert");
+    MYSQL *link = NULL;
+
+    if (certificate && !jdbc_check_file(host, certificate, err)) {
+        return NULL;
+    }
+    for (size_t i = 0; !link && i < url->host_count; i++) {
+        link = connect_to(url, &url->hosts[i], err);
+    }
+    if (!link) {
+        return NULL;
+    }
+    struct connection *connection = memory_alloc(1, sizeof *connection);
+
+    jdbc_warn_of_parameters(host, url, known_parameters);
+    connection->link = link;
+    connection->prepared = mysql_stmt_init(link);
+    return connection;
+}
+
+static void mysql_driver_close(void *context)
+{
+    struct connection *connection = context;
+
+    mysql_stmt_close(connection->prepared);
+    mysql_close(connection->link);
+    buffer_free(&connection->prepared_text);
+    arena_free(&connection->arena);
+    free(connection);
+}
+
+static bool prepare(struct connection *connection, struct slice text)
+{
+    if (slice_equal(text, buffer_slice(&connection->prepared_text))) {
+        return true;
+    }
+    bool is_prepared = mysql_stmt_prepare(connection->prepared, text.data, text.length) == 0;
+
+    buffer_set(&connection->prepared_text, is_prepared ? text : slice_of(""));
+    return is_prepared;
+}
+
+/* A number that went as a string would be compared as a double, and lose digits. */
+static bool bind(struct connection *connection, const struct jdbc_statement *statement)
+{
+    static const enum enum_field_types types[] = {[JDBC_NULL] = MYSQL_TYPE_NULL,
+                                                  [JDBC_TEXT] = MYSQL_TYPE_STRING,
+                                                  [JDBC_NUMBER] = MYSQL_TYPE_NEWDECIMAL,
+                                                  [JDBC_BYTES] = MYSQL_TYPE_BLOB};
+
+    arena_reset(&connection->arena);
+    MYSQL_BIND *bound = arena_alloc(&connection->arena, statement->value_count, sizeof *bound);
+
+    for (size_t i = 0; i < statement->value_count; i++) {
+        const struct jdbc_value *value = &statement->values[i];
+
+        bound[i] = (MYSQL_BIND){.buffer_type = types[value->kind],
+                                .buffer = (char *)value->bytes.data,
+                                .buffer_length = value->bytes.length};
+    }
+    return !mysql_stmt_bind_param(connection->prepared, bound);
+}
+
+static bool give_rows(MYSQL_STMT *prepared, const struct jdbc_statement *statement)
+{
+    char texts[JDBC_MOST_RESULT_COLUMNS][LONGEST_RESULT_TEXT + 1] = {0};
+    my_bool is_null[JDBC_MOST_RESULT_COLUMNS] = {0};
+    MYSQL_BIND bound[JDBC_MOST_RESULT_COLUMNS];
+    const char *row[JDBC_MOST_RESULT_COLUMNS];
+    int status = 1;
+
+    for (size_t i = 0; i < JDBC_MOST_RESULT_COLUMNS; i++) {
+        bound[i] = (MYSQL_BIND){.buffer_type = MYSQL_TYPE_STRING,
+                                .buffer = texts[i],
+                                .buffer_length = LONGEST_RESULT_TEXT,
+                                .is_null = &is_null[i]};
+    }
+    bool is_bound = !mysql_stmt_bind_result(prepared, bound);
+
+    while (is_bound && (status = mysql_stmt_fetch(prepared)) == 0) {
+        for (size_t i = 0; i < JDBC_MOST_RESULT_COLUMNS; i++) {
+            row[i] = is_null[i] ? NULL : texts[i];
+        }
+        statement->on_row(statement->context, row);
+    }
+    return status == MYSQL_NO_DATA;
+}
+
+static bool mysql_driver_execute(void *context, const struct jdbc_statement *statement,
+                                 struct jdbc_error *err)
+{
+    struct connection *connection = context;
+    MYSQL_STMT *prepared = connection->prepared;
+
+    if (statement->value_count == 0) {
+        return mysql_query(connection->link, statement->text) == 0 ||
+               fail(connection->link, "run a statement", err);
+    }
+    if (prepare(connection, slice_of(statement->text)) && bind(connection, statement) &&
+        mysql_stmt_execute(prepared) == 0 &&
+        (!statement->on_row || give_rows(prepared, statement))) {
+        return true;
+    }
+    unsigned number = mysql_stmt_errno(prepared);
+
+    return jdbc_fail(err, fault_of(number, mysql_stmt_sqlstate(prepared)),
+                     mysql_stmt_error(prepared), "could not run a statement, with error %u",
+                     number);
+}
+
+static bool mysql_driver_begin(void *connection, struct jdbc_error *err)
+{
+    return mysql_driver_execute(connection, &(struct jdbc_statement){.text = "BEGIN"}, err);
+}
+
+static void mysql_driver_append_literal(void *context, struct slice text, struct buffer *out)
+{
+    buffer_append_byte(out, '\'');
+    char *room = buffer_reserve(out, 2 * text.length + 1);
+
+    out->length += mysql_real_escape_string(((struct connection *)context)->link, room, text.data,
+                                            text.length);
+    buffer_append_byte(out, '\'');
+}
+
+const struct jdbc_driver jdbc_mysql_driver = {
+    .dialect = JDBC_MYSQL,
+    .dialect_name = "MySqlDatabaseDialect",
+    .quote = '`',
+    .most_values = 65535,
+    .type_names = {[JDBC_COLUMN_BOOLEAN] = "TINYINT",
+                   [JDBC_COLUMN_INT8] = "TINYINT",
+                   [JDBC_COLUMN_INT16] = "SMALLINT",
+                   [JDBC_COLUMN_INT32] = "INT",
+                   [JDBC_COLUMN_INT64] = "BIGINT",
+                   [JDBC_COLUMN_FLOAT32] = "FLOAT",
+                   [JDBC_COLUMN_FLOAT64] = "DOUBLE",
+                   [JDBC_COLUMN_STRING] = "LONGTEXT",
+                   [JDBC_COLUMN_BYTES] = "LONGBLOB",
+                   [JDBC_COLUMN_DECIMAL] = "DECIMAL",
+                   [JDBC_COLUMN_DATE] = "DATE",
+                   [JDBC_COLUMN_TIME] = "TIME",
+                   [JDBC_COLUMN_TIMESTAMP] = "DATETIME",
+                   [JDBC_COLUMN_ZONED_TIME] = "TIME(6)",
+                   [JDBC_COLUMN_ZONED_TIMESTAMP] = "DATETIME(6)",
+                   [JDBC_COLUMN_DURATION] = "BIGINT",
+                   [JDBC_COLUMN_BITS] = "BIT(64)",
+                   [JDBC_COLUMN_JSON] = "JSON",
+                   [JDBC_COLUMN_UUID] = "CHAR(36)"},
+    .columns_query = "SELECT column_name, data_type, IF(table_type = 'VIEW', 'VIEW', 'TABLE') "
+                     "FROM information_schema.columns "
+                     "JOIN information_schema.tables USING (table_schema, table_name) "
+                     "WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ?",
+    .open = mysql_driver_open,
+    .begin = mysql_driver_begin,
+    .execute = mysql_driver_execute,
+    .append_literal = mysql_driver_append_literal,
+    .close = mysql_driver_close,
+};
