@@ -1,8 +1,13 @@
 #include "catalog/catalog.h"
 
+#include "base/clock.h"
 #include "catalog/connectors.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
+
+enum {
+    STARTING_MS = 500 /* For tasks, so that the first statuses are seldom UNASSIGNED. */
+};
 
 struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err)
 {
@@ -25,9 +30,14 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
 
 void catalog_start_connectors(struct catalog *catalog)
 {
+    int64_t deadline_ms = clock_steady_ms() + STARTING_MS;
+
     catalog->connectors_run = true;
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
         connector_start(entry->connector);
+    }
+    for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
+        connector_settle_until(entry->connector, deadline_ms);
     }
 }
 

@@ -342,10 +342,8 @@ static struct task *borrow_task(struct connector *connector, size_t id)
     return task;
 }
 
-void connector_settle(struct connector *connector)
+void connector_settle_until(struct connector *connector, int64_t deadline_ms)
 {
-    int64_t deadline_ms =
-        clock_steady_ms() + settings_of(connector)->shutdown_timeout_ms + SETTLING_MS;
     struct task *task;
 
     pthread_mutex_lock(&connector->lock);
@@ -362,6 +360,13 @@ void connector_settle(struct connector *connector)
         task_await_state(task, deadline_ms);
         task_release(task);
     }
+}
+
+void connector_settle(struct connector *connector)
+{
+    int64_t most_ms = settings_of(connector)->shutdown_timeout_ms + SETTLING_MS;
+
+    connector_settle_until(connector, clock_steady_ms() + most_ms);
 }
 
 void connector_stop(struct connector *connector)

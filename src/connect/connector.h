@@ -58,6 +58,8 @@ bool connector_restart_task(struct connector *connector, int64_t task);
  * than task.shutdown.graceful.timeout.ms.
  */
 void connector_settle(struct connector *connector);
+/* The same, for no longer than until clock_steady_ms() reaches the deadline. */
+void connector_settle_until(struct connector *connector, int64_t deadline_ms);
 
 /* Asks its tasks to end for good, and ends any call that waits for its database. */
 void connector_interrupt(struct connector *connector);
