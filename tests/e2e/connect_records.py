@@ -35,7 +35,7 @@ def keyed(key, fields=None, **row):
 
 def await_consumed(sink, count):
     def has_committed():
-        assert "Tolerance" not in (trace := sink.tasks()[0].get("trace", "")), trace
+        assert "Tolerance" not in str(sink.tasks())
         return sum(place["offset"]["kafka_offset"] for place in sink.offsets()) >= count
 
     wait_until(has_committed, f"{count} records to be committed", timeout=60)

@@ -243,7 +243,7 @@ def test_the_debezium_spelling_of_a_config_works(bare_cache):
         }
     )
     cache_items(bare_cache)
-    assert PASSWORD.encode() not in bare_cache.weir.connect_api.get("/connectors/SHOP").body
+    assert PASSWORD not in str(bare_cache.weir.sql("DESCRIBE CONNECTOR shop; SHOW CONNECTORS;"))
 
 
 def test_a_writer_from_before_the_table_was_published_is_not_missed(cache):

@@ -194,5 +194,5 @@ def test_a_write_that_a_crash_cut_short_is_made_good(make_worker, kept):
         os.truncate(worker.output, kept)
     worker.weir.start()
     worker.send("last")
-    wait_until(lambda: lines_of(worker.output)[-1] == "last", "the last line")
+    wait_until(lambda: lines_of(worker.output)[-1:] == ["last"], "the last line")
     assert lines_of(worker.output) == [*values, "last"]
