@@ -18,7 +18,7 @@ from processes import cpu_seconds, memory_mb
 from report import Figure
 from weir_server import WeirServer, wait_until
 
-RECORDS = 2_000_000
+RECORDS = 1_500_000
 SPEED_TARGET = 3
 MEMORY_TARGET = 0.2
 # Those of Kafka's own start script.

@@ -154,7 +154,7 @@ struct weir_bytes {
 /* A value, with or without a schema. A zeroed one is null. What it points to never changes. */
 struct weir_datum {
     enum weir_datum_type type;
-    int32_t scale; /* Of a DECIMAL. */
+    int32_t scale; /* Of a DECIMAL. In a MAP it is Weir's own, and a new one has 0. */
     union {
         bool boolean;
         int64_t

@@ -12,6 +12,13 @@ bool text_is_utf8(struct slice text)
 {
     UErrorCode status = U_ZERO_ERROR;
 
+    /* ICU goes byte by byte, and most text is ASCII. */
+    for (uint64_t word; text.length >= sizeof word; text = slice_from(text, sizeof word)) {
+        memcpy(&word, text.data, sizeof word);
+        if (word & UINT64_C(0x8080808080808080)) {
+            break;
+        }
+    }
     u_strFromUTF8(NULL, 0, NULL, text.data, (int32_t)text.length, &status);
     return status != U_INVALID_CHAR_FOUND;
 }

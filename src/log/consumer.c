@@ -43,7 +43,7 @@ static bool check_subscription(struct consumer *consumer, struct error *err)
 bool consumer_init(struct consumer *consumer, struct log *log, const struct consumer_spec *spec,
                    struct error *err)
 {
-    int64_t most_records = spec->wants_large_polls ? INT32_MAX : 500;
+    int64_t most_records = spec->wants_large_polls ? 5000 : 500;
 
     consumer->log = log;
     consumer->settings = client_settings_merge(log->settings, CLIENT_CONSUMER, spec->overrides);

@@ -35,7 +35,7 @@ struct consumer_spec {
     struct weir_list topics;
     const char *pattern; /* Instead of `topics`: one in Java's syntax that matches whole names. */
     json_t *overrides;   /* An object of strings under Java's names, or NULL. */
-    bool wants_large_polls; /* Then max.poll.records has no default of 500. */
+    bool wants_large_polls; /* Then max.poll.records is 5,000 by default, not 500. */
 
     /*
      * Both are called from inside consumer_poll, before it has taken any record, and may call

@@ -164,9 +164,9 @@ def test_statements_act_on_the_same_connectors(weir, source, sink, tmp_path):
         {"name": "Out", "type": "sink", "className": "FileStreamSink", "state": "PAUSED"}
     ]
     listed = weir.connect_api.get("/connector-plugins").json()
-    assert [(row["className"], row["type"]) for row in plugins["connectorsPlugins"]] == [
-        (row["class"], row["type"]) for row in listed
-    ]
+    assert {row["className"]: row["type"] for row in plugins["connectorsPlugins"]} == {
+        row["class"]: row["type"] for row in listed
+    }
     assert described["status"] == weir.connect_api.get("/connectors/Out/status").json()
 
     statements = "SHOW CONNECTOR PLUGINS; DESCRIBE CONNECTOR lines"

@@ -201,9 +201,11 @@ static enum weir_verdict apply_step(struct pipeline *pipeline, const struct open
     enum weir_verdict verdict;
 
     do {
-        *record = given;
         verdict = step->transform->apply(step->transform_state, record, pipeline->workspace,
                                          &pipeline->fault.error);
+        if (verdict == WEIR_FAIL) {
+            *record = given;
+        }
     } while (retries(pipeline, verdict != WEIR_FAIL, "TRANSFORMATION", &step->transform->about));
     return verdict;
 }

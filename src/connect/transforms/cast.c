@@ -305,9 +305,9 @@ static bool cast_map(struct cast *cast, const struct operand *operand)
         if (!cast_datum(cast, (int)wanted->value.integer, NULL, &value, operand)) {
             return false;
         }
-        map_edit_put(&edit, datum_slice(&wanted->key), value);
+        map_edit_replace(&edit, datum_slice(&wanted->key), value);
     }
-    map_edit_finish(&edit, operand);
+    map_edit_finish_replacing(&edit, operand);
     return true;
 }
 

@@ -134,9 +134,9 @@ static bool mask_map(struct mask *mask, const struct operand *operand)
         if (!mask_datum(mask, 1, NULL, &value, operand)) {
             return false;
         }
-        map_edit_put(&edit, name, value);
+        map_edit_replace(&edit, name, value);
     }
-    map_edit_finish(&edit, operand);
+    map_edit_finish_replacing(&edit, operand);
     return true;
 }
 

@@ -119,3 +119,27 @@ struct map_edit map_edit_begin(const struct operand *operand, size_t most_puts)
     }
     return (struct map_edit){entries, count, java_map_copy_capacity(count)};
 }
+
+void map_edit_replace(struct map_edit *edit, struct slice key, struct weir_datum value)
+{
+    for (size_t i = 0; i < edit->count; i++) {
+        struct weir_entry *entry = &edit->entries[i];
+
+        if (entry->key.type == WEIR_DATUM_STRING && slice_equal(datum_slice(&entry->key), key)) {
+            entry->value = value;
+            return;
+        }
+    }
+    map_edit_put(edit, key, value);
+}
+
+void map_edit_finish_replacing(const struct map_edit *edit, const struct operand *operand)
+{
+    struct weir_datum *map = operand->datum;
+
+    if (edit->count == map->map.count && java_map_is_hashed(map, edit->capacity)) {
+        map->map.entries = edit->entries;
+    } else {
+        map_edit_finish(edit, operand);
+    }
+}

@@ -118,6 +118,10 @@ struct map_edit {
 
 struct map_edit map_edit_begin(const struct operand *operand, size_t most_puts);
 
+/* These two are for an edit that seldom adds a key, which then needs no hashing. */
+void map_edit_replace(struct map_edit *edit, struct slice key, struct weir_datum value);
+void map_edit_finish_replacing(const struct map_edit *edit, const struct operand *operand);
+
 static inline void map_edit_put(struct map_edit *edit, struct slice key, struct weir_datum value)
 {
     edit->entries[edit->count++] = (struct weir_entry){datum_string(key), value};

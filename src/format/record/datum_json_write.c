@@ -47,15 +47,37 @@ static void write_special(int32_t character, struct buffer *out)
     }
 }
 
+/* Copies up to a word of the text that needs no escape, and returns its length. */
+static size_t write_plain_word(struct slice text, struct buffer *out)
+{
+    char *room = buffer_reserve(out, sizeof(uint64_t));
+    size_t plain;
+
+    if (text.length >= sizeof(uint64_t)) {
+        plain = json_plain_length(text.data, sizeof(uint64_t));
+        memcpy(room, text.data, sizeof(uint64_t));
+    } else {
+        plain = json_plain_length(text.data, text.length);
+        memcpy(room, text.data, plain);
+    }
+    out->length += plain;
+    return plain;
+}
+
 static void write_coded_string(struct slice text, struct buffer *out)
 {
     buffer_append_byte(out, '"');
     while (text.length) {
-        size_t plain = json_plain_length(text.data, text.length);
+        size_t plain = write_plain_word(text, out);
 
-        buffer_append(out, text.data, plain);
         text = slice_from(text, plain);
-        if (text.length) {
+        if (plain == sizeof(uint64_t) || !text.length) {
+            continue;
+        }
+        if (text.data[0] == '"') {
+            buffer_append(out, "\\\"", 2);
+            text = slice_from(text, 1);
+        } else {
             write_special(unicode_next(&text), out);
         }
     }

@@ -261,7 +261,15 @@ static struct weir_datum arrange(struct weir_entry *entries, size_t count, size_
 
 struct weir_datum java_map_hashed(struct weir_entry *entries, size_t count, size_t capacity)
 {
-    return arrange(entries, count, capacity, false);
+    struct weir_datum map = arrange(entries, count, capacity, false);
+
+    map.scale = (int32_t)(bucket_mask(map.map.count, capacity, false) + 1);
+    return map;
+}
+
+bool java_map_is_hashed(const struct weir_datum *map, size_t capacity)
+{
+    return (uint32_t)map->scale == bucket_mask(map->map.count, capacity, false) + 1;
 }
 
 struct weir_datum java_map_linked(struct weir_entry *entries, size_t count)

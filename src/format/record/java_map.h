@@ -20,6 +20,9 @@ struct weir_datum java_map_hashed(struct weir_entry *entries, size_t count, size
 /* As a LinkedHashMap. */
 struct weir_datum java_map_linked(struct weir_entry *entries, size_t count);
 
+/* Whether java_map_hashed gave this map, and would leave it as it is with that capacity. */
+bool java_map_is_hashed(const struct weir_datum *map, size_t capacity);
+
 /* The capacity of `new HashMap<>(other)`, for another with that many entries. */
 static inline size_t java_map_copy_capacity(size_t count)
 {
