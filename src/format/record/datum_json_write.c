@@ -47,37 +47,39 @@ static void write_special(int32_t character, struct buffer *out)
     }
 }
 
-/* Copies up to a word of the text that needs no escape, and returns its length. */
-static size_t write_plain_word(struct slice text, struct buffer *out)
+/*
+ * Writes a stretch of printable ASCII, and returns its length. Where there is one quote there
+ * are often many, as in JSON inside a string, so they cost no branch.
+ */
+static size_t write_printable(struct slice text, struct buffer *out)
 {
-    char *room = buffer_reserve(out, sizeof(uint64_t));
-    size_t plain;
+    enum {
+        STRETCH_BYTES = 256
+    };
+    size_t most = text.length < STRETCH_BYTES ? text.length : STRETCH_BYTES;
+    char *room = buffer_reserve(out, 2 * most);
+    size_t written = 0;
+    size_t done = 0;
 
-    if (text.length >= sizeof(uint64_t)) {
-        plain = json_plain_length(text.data, sizeof(uint64_t));
-        memcpy(room, text.data, sizeof(uint64_t));
-    } else {
-        plain = json_plain_length(text.data, text.length);
-        memcpy(room, text.data, plain);
+    for (char byte; done < most && (int8_t)(byte = text.data[done]) >= ' '; done++) {
+        room[written] = '\\';
+        written += (size_t)((byte == '"') | (byte == '\\'));
+        room[written++] = byte;
     }
-    out->length += plain;
-    return plain;
+    out->length += written;
+    return done;
 }
 
 static void write_coded_string(struct slice text, struct buffer *out)
 {
     buffer_append_byte(out, '"');
     while (text.length) {
-        size_t plain = write_plain_word(text, out);
+        size_t plain = json_plain_length(text.data, text.length);
 
+        buffer_append(out, text.data, plain);
         text = slice_from(text, plain);
-        if (plain == sizeof(uint64_t) || !text.length) {
-            continue;
-        }
-        if (text.data[0] == '"') {
-            buffer_append(out, "\\\"", 2);
-            text = slice_from(text, 1);
-        } else {
+        text = slice_from(text, write_printable(text, out));
+        if (text.length) {
             write_special(unicode_next(&text), out);
         }
     }
