@@ -13,12 +13,14 @@
 #include "file/failure.h"
 #include "file/file.h"
 #include "file/java_position.h"
+#include "format/record/datum.h"
 
 enum {
     READ_BYTES = 256 * 1024,
     LONGEST_LINE = 16 * 1024 * 1024,
     IDLE_WAIT_MS = 100,
     STREAM_WAIT_MS = 1000,
+    POLLS_BEFORE_WARNING = 20, /* Of a line that has no end. */
 };
 
 struct source_config {
@@ -34,6 +36,7 @@ struct source_task {
     bool is_regular; /* A pipe or a terminal has no positions. */
     bool has_warned_of_absence;
     bool has_warned_of_encoding;
+    int64_t idle_polls; /* Since the file last grew. */
     struct weir_entry file_name;
     struct weir_datum partition;
 
@@ -85,11 +88,6 @@ static bool names_file(const void *config)
 static const char *name_of(const struct source_task *task)
 {
     return names_file(task->config) ? task->config->path : "stdin";
-}
-
-static struct weir_datum string_datum(struct slice text)
-{
-    return (struct weir_datum){.type = WEIR_DATUM_STRING, .bytes = {text.data, text.length}};
 }
 
 static const struct weir_datum *member(const struct weir_datum *map, const char *name)
@@ -147,8 +145,8 @@ static void *source_start(const void *config, struct weir_task_host *host, struc
     task->config = config;
     task->host = host;
     task->descriptor = names_file(config) ? -1 : fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-    task->file_name.key = string_datum(slice_of("filename"));
-    task->file_name.value = string_datum(slice_of(name_of(task)));
+    task->file_name.key = datum_string(slice_of("filename"));
+    task->file_name.value = datum_string(slice_of(name_of(task)));
     task->partition = (struct weir_datum){.type = WEIR_DATUM_MAP, .map = {&task->file_name, 1}};
     return task;
 }
@@ -278,7 +276,7 @@ static const struct weir_datum *current_offset(struct source_task *task)
         struct weir_entry entry;
     } *offset = workspace->allocate(workspace, 1, sizeof *offset);
 
-    offset->entry.key = string_datum(slice_of("position"));
+    offset->entry.key = datum_string(slice_of("position"));
     offset->entry.value = (struct weir_datum){.type = WEIR_DATUM_INT64, .integer = task->position};
     offset->map = (struct weir_datum){.type = WEIR_DATUM_MAP, .map = {&offset->entry, 1}};
     return &offset->map;
@@ -300,7 +298,7 @@ static int64_t emit_lines(struct source_task *task)
     struct slice line;
 
     while (goes_on && take_line(task, &line)) {
-        record.value = string_datum(as_utf8(task, line));
+        record.value = datum_string(as_utf8(task, line));
         goes_on = task->is_regular
                       ? host->emit(host, &record, &task->partition, current_offset(task))
                       : host->emit(host, &record, NULL, NULL);
@@ -400,8 +398,12 @@ static bool source_poll(void *context, struct weir_error *err)
         ssize_t length = read_more(task);
 
         if (length != 0) {
+            task->idle_polls = 0;
             return length > 0 ? check_unread(task, err) : fail_to_read(task, err);
         }
+    }
+    if (++task->idle_polls == POLLS_BEFORE_WARNING && unread(task).length > 0) {
+        warn(task, "ends in the middle of a line, which will be emitted once it has its line end");
     }
     task->host->wait(task->host, -1, WEIR_READABLE, IDLE_WAIT_MS);
     return check_not_cut(task, err) && check_not_replaced(task, err);

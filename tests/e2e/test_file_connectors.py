@@ -49,6 +49,13 @@ def test_line_ends_and_a_byte_order_mark_make_no_difference(worker, saved):
     assert worker.await_values(4) == ["a", "b", "", "c"]
 
 
+def test_a_last_line_with_no_end_is_named(worker):
+    append(worker.input, "one\ntwo")
+    worker.create(file_source(worker.input, worker.topic))
+    wait_until(lambda: "in the middle of a line" in worker.weir.log(), "a warning")
+    assert worker.await_values(1) == ["one"]
+
+
 def test_lines_survive_every_split_between_reads(worker):
     generator = random.Random(1)
     lines = ["é\0x" * generator.choice([0, 1, 50, 70_000]) for _ in range(60)]
