@@ -99,5 +99,8 @@ def test_dead_letters_have_the_same_contents_and_context(broker, workers, tmp_pa
         letters = broker.kcat("-C", "-e", "-t", dead, "-f", "%k %s %T %h<end>").split(b"<end>")[:-1]
         cut = b",__connect.errors.exception.stacktrace="
         results.append((delivered, [letter.partition(cut)[0] for letter in letters]))
-    assert len(results[0][1]) == 2
-    assert results[1] == results[0]
+    (their_lines, theirs), (our_lines, ours) = results
+    assert our_lines == their_lines
+    assert len(ours) == len(theirs) == 2
+    # The message comes last, and Weir's may go on to say what is wrong with the JSON.
+    assert [own[: len(other)] for own, other in zip(ours, theirs, strict=True)] == theirs

@@ -13,6 +13,8 @@ from kafka_server import ConnectWorker, KafkaServer
 from rest_script import PARTS, Script
 from weir_server import WeirServer
 
+KAFKA = "org.apache.kafka."
+
 PROVIDERS = "org.apache.kafka.common.config.provider."
 SETTINGS = {
     "group.id": "peers",
@@ -82,7 +84,11 @@ def comparable(value, name=None):
         value += sorted({key_of(entry): entry for entry in reversed(hashed)}.values(), key=key_of)
     elif name in (None, "groups") and all(isinstance(item, str) for item in value):
         value = sorted(value)
-    return [comparable(item, name) for item in value if "io.debezium" not in str(item)]
+    return [comparable(item, name) for item in value if not is_class_beyond_kafka(item)]
+
+
+def is_class_beyond_kafka(item):
+    return isinstance(item, dict) and not item.get("class", KAFKA).startswith(KAFKA)
 
 
 def answer(response):
