@@ -1,6 +1,5 @@
 """A connector that cannot work is refused with the remedy, and leaves nothing behind."""
 
-
 import psycopg
 import pytest
 from capture_tools import cache_items, make_role, publications, remedy, slots
