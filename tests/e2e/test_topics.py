@@ -84,7 +84,8 @@ def test_topics_are_listed_described_paged_and_deleted(any_weir):
     assert [(p["start"], p["end"]) for p in described["offsets"]] == [(0, 4), (0, 3), (0, 0)]
     assert described["config"]["retention.ms"] == "86400000"
     topic.put(config={"retention.bytes": "999999"}).checked()
-    wait_until(lambda: topic.describe()["config"]["retention.ms"] == "604800000", "the default")
+    default = "-1" if "bootstrap.servers" in any_weir.settings else "604800000"
+    wait_until(lambda: topic.describe()["config"]["retention.ms"] == default, "the default")
 
     values, page = [], {"more": True, "next": "0"}
     while page["more"]:
