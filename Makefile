@@ -2,7 +2,7 @@
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
 # make test-peers  comparisons with the real Kafka Connect worker
-# make soak    the randomised tests, for much longer, and the tests of views on Kafka
+# make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
 # make bench   speed and memory, as ratios to PostgreSQL and the Java worker
 # make lint    linters and type checker; `make format` fixes the layout
 #
@@ -113,7 +113,7 @@ build/librdkafka/librdkafka.so.1: build/connect-client/bin/kc
 test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit
-	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3
+	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'not thorough'
 
 $(OUT)/peers/records_driver: $(call objects,tests/peers/records/driver.c) $(OUT)/libweir.a
 	@mkdir -p $(@D)
@@ -128,6 +128,8 @@ CHOOSE_THEIR_LOG := connect file_connectors http_sink jdbc_sink kafka redis_sink
 soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
+	$(MAKE) SANITIZE=1 all
+	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'thorough and not randomised'
 	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2 $(CHOOSE_THEIR_LOG:%=--ignore-glob='*/test_%*.py')
 
 demo: all build/packages/demo

@@ -68,6 +68,18 @@ enum weir_option_type {
     WEIR_LIST,    /* struct weir_list, written with commas */
     WEIR_CLASS,   /* const char *, the name of a plugin */
     WEIR_PATH,    /* const char *, a file under allowed.paths, or empty */
+    /* struct weir_family: a connector's keys that start with `name`, and that no other row has */
+    WEIR_FAMILY,
+};
+
+struct weir_parameter {
+    const char *name;
+    const char *value;
+};
+
+struct weir_family {
+    const struct weir_parameter *members; /* Each name lacks the family's. */
+    size_t count;
 };
 
 struct weir_list {
@@ -102,7 +114,8 @@ struct weir_option {
     const char *default_value;
     int64_t min;
     int64_t max;
-    bool is_nullable; /* An INT that fills a struct weir_nullable_int, to tell 0 from unset. */
+    bool is_nullable;    /* An INT that fills a struct weir_nullable_int, to tell 0 from unset. */
+    bool is_for_records; /* It is refused in a source that only captures tables. */
     const char *const *choices; /* Ends with NULL. */
     const char *doc;
     /*
@@ -185,11 +198,6 @@ struct weir_entry {
 struct weir_field {
     const char *name;
     const struct weir_schema *schema;
-};
-
-struct weir_parameter {
-    const char *name;
-    const char *value;
 };
 
 struct weir_schema {
@@ -532,6 +540,8 @@ struct weir_task_host {
      */
     int (*open_file)(struct weir_task_host *host, const char *path, int flags,
                      struct weir_error *err);
+    /* Fails unless the file, which a library will open, is under `allowed.paths`. */
+    bool (*check_path)(struct weir_task_host *host, const char *path, struct weir_error *err);
     /*
      * Waits for the time, or until the descriptor, unless it is -1, is ready. It ends
      * early when Weir wants the task back. Returns whether the descriptor is ready.
@@ -542,6 +552,7 @@ struct weir_task_host {
     /*
      * For sources. A *partition* names something that a source reads, and an *offset* a
      * place in it. Each is a map from strings to booleans, numbers, strings and nulls.
+     * A partition with the key "weir" is private: the API resets it, and does not list it.
      */
 
     bool (*read_offset)(struct weir_task_host *host, const struct weir_datum *partition,
@@ -553,6 +564,9 @@ struct weir_task_host {
      */
     bool (*emit)(struct weir_task_host *host, const struct weir_record *record,
                  const struct weir_datum *partition, const struct weir_datum *offset);
+    /* Inside `poll`: moves an offset as `emit` does, with no record, even after `emit` failed. */
+    void (*note_offset)(struct weir_task_host *host, const struct weir_datum *partition,
+                        const struct weir_datum *offset);
     /* With transaction.boundary=connector, commits what was emitted once `poll` returns. */
     void (*end_transaction)(struct weir_task_host *host);
 
@@ -606,16 +620,21 @@ struct weir_source_task {
     void *(*start)(const void *config, struct weir_task_host *host, struct weir_error *err);
     /* Emits one batch. With nothing to emit, it calls `wait` once. */
     bool (*poll)(void *task, struct weir_error *err);
-    /* Says that everything emitted so far is durable, with its offsets. May be NULL. */
+    /* Says, at most once a second, that all records and offsets are durable. May be NULL. */
     void (*committed)(void *task);
     void (*stop)(void *task);
 };
 
-/* It has tasks that emit records, or it captures tables. */
+/*
+ * It has tasks that emit records, or it captures tables, or both. The two share only the
+ * config, so that neither a stalled topic nor a failed transform holds up a view.
+ */
 struct weir_source {
     struct weir_class about;
     const struct weir_source_task *task;
     const struct weir_capture *capture;
+    /* Of one with both: whether this config asks for records. See weir_host.is_short_form. */
+    bool (*wants_records)(const void *config, bool is_short_form);
 };
 
 /* It runs `tasks.max` tasks, as a source runs its own, and they share the partitions. */

@@ -137,3 +137,11 @@ class ConnectWorker(Peer):
     def close(self) -> None:
         self.connect_api.close()
         super().close()
+
+
+class DebeziumWorker(ConnectWorker):
+    """The Java worker with real Debezium's connectors and transforms."""
+
+    def __init__(self, broker: KafkaServer, settings: Mapping[str, str] | None = None) -> None:
+        path = subprocess.check_output([ROOT / "tests/peers/run", "debezium"], text=True).strip()
+        super().__init__(broker, {"plugin.path": path, **(settings or {})})

@@ -110,6 +110,7 @@ static enum option_fault read_field(const struct weir_option *option, const char
     case WEIR_LIST:
         *(struct weir_list *)field = option_split_list(value, arena);
         return OPTION_VALID;
+    case WEIR_FAMILY:
     case WEIR_REFUSED:
         return OPTION_REFUSED;
     default:

@@ -1,6 +1,9 @@
 /*
  * The calls change the *wish*, and the supervisor makes the tasks match it. Its thread runs
  * only while they differ. Only the supervisor changes the plan and the slots, under the lock.
+ *
+ * A source with both records and a feed runs its capture as a *companion*: a last task that
+ * Connect's API does not list. It restarts with task 0, whose status shows its failures.
  */
 #include "connect/connector.h"
 
@@ -53,6 +56,7 @@ struct connector {
     struct task_plan plan;
     struct slot *slots;
     size_t slot_count;
+    bool has_companion;
 };
 
 static const char *const target_names[] = {
@@ -123,6 +127,12 @@ struct capture *connector_capture(struct connector *connector)
     return connector->capture;
 }
 
+/* The caller holds the lock. */
+static size_t listed_count(const struct connector *connector)
+{
+    return connector->slot_count - connector->has_companion;
+}
+
 /* The supervisor */
 
 static void run_capture(struct task *task)
@@ -146,7 +156,8 @@ static struct task *start_task(struct connector *connector, const struct wish *w
                              .is_paused = wish->target == TARGET_PAUSED,
                              .run = connector->plan.run};
 
-    if (connector->capture) {
+    if (connector->capture && (!connector->plan.run || id == connector->plan.count)) {
+        spec.id = 0;
         spec.run = run_capture;
         spec.context = connector_retain(connector);
         spec.release_context = release_connector;
@@ -162,7 +173,8 @@ static bool *stop_tasks(struct connector *connector, bool stops_all)
 
     pthread_mutex_lock(&connector->lock);
     for (size_t i = 0; i < connector->slot_count; i++) {
-        is_stopped[i] = stops_all || connector->slots[i].is_restarting;
+        is_stopped[i] =
+            stops_all || connector->slots[i < listed_count(connector) ? i : 0].is_restarting;
         if (is_stopped[i]) {
             task_request_stop(connector->slots[i].task);
         }
@@ -221,7 +233,8 @@ static void grant(struct connector *connector, const struct wish *wish)
         connector->has_tasks = wish->target == TARGET_RUNNING;
     }
     bool runs_tasks = wish->is_started && !wish->is_ending && connector->has_tasks;
-    size_t count = runs_tasks ? connector->plan.count : 0;
+    bool has_companion = runs_tasks && connector->capture && connector->plan.run;
+    size_t count = runs_tasks ? connector->plan.count + has_companion : 0;
     bool *is_stopped =
         stop_tasks(connector, wish->replaces_tasks || count != connector->slot_count);
 
@@ -234,6 +247,7 @@ static void grant(struct connector *connector, const struct wish *wish)
     }
     pthread_mutex_lock(&connector->lock);
     fill_slots(connector, wish, is_stopped, count);
+    connector->has_companion = has_companion;
     connector->state = wish->is_started ? target_names[wish->target] : "UNASSIGNED";
     pthread_mutex_unlock(&connector->lock);
     free(is_stopped);
@@ -315,7 +329,7 @@ void connector_reconfigure(struct connector *connector, json_t *config)
 bool connector_restart_task(struct connector *connector, int64_t task)
 {
     begin_wish(connector);
-    bool exists = task >= 0 && (uint64_t)task < connector->slot_count;
+    bool exists = task >= 0 && (uint64_t)task < listed_count(connector);
 
     if (exists) {
         connector->slots[task].is_restarting = true;
@@ -400,13 +414,30 @@ static void show_restarting(json_t *status)
 }
 
 /* The caller holds the lock. */
+static json_t *status_of_slot(struct connector *connector, size_t id)
+{
+    json_t *status = task_status(connector->slots[id].task);
+
+    if (id > 0 || !connector->has_companion || has_failed(status)) {
+        return status;
+    }
+    json_t *companion = task_status(connector->slots[listed_count(connector)].task);
+
+    if (has_failed(companion)) {
+        json_object_update(status, companion);
+    }
+    json_decref(companion);
+    return status;
+}
+
+/* The caller holds the lock. */
 static json_t *status_of(struct connector *connector)
 {
     bool is_failed = connector->plan.failure && connector->wish.target != TARGET_STOPPED;
     json_t *tasks = json_array();
 
-    for (size_t i = 0; i < connector->slot_count; i++) {
-        json_t *status = task_status(connector->slots[i].task);
+    for (size_t i = 0; i < listed_count(connector); i++) {
+        json_t *status = status_of_slot(connector, i);
 
         if (connector->slots[i].is_restarting) {
             show_restarting(status);
@@ -439,7 +470,7 @@ json_t *connector_restart(struct connector *connector, bool includes_tasks, bool
         wish->rereads_config = true;
         show_restarting(own);
     }
-    for (size_t i = 0; includes_tasks && i < connector->slot_count; i++) {
+    for (size_t i = 0; includes_tasks && i < listed_count(connector); i++) {
         json_t *task = json_array_get(json_object_get(status, "tasks"), i);
 
         if (!only_failed || has_failed(task)) {
@@ -465,7 +496,7 @@ json_t *connector_task_configs(struct connector *connector)
     json_t *configs = json_array();
 
     pthread_mutex_lock(&connector->lock);
-    for (size_t i = 0; connector->plan.task_config && i < connector->slot_count; i++) {
+    for (size_t i = 0; connector->plan.task_config && i < listed_count(connector); i++) {
         json_array_append_new(configs, json_deep_copy(connector->plan.task_config));
     }
     pthread_mutex_unlock(&connector->lock);

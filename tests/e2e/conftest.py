@@ -19,6 +19,7 @@ servers_key = pytest.StashKey[list]()
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "randomised: seeded, and much longer under `make soak`")
+    config.addinivalue_line("markers", "thorough: slow, so `make soak` runs it and `make test` not")
 
 
 @pytest.hookimpl(hookwrapper=True)

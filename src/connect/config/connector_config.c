@@ -190,15 +190,17 @@ static bool read_class_fields(struct review *review, struct configured_plugin *c
     return review_table(review, about->options, &(struct section){0}, fields);
 }
 
-static void read_for_records(struct review *review, struct common_fields *fields)
+/* A capture's own keys are read by now, since they say whether it has records. */
+static void read_for_records(struct review *review, struct common_fields *fields,
+                             bool has_valid_fields)
 {
     struct connector_config *config = &fields->config;
 
     config->errors.tolerates_all = is_choice(fields->tolerance, "all");
     classes_read_steps(review, fields);
-
-    bool has_valid_fields = read_class_fields(review, &config->connector);
-
+    if (!plugin_captures(config->connector.plugin)) {
+        has_valid_fields = read_class_fields(review, &config->connector);
+    }
     if (config->connector.plugin->kind == PLUGIN_SINK) {
         settle_sink(review, config);
     } else {
@@ -210,8 +212,19 @@ static void read_for_records(struct review *review, struct common_fields *fields
     read_converter(review, fields, CONVERTER_VALUE);
 }
 
+static bool is_in_family_for_records(const struct weir_class *about, const char *key)
+{
+    for (const struct weir_option *option = about->options; option && option->name; option++) {
+        if (option->type == WEIR_FAMILY && option->is_for_records &&
+            slice_starts_with(slice_of(key), slice_of(option->name))) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A form sends every key, so one that has its default asks for nothing. */
-static bool acts_on_records(struct review *review, const char *key)
+static bool acts_on_records(struct review *review, const struct weir_class *about, const char *key)
 {
     static const char *const general[] = {"name", "connector.class", "tasks.max",
                                           "tasks.max.enforce", "config.action.reload"};
@@ -219,7 +232,8 @@ static bool acts_on_records(struct review *review, const char *key)
         "transforms.",        "predicates.",        "key.converter.",
         "value.converter.",   "header.converter.",  "topic.creation.",
         "producer.override.", "consumer.override.", "admin.override."};
-    const struct weir_option *option = common_keys_find(key);
+    const struct weir_option *own = options_find(about->options, key);
+    const struct weir_option *option = own && own->is_for_records ? own : common_keys_find(key);
 
     for (size_t i = 0; i < COUNT_OF(general); i++) {
         if (strcmp(key, general[i]) == 0) {
@@ -235,21 +249,21 @@ static bool acts_on_records(struct review *review, const char *key)
             return true;
         }
     }
-    return false;
+    return !own && is_in_family_for_records(about, key);
 }
 
 static void read_for_capture(struct review *review, struct connector_config *config)
 {
     const char *key;
     json_t *value;
+    const struct plugin *plugin = config->connector.plugin;
 
-    read_class_fields(review, &config->connector);
     json_object_foreach (review->values, key, value) {
-        if (acts_on_records(review, key)) {
+        if (acts_on_records(review, plugin->about, key)) {
             review_refuse(review, key,
                           "Configuration \"%s\" is not supported. It acts on records, and this "
-                          "connector feeds materialized views and writes none. Remove it.",
-                          key);
+                          "connector feeds materialized views and writes none. Remove it%s.",
+                          key, plugin->source->task ? ", or set \"topic.prefix\"" : "");
         }
     }
     config->producer_overrides = json_object();
@@ -288,13 +302,18 @@ static void read_keys(struct review *review, const struct plugin *plugin,
     if (config->name) {
         check_name(review, config->name);
     }
-    if (is_capture) {
-        read_for_capture(review, config);
+    bool has_valid_fields = is_capture && read_class_fields(review, &config->connector);
+
+    config->has_records = !is_capture || (plugin->source->task &&
+                                          plugin->source->wants_records(config->connector.fields,
+                                                                        config->is_short_form));
+    if (config->has_records) {
+        read_for_records(review, fields, has_valid_fields);
     } else {
-        read_for_records(review, fields);
+        read_for_capture(review, config);
     }
     refuse_nulls(review);
-    review_report_unread(review, is_capture);
+    review_report_unread(review, !config->has_records);
 }
 
 static void refuse_classless(const struct worker_config *worker, json_t *values, struct error *err)

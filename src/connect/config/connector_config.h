@@ -47,6 +47,7 @@ struct connector_config {
     const char *name;
     struct configured_plugin connector;
     bool is_short_form; /* The class was named by its descriptor's alias. */
+    bool has_records;   /* False for a source that only captures tables. */
     int64_t max_tasks;
     bool enforces_max_tasks;
     struct configured_plugin converters[3]; /* By enum converter_role: its own, or the worker's. */

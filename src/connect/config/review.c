@@ -319,14 +319,46 @@ bool review_option(struct review *review, const struct weir_option *option,
     return review->error_count == error_count && value;
 }
 
+static void read_family(struct review *review, const struct weir_option *option,
+                        const struct section *section, void *target)
+{
+    struct arena *arena = review->arena;
+    const char *prefix =
+        arena_printf(arena, "%s%s", section->prefix ? section->prefix : "", option->name);
+    json_t *taken = options_take(review->unread, prefix);
+    struct weir_parameter *members = arena_alloc(arena, json_object_size(taken), sizeof *members);
+    size_t count = 0;
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (taken, name, value) {
+        const char *key = arena_printf(arena, "%s%s", prefix, name);
+
+        review_note(review, key, true);
+        if (json_is_string(value)) {
+            members[count++] =
+                (struct weir_parameter){arena_string(arena, name), review_text(review, key)};
+        }
+    }
+    *(struct weir_family *)((char *)target + option->offset) = (struct weir_family){members, count};
+    json_decref(taken);
+}
+
 bool review_table(struct review *review, const struct weir_option *options,
                   const struct section *section, void *target)
 {
     bool is_valid = true;
 
     for (size_t i = 0; options && options[i].name; i++) {
-        is_valid &=
-            review_option(review, &options[i], section, key_order(options, i, section), target);
+        if (options[i].type != WEIR_FAMILY) {
+            is_valid &=
+                review_option(review, &options[i], section, key_order(options, i, section), target);
+        }
+    }
+    for (size_t i = 0; options && options[i].name; i++) {
+        if (options[i].type == WEIR_FAMILY) {
+            read_family(review, &options[i], section, target);
+        }
     }
     return is_valid;
 }

@@ -35,6 +35,8 @@ static size_t field_size(enum weir_option_type type)
         return sizeof(bool);
     case WEIR_LIST:
         return sizeof(struct weir_list);
+    case WEIR_FAMILY:
+        return sizeof(struct weir_family);
     case WEIR_REFUSED:
         return 0;
     }
@@ -94,13 +96,18 @@ static const char *source_flaw(const struct weir_source *source)
 {
     const struct weir_source_task *task = source->task;
 
-    if (!task == !source->capture) {
-        return "A source needs either a task or a capture.";
+    if (!task && !source->capture) {
+        return "A source needs a task or a capture.";
+    }
+    if (task && source->capture && !source->wants_records) {
+        return "A source with both a task and a capture needs wants_records.";
     }
     if (task && !(is_name(task->class_name) && task->start && task->poll && task->stop)) {
         return "A source's task needs class_name, start, poll and stop.";
     }
-    return task || is_whole_capture(source->capture) ? NULL : "A capture needs every function.";
+    return !source->capture || is_whole_capture(source->capture)
+               ? NULL
+               : "A capture needs every function.";
 }
 
 static const char *class_flaw(const struct plugin *plugin)

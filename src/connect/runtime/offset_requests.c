@@ -31,8 +31,13 @@ static struct offsets_owner owner_of(const struct connector_config *config)
     return (struct offsets_owner){config->name, config->offsets_topic};
 }
 
+static bool is_private(const json_t *partition)
+{
+    return json_object_get(partition, "weir") != NULL;
+}
+
 static json_t *read_source(struct worker *worker, const struct connector_config *config,
-                           struct error *err)
+                           bool includes_private, struct error *err)
 {
     struct offsets_owner owner = owner_of(config);
     json_t *stored = source_offsets_read(worker_offsets(worker), &owner, err);
@@ -41,9 +46,12 @@ static json_t *read_source(struct worker *worker, const struct connector_config 
     json_t *entry;
 
     json_object_foreach (stored, unused, entry) {
-        json_array_append_new(list,
-                              json_pack("{sO sO}", "partition", json_object_get(entry, "partition"),
-                                        "offset", json_object_get(entry, "offset")));
+        json_t *partition = json_object_get(entry, "partition");
+
+        if (includes_private || !is_private(partition)) {
+            json_array_append_new(list, json_pack("{sO sO}", "partition", partition, "offset",
+                                                  json_object_get(entry, "offset")));
+        }
     }
     json_decref(stored);
     return list;
@@ -83,7 +91,7 @@ static json_t *changes_of(const struct connector_config *config, json_t *entries
 
         json_object_set_new(changes, name, change);
         free(name);
-        if (!check_change(config, change, err)) {
+        if (!is_private(partition) && !check_change(config, change, err)) {
             json_decref(changes);
             return NULL;
         }
@@ -95,7 +103,8 @@ static const char *alter_source(struct worker *worker, const struct connector_co
                                 json_t *offsets, struct error *err)
 {
     struct offsets_owner owner = owner_of(config);
-    json_t *stored = check_change(config, NULL, err) ? read_source(worker, config, err) : NULL;
+    json_t *stored =
+        check_change(config, NULL, err) ? read_source(worker, config, true, err) : NULL;
     json_t *changes = stored ? changes_of(config, offsets ? offsets : stored, !offsets, err) : NULL;
     bool altered = changes && source_offsets_write(worker_offsets(worker), &owner, changes, err) &&
                    log_sync(worker_log(worker), err);
@@ -274,7 +283,7 @@ json_t *offset_requests_read(struct worker *worker, const struct connector_confi
         return read_sink(worker, config, err);
     }
     /* A position in a feed is not an offset: it belongs with the tables that were loaded. */
-    return plugin->source->task ? read_source(worker, config, err) : json_array();
+    return config->has_records ? read_source(worker, config, false, err) : json_array();
 }
 
 const char *offset_requests_alter(struct worker *worker, const struct connector_config *config,
@@ -285,7 +294,7 @@ const char *offset_requests_alter(struct worker *worker, const struct connector_
     if (plugin->kind == PLUGIN_SINK) {
         return alter_sink(worker_log(worker), config, offsets, err);
     }
-    if (plugin->source->task) {
+    if (config->has_records) {
         return alter_source(worker, config, offsets, err);
     }
     error_set(err, ERROR_UNSUPPORTED,

@@ -22,6 +22,7 @@ enum {
     /* The embedded log holds a transaction in memory, so an interval ends early at this size. */
     FULL_INTERVAL_BYTES = 4 * 1024 * 1024,
     RECORD_OVERHEAD_BYTES = 16,
+    TELLING_INTERVAL_MS = 1000, /* Telling a plugin of a commit costs a sync. */
 };
 
 struct mark {
@@ -48,6 +49,8 @@ struct source_runner {
     bool has_uncommitted;
     size_t uncommitted_bytes;
     int64_t last_commit_ms;
+    bool has_untold_commit;
+    int64_t last_told_ms;
 
     /* Of the poll under way */
     struct mark *marks;
@@ -168,6 +171,18 @@ static bool deliver(struct source_runner *runner, const struct weir_record *reco
     return fault && faults_in_source(runner->faults, fault, record->topic, record);
 }
 
+static void host_note_offset(struct weir_task_host *host, const struct weir_datum *partition,
+                             const struct weir_datum *offset)
+{
+    struct source_runner *runner = runner_of(host);
+
+    if (runner->mark_count == 0 || runner->marks[runner->mark_count - 1].partition != partition) {
+        runner->marks = arena_extend(batch_arena(runner), runner->marks, runner->mark_count++,
+                                     sizeof *runner->marks);
+    }
+    runner->marks[runner->mark_count - 1] = (struct mark){partition, offset};
+}
+
 static bool host_emit(struct weir_task_host *host, const struct weir_record *record,
                       const struct weir_datum *partition, const struct weir_datum *offset)
 {
@@ -178,14 +193,9 @@ static bool host_emit(struct weir_task_host *host, const struct weir_record *rec
         return false;
     }
     runner->has_emitted = true;
-    if (!partition || !offset) {
-        return true;
+    if (partition && offset) {
+        host_note_offset(host, partition, offset);
     }
-    if (runner->mark_count == 0 || runner->marks[runner->mark_count - 1].partition != partition) {
-        runner->marks = arena_extend(batch_arena(runner), runner->marks, runner->mark_count++,
-                                     sizeof *runner->marks);
-    }
-    runner->marks[runner->mark_count - 1] = (struct mark){partition, offset};
     return true;
 }
 
@@ -247,6 +257,11 @@ static void tell_plugin(struct source_runner *runner)
 {
     struct error err;
 
+    if (!runner->has_untold_commit || runner->has_uncommitted) {
+        return;
+    }
+    runner->has_untold_commit = false;
+    runner->last_told_ms = clock_steady_ms();
     if (!log_sync(worker_log(runner->task->spec.worker), &err)) {
         task_fail(runner->task, &err);
         return;
@@ -275,9 +290,7 @@ static void commit(struct source_runner *runner)
     runner->has_waited = false;
     runner->uncommitted_bytes = 0;
     runner->last_commit_ms = clock_steady_ms();
-    if (runner->class->committed) {
-        tell_plugin(runner);
-    }
+    runner->has_untold_commit = runner->class->committed != NULL;
 }
 
 static bool leaves_boundary_to_plugin(const struct source_runner *runner)
@@ -319,11 +332,15 @@ static void end_batch(struct source_runner *runner)
 {
     for (size_t i = 0; i < runner->mark_count && add_pending(runner, &runner->marks[i]); i++) {
     }
-    runner->has_uncommitted |= runner->has_emitted;
+    runner->has_uncommitted |= runner->has_emitted || runner->mark_count > 0;
     if (is_commit_due(runner)) {
         commit(runner);
     } else if (runner->has_uncommitted) {
         push(runner);
+    }
+    if (runner->has_untold_commit &&
+        clock_steady_ms() - runner->last_told_ms >= TELLING_INTERVAL_MS) {
+        tell_plugin(runner);
     }
     runner->marks = NULL;
     runner->mark_count = 0;
@@ -363,6 +380,7 @@ static void poll_until_stopped(struct source_runner *runner)
     if (!leaves_boundary_to_plugin(runner)) {
         commit(runner);
     }
+    tell_plugin(runner);
 }
 
 /* Starting */
@@ -450,6 +468,7 @@ void source_task_run(struct task *task)
 {
     task->host.read_offset = host_read_offset;
     task->host.emit = host_emit;
+    task->host.note_offset = host_note_offset;
     task->host.end_transaction = host_end_transaction;
     struct pipeline *pipeline = pipeline_open(task);
     struct faults *faults = pipeline ? faults_open(task) : NULL;

@@ -311,6 +311,11 @@ static int host_open_file(struct weir_task_host *host, const char *path, int fla
     return descriptor;
 }
 
+static bool host_check_path(struct weir_task_host *host, const char *path, struct weir_error *err)
+{
+    return paths_check_for_plugin(settings_of(task_of(host))->allowed_paths, path, err);
+}
+
 static bool host_wait(struct weir_task_host *host, int descriptor, enum weir_readiness readiness,
                       int timeout_ms)
 {
@@ -373,6 +378,7 @@ struct task *task_start(const struct task_spec *spec)
                                          .log = host_log,
                                          .set_trouble = host_set_trouble,
                                          .open_file = host_open_file,
+                                         .check_path = host_check_path,
                                          .wait = host_wait};
     task->is_paused = spec->is_paused;
     task->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);

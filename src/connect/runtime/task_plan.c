@@ -29,7 +29,7 @@ static const char *count_tasks(const struct connector_config *config, struct tas
         plan->count = most_tasks(config);
         return plugin->sink->task_class_name;
     }
-    const struct weir_source_task *class = plugin->source->task;
+    const struct weir_source_task *class = config->has_records ? plugin->source->task : NULL;
 
     plan->run = class ? source_task_run : NULL;
     plan->count =

@@ -6,7 +6,7 @@
 /* A zeroed plan has none. */
 struct task_plan {
     size_t count;
-    void (*run)(struct task *task); /* NULL for a connector that captures tables. */
+    void (*run)(struct task *task); /* NULL for a connector that only captures tables. */
     json_t *task_config;            /* As Connect's API shows it. */
     json_t *failure;                /* A string, if the config cannot be read. */
 };
