@@ -22,6 +22,7 @@ PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
 CONNECT_CLIENT := kafka-connect-py==1.0.0
 NEW_LIBRDKAFKA := confluent-kafka==2.8.0
+MYSQL_PACKAGE := mysql-server=9.6
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
 endif
@@ -119,7 +120,13 @@ $(OUT)/peers/records_driver: $(call objects,tests/peers/records/driver.c) $(OUT)
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $^ $(LDLIBS) -o $@
 
-test-peers: all build/packages/test peers build/peers/records_driver
+# Debian has no MySQL.
+build/mysql/bin/mysqld:
+	@command -v micromamba >/dev/null || \
+		{ echo "MySQL comes from conda-forge: install micromamba, and put it on PATH" >&2; exit 1; }
+	micromamba create -q -y -p $(CURDIR)/build/mysql -c conda-forge $(MYSQL_PACKAGE)
+
+test-peers: all build/packages/test peers build/peers/records_driver build/mysql/bin/mysqld
 	$(MAKE) SANITIZE=1 build/sanitize/peers/records_driver
 	$(PYTHON) -m pytest -q tests/peers
 
