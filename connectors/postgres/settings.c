@@ -282,12 +282,12 @@ bool pg_settings_init(struct pg_settings *settings, const struct pg_config *conf
     }
     add_default_parameters(settings);
     return read_names(settings, instance, err) && read_autocreate_mode(settings, err) &&
-           pg_filter_compile(&settings->schemas, "schema", config->schema_include,
-                             config->schema_exclude, err) &&
-           pg_filter_compile(&settings->tables, "table", config->table_include,
-                             config->table_exclude, err) &&
-           pg_filter_compile(&settings->columns, "column", config->column_include,
-                             config->column_exclude, err);
+           name_filter_compile(&settings->schemas, "schema", config->schema_include,
+                               config->schema_exclude, err) &&
+           name_filter_compile(&settings->tables, "table", config->table_include,
+                               config->table_exclude, err) &&
+           name_filter_compile(&settings->columns, "column", config->column_include,
+                               config->column_exclude, err);
 }
 
 bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *host,
@@ -310,13 +310,13 @@ bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *hos
 
 void pg_settings_free(struct pg_settings *settings)
 {
-    pg_filter_free(&settings->schemas);
-    pg_filter_free(&settings->tables);
-    pg_filter_free(&settings->columns);
+    name_filter_free(&settings->schemas);
+    name_filter_free(&settings->tables);
+    name_filter_free(&settings->columns);
     arena_free(&settings->arena);
 }
 
-static bool accepts_name(const struct pg_filter *filter, const struct weir_table_name *table,
+static bool accepts_name(const struct name_filter *filter, const struct weir_table_name *table,
                          const char *column)
 {
     struct buffer name = {0};
@@ -324,7 +324,7 @@ static bool accepts_name(const struct pg_filter *filter, const struct weir_table
     buffer_printf(&name, "%s.%s%s%s", table->schema, table->name, column ? "." : "",
                   column ? column : "");
 
-    bool accepted = pg_filter_accepts(filter, buffer_text(&name));
+    bool accepted = name_filter_accepts(filter, buffer_text(&name));
 
     buffer_free(&name);
     return accepted;
@@ -333,7 +333,7 @@ static bool accepts_name(const struct pg_filter *filter, const struct weir_table
 bool pg_settings_select_table(const struct pg_settings *settings,
                               const struct weir_table_name *table)
 {
-    return pg_filter_accepts(&settings->schemas, table->schema) &&
+    return name_filter_accepts(&settings->schemas, table->schema) &&
            accepts_name(&settings->tables, table, NULL);
 }
 

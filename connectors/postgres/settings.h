@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "postgres/filter.h"
+#include "debezium/filter.h"
 #include "weir_connector.h"
 
 struct pg_config {
@@ -50,9 +50,9 @@ struct pg_settings {
     const char *keywords[PG_MAX_PARAMETERS];
     const char *values[PG_MAX_PARAMETERS];
     size_t parameter_count;
-    struct pg_filter schemas;
-    struct pg_filter tables;
-    struct pg_filter columns;
+    struct name_filter schemas;
+    struct name_filter tables;
+    struct name_filter columns;
     const char *slot; /* Needs no quoting. */
     const char *publication;
     bool may_create_publication;

@@ -109,16 +109,16 @@ static void snapshots_show_ended_transactions_across_wraparound(void **state)
 
 static void patterns_match_whole_names(void **state)
 {
-    struct pg_filter filter = {0};
+    struct name_filter filter = {0};
     struct error err;
 
     (void)state;
-    assert_true(pg_filter_compile(&filter, "table", "a|ab, ,x\\d{1\\,2},", NULL, &err));
-    assert_true(pg_filter_accepts(&filter, "AB"));
-    assert_true(pg_filter_accepts(&filter, "x12"));
-    assert_false(pg_filter_accepts(&filter, "abc"));
-    assert_false(pg_filter_accepts(&filter, "x123"));
-    pg_filter_free(&filter);
+    assert_true(name_filter_compile(&filter, "table", "a|ab, ,x\\d{1\\,2},", NULL, &err));
+    assert_true(name_filter_accepts(&filter, "AB"));
+    assert_true(name_filter_accepts(&filter, "x12"));
+    assert_false(name_filter_accepts(&filter, "abc"));
+    assert_false(name_filter_accepts(&filter, "x123"));
+    name_filter_free(&filter);
 }
 
 int main(void)

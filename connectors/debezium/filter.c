@@ -1,4 +1,4 @@
-#include "postgres/filter.h"
+#include "debezium/filter.h"
 
 #define PCRE2_CODE_UNIT_WIDTH 8
 #include <pcre2.h>
@@ -23,8 +23,8 @@ static void take_pattern(const char **list, struct buffer *pattern)
     *list = *next ? next + 1 : next;
 }
 
-static bool add_pattern(struct pg_filter *filter, const char *subject, struct slice text,
-                        struct error *err)
+bool name_filter_add(struct name_filter *filter, const char *setting, struct slice text,
+                     struct error *err)
 {
     uint32_t flags = PCRE2_ANCHORED | PCRE2_ENDANCHORED | PCRE2_CASELESS | PCRE2_UTF;
     int status;
@@ -36,8 +36,8 @@ static bool add_pattern(struct pg_filter *filter, const char *subject, struct sl
         PCRE2_UCHAR reason[256];
 
         pcre2_get_error_message(status, reason, sizeof reason);
-        error_set(err, ERROR_CONFIG, "invalid regular expression \"%.*s\" in \"%s.%s.list\"",
-                  SLICE_ARGUMENTS(text), subject, filter->excludes ? "exclude" : "include");
+        error_set(err, ERROR_CONFIG, "invalid regular expression \"%.*s\" in \"%s\"",
+                  SLICE_ARGUMENTS(text), setting);
         error_cause(err, "At offset %zu: %s.", offset, (const char *)reason);
         error_hint(err, "Give regular expressions between commas. \".*\" matches any text.");
         return false;
@@ -47,17 +47,9 @@ static bool add_pattern(struct pg_filter *filter, const char *subject, struct sl
     return true;
 }
 
-bool pg_filter_compile(struct pg_filter *filter, const char *subject, const char *include,
-                       const char *exclude, struct error *err)
+bool name_filter_add_list(struct name_filter *filter, const char *setting, const char *list,
+                          struct error *err)
 {
-    filter->excludes = exclude && *exclude;
-    if (filter->excludes && include && *include) {
-        error_set(err, ERROR_CONFIG, "\"%s.include.list\" and \"%s.exclude.list\" are both set",
-                  subject, subject);
-        error_hint(err, "Remove one of them.");
-        return false;
-    }
-    const char *list = filter->excludes ? exclude : include;
     struct buffer pattern = {0};
     bool compiled = true;
 
@@ -66,13 +58,33 @@ bool pg_filter_compile(struct pg_filter *filter, const char *subject, const char
 
         struct slice text = text_trim(buffer_slice(&pattern));
 
-        compiled = !text.length || add_pattern(filter, subject, text, err);
+        compiled = !text.length || name_filter_add(filter, setting, text, err);
     }
     buffer_free(&pattern);
     return compiled;
 }
 
-bool pg_filter_accepts(const struct pg_filter *filter, const char *name)
+bool name_filter_compile(struct name_filter *filter, const char *subject, const char *include,
+                         const char *exclude, struct error *err)
+{
+    filter->excludes = exclude && *exclude;
+    if (filter->excludes && include && *include) {
+        error_set(err, ERROR_CONFIG, "\"%s.include.list\" and \"%s.exclude.list\" are both set",
+                  subject, subject);
+        error_hint(err, "Remove one of them.");
+        return false;
+    }
+    struct buffer setting = {0};
+
+    buffer_printf(&setting, "%s.%s.list", subject, filter->excludes ? "exclude" : "include");
+    bool compiled = name_filter_add_list(filter, buffer_text(&setting),
+                                         filter->excludes ? exclude : include, err);
+
+    buffer_free(&setting);
+    return compiled;
+}
+
+bool name_filter_accepts(const struct name_filter *filter, const char *name)
 {
     if (!filter->count) {
         return true;
@@ -89,11 +101,16 @@ bool pg_filter_accepts(const struct pg_filter *filter, const char *name)
     return filter->excludes ? status == PCRE2_ERROR_NOMATCH : status >= 0;
 }
 
-void pg_filter_free(struct pg_filter *filter)
+bool name_filter_matches(const struct name_filter *filter, const char *name)
+{
+    return filter->count > 0 && name_filter_accepts(filter, name);
+}
+
+void name_filter_free(struct name_filter *filter)
 {
     for (size_t i = 0; i < filter->count; i++) {
         pcre2_code_free(filter->patterns[i]);
     }
     free(filter->patterns);
-    *filter = (struct pg_filter){0};
+    *filter = (struct name_filter){0};
 }
