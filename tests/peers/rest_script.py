@@ -279,7 +279,7 @@ def transform_validation(script):
     listed = script.client.get("/connector-plugins", connectorsOnly="false").json()
     for name in sorted(plugin["class"] for plugin in listed if plugin["type"] == "transformation"):
         kind = name.removeprefix(TRANSFORMS)
-        if not kind.endswith("$Key"):
+        if name.startswith(TRANSFORMS) and not kind.endswith("$Key"):
             validate(kind, excuses.get(kind))
     validate("Cast")
     validate("Missing")

@@ -7,7 +7,8 @@ A value is null or [TYPE, body], with bytes in hexadecimal and reals as their bi
 Each program first prints its classes' options, and then a line for each case, with one of
 these for each record:
 
-    ["kept", topic, key, value, [[name, header], ...]]   each as [schema, value, bytes]
+    ["kept", topic, key, value, [[name, header], ...], partition, timestamp]
+                                                         each part as [schema, value, bytes]
     ["dropped", step]
     ["failed", stage, exception, message]                also in place of bytes
 
@@ -19,11 +20,11 @@ import os
 import random
 import re
 import subprocess
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path
 
 import pytest
-from records import cases
+from records import cases, envelopes
 
 ROOT = Path(__file__).parents[2]
 DRIVERS = ["build/peers/records_driver", "build/sanitize/peers/records_driver"]
@@ -53,12 +54,17 @@ def case_file(tests, tmp_path_factory):
     return path
 
 
-@pytest.fixture(scope="module")
-def java(case_file):
+def run_java(case_file, more_classes=""):
     class_path = subprocess.check_output([ROOT / "tests/peers/run", "classpath"], text=True)
     options = ["-Duser.timezone=UTC", "-Duser.language=en", "-Duser.country=US", "-Xss8m"]
+    options.append("-Dlog4j2.level=OFF")
     program = "tests/peers/records/Oracle.java"
-    return run(["java", *options, "-cp", class_path.strip(), program], case_file)
+    return run(["java", *options, "-cp", class_path.strip() + more_classes, program], case_file)
+
+
+@pytest.fixture(scope="module")
+def java(case_file):
+    return run_java(case_file)
 
 
 @pytest.fixture(scope="module", params=DRIVERS)
@@ -80,9 +86,9 @@ def comparable_part(part):
 def comparable(result):
     if result[0] != "kept":
         return result[:3]
-    _, topic, key, value, headers = result
+    _, topic, key, value, headers, *place = result
     headers = [[name, comparable_part(header)] for name, header in headers]
-    return [topic, comparable_part(key), comparable_part(value), headers]
+    return [topic, comparable_part(key), comparable_part(value), headers, *place]
 
 
 def differences(tests, expected, found):
@@ -92,15 +98,51 @@ def differences(tests, expected, found):
                 yield {**test, "records": [record]}, their, our
 
 
-def test_records_give_the_same_bytes_or_the_same_failure(tests, java, weir):
-    found = list(differences(tests, java[1], weir[1]))
+def assert_no_differences(tests, expected, results):
+    found = list(differences(tests, expected, results))
     shortest = sorted(found, key=lambda difference: len(str(difference)))[:5]
     report = "\n\n".join("case: {}\nJava: {}\nWeir: {}".format(*each) for each in shortest)
     assert not found, f"{len(found)} records differ\n{report}"
 
 
+def test_records_give_the_same_bytes_or_the_same_failure(tests, java, weir):
+    assert_no_differences(tests, java[1], weir[1])
+
+
 def test_classes_have_the_same_options(java, weir):
-    assert weir[0] == java[0]
+    assert {name: keys for name, keys in weir[0].items() if name.startswith("org.")} == java[0]
+
+
+@pytest.fixture(scope="module")
+def debezium(tmp_path_factory):
+    tests = list(envelopes.generate(random.Random(int(os.environ.get("RECORDS_SEED", "1")))))
+    path = tmp_path_factory.mktemp("records") / "envelopes.jsonl"
+    path.write_text("".join(json.dumps(test) + "\n" for test in tests))
+    plugins = subprocess.check_output([ROOT / "tests/peers/run", "debezium"], text=True)
+    return tests, path, *run_java(path, f":{plugins.strip()}/debezium/*")
+
+
+@pytest.mark.parametrize("driver", DRIVERS)
+def test_debeziums_transforms_give_the_same_records(debezium, driver):
+    tests, path, their_classes, expected = debezium
+    classes, results = run([ROOT / driver], path)
+    # Debezium refuses a config with an exception of its own.
+    for result in (*expected, *results):
+        if result[0][:2] == ["failed", "open"]:
+            result[0][2] = None
+    assert_no_differences(tests, expected, results)
+    for name in envelopes.CLASSES:
+        ours = {key[0]: key[1:4] for key in classes[name]}
+        for key, kind, _, default, *_ in their_classes[name]:
+            assert ours[key][0] == kind
+            assert ours[key][2] == default or key == "delete.tombstone.handling.mode"
+        kinds = Counter(
+            result[0]
+            for test, case_results in zip(tests, expected, strict=True)
+            for result in case_results
+            if test["steps"][0]["class"] == name
+        )
+        assert kinds["kept"] > 3 * kinds["failed"] > 0
 
 
 def outcomes(test, result):

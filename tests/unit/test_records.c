@@ -9,7 +9,7 @@
 
 #include "base/options.h"
 #include "connect/converters/converters.h"
-#include "connect/transforms/support.h"
+#include "connect/transforms/debezium/envelope.h"
 #include "format/record/date_format.h"
 #include "format/record/workspace.h"
 
@@ -140,9 +140,12 @@ static const char *pass(const char *json_settings, const char *text,
         void *config = configure(&transform->about, settings);
         void *state = transform->open ? transform->open(config, &test.err) : config;
 
-        if (!state || transform->apply(close_later(state, transform->close), &record,
-                                       test.workspace, &test.err) == WEIR_FAIL) {
-            return failure();
+        enum weir_verdict verdict = state ? transform->apply(close_later(state, transform->close),
+                                                             &record, test.workspace, &test.err)
+                                          : WEIR_FAIL;
+
+        if (verdict != WEIR_KEEP) {
+            return verdict == WEIR_DROP ? "dropped" : failure();
         }
     }
     return write_json(json_settings, (struct typed_datum){record.value_schema, record.value});
@@ -331,6 +334,59 @@ static void transforms_change_structs_with_their_schemas(void **state)
                     "SchemaBuilderException");
 }
 
+static const char *change_event(const char *fields, const char *payload)
+{
+    const char *row =
+        arena_printf(&test.arena, "'type':'struct','optional':true,'fields':[%s]", fields);
+
+    return arena_printf(&test.arena,
+                        "{'schema':{'type':'struct','name':'orders.Envelope','fields':["
+                        "{%s,'field':'before'},{%s,'field':'after'},%s]},'payload':%s}",
+                        row, row, FIELD("string", "op") "," FIELD("int64", "ts_ms"), payload);
+}
+
+static void a_delete_follows_the_new_key_or_else_the_old_ones(void **state)
+{
+    (void)state;
+    static const char *const cases[][3] = {
+        /* The settings, and what becomes of a delete and of its tombstone. */
+        {"{}", "'payload':null", "dropped"},
+        {"{'drop.tombstones':'false'}", "dropped", "tombstone"},
+        {"{'delete.handling.mode':'none'}", "'payload':null", "dropped"},
+        {"{'delete.handling.mode':'rewrite','drop.tombstones':'false','add.fields':'op'}",
+         "'payload':{'id':1,'__deleted':'true','__op':'d'}", "tombstone"},
+        {"{'delete.handling.mode':'drop','delete.tombstone.handling.mode':'delete-to-tombstone'}",
+         "tombstone", "dropped"},
+    };
+    const char *event =
+        change_event(FIELD("int32", "id"), "{'before':{'id':1},'op':'d','ts_ms':5}");
+
+    for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
+        assert_contains(pass("{}", event, &extract_new_record_state, cases[i][0]), cases[i][1]);
+        assert_string_equal(pass(PLAIN, "null", &extract_new_record_state, cases[i][0]),
+                            cases[i][2]);
+    }
+}
+
+static void debeziums_routers_rename_and_unwrap(void **state)
+{
+    (void)state;
+    const char *event = change_event(
+        FIELD("string", "id") "," FIELD("string", "payload"),
+        "{'after':{'id':'a','payload':'{\\'n\\':[1,2],\\'x\\':null}'},'op':'c','ts_ms':5}");
+
+    assert_contains(pass("{}", event, &outbox_event_router,
+                         "{'route.by.field':'id','table.field.event.key':'id',"
+                         "'table.expand.json.payload':'true'}"),
+                    "'name':'payload'},'payload':{'n':[1,2]}}");
+    assert_string_equal(pass("{}", event, &outbox_event_router, "{}"),
+                        "DataException: aggregatetype is not a valid field name");
+    assert_contains(pass("{}", event, &by_logical_table_router,
+                         "{'topic.regex':'(o).*','topic.replacement':'all-$1',"
+                         "'schema.name.adjustment.mode':'avro'}"),
+                    "'name':'all_o.Value','field':'after'");
+}
+
 static void patterns_follow_java(void **state)
 {
     struct error err;
@@ -437,6 +493,8 @@ int main(void)
         TEST(headers_are_guessed),
         TEST(transforms_change_maps),
         TEST(transforms_change_structs_with_their_schemas),
+        TEST(a_delete_follows_the_new_key_or_else_the_old_ones),
+        TEST(debeziums_routers_rename_and_unwrap),
         TEST(patterns_follow_java),
         TEST(dates_are_lenient_and_turn_julian),
         TEST(adopted_schemas_have_one_address),

@@ -1,6 +1,6 @@
 #include "connect/transforms/transforms.h"
 
-#include "connect/transforms/support.h"
+#include "connect/transforms/debezium/envelope.h"
 
 const struct weir_transform *const builtin_transforms[] = {
     &cast_on_key,
@@ -29,5 +29,9 @@ const struct weir_transform *const builtin_transforms[] = {
     &timestamp_converter_on_value,
     &timestamp_router,
     &value_to_key,
+    &by_logical_table_router,
+    &extract_new_record_state,
+    &outbox_event_router,
+    &to_logical_topic_router,
     NULL,
 };

@@ -228,7 +228,9 @@ public class Oracle {
             headers.add(list(header.key(), written(writer, header.schema(), header.value(), shows)));
         }
         return list("kept", record.topic(), written(writer, record.keySchema(), record.key(), shows),
-                    written(writer, record.valueSchema(), record.value(), shows), headers);
+                    written(writer, record.valueSchema(), record.value(), shows), headers,
+                    Objects.requireNonNullElse(record.kafkaPartition(), -1),
+                    Objects.requireNonNullElse(record.timestamp(), -1L));
     }
 
     static Object run(JsonNode test) {

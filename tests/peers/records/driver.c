@@ -382,9 +382,10 @@ static json_t *run_record(struct run *run, struct weir_record record, struct sli
         json_array_append_new(headers, json_pack("[so]", header->name,
                                                  write_datum(run, header->schema, &header->value)));
     }
-    return json_pack("[ssooo]", "kept", record.topic,
+    return json_pack("[ssoooiI]", "kept", record.topic,
                      write_datum(run, record.key_schema, &record.key),
-                     write_datum(run, record.value_schema, &record.value), headers);
+                     write_datum(run, record.value_schema, &record.value), headers,
+                     record.partition, (json_int_t)record.timestamp_ms);
 }
 
 static void run_records(struct run *run, const json_t *records, json_t *results)
