@@ -40,6 +40,7 @@ struct debezium_config {
     const char *typed_columns;
     const char *typed_types;
     const char *placeholder;
+    bool includes_comments;
     const char *conversion_failure_mode;
 
     bool sends_tombstones;
@@ -48,6 +49,7 @@ struct debezium_config {
     int64_t heartbeat_interval_ms;
     const char *heartbeat_query;
     const char *heartbeat_prefix;
+    const char *heartbeat_topic;
     const char *transaction_topic;
     const char *old_transaction_topic;
     const char *topic_delimiter;
