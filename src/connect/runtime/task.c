@@ -382,6 +382,7 @@ struct task *task_start(const struct task_spec *spec)
                                          .wait = host_wait};
     task->is_paused = spec->is_paused;
     task->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    task->host.stop_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     task->holders = 2;
     pthread_mutex_init(&task->lock, NULL);
     pthread_cond_init(&task->changed, NULL);
@@ -399,6 +400,7 @@ void task_release(struct task *task)
 {
     if (--task->holders == 0) {
         close(task->wake_descriptor);
+        close(task->host.stop_descriptor);
         used_topics_release(task->spec.used_topics);
         json_decref(task->spec.config);
         free((char *)task->spec.connector_name);
@@ -443,6 +445,7 @@ void task_request_stop(struct task *task)
     if (!task->is_stopping) {
         task->stop_deadline_ms = clock_steady_ms() + settings_of(task)->flush_timeout_ms;
         task->is_stopping = true;
+        eventfd_write(task->host.stop_descriptor, 1);
         wake(task);
     }
     pthread_mutex_unlock(&task->lock);
