@@ -10,11 +10,13 @@
 struct posting {
     struct map_item item; /* The name. */
     struct reading reading;
+    struct view_writes *writes;
     size_t feed_count;
     struct feed *feeds[]; /* Only their ids and barrier sources, which never change, are read. */
 };
 
 struct board {
+    _Atomic size_t references;
     pthread_mutex_t lock;
     struct store *store;
     struct row_cache *row_cache;
@@ -22,6 +24,7 @@ struct board {
     uint64_t last_ticket;
 
     struct waiter *waiters;
+    struct subscription *subscriptions;
     pthread_t timer; /* Ends waits at their deadlines, however busy the engine is. */
     pthread_cond_t timer_changed;
     int64_t timer_ms;
@@ -77,6 +80,7 @@ struct board *board_create(struct store *store, struct row_cache *row_cache)
 {
     struct board *board = memory_alloc(1, sizeof *board);
 
+    board->references = 1;
     board->store = store;
     board->row_cache = row_cache;
     pthread_mutex_init(&board->lock, NULL);
@@ -94,8 +98,17 @@ void board_close(struct board *board)
     pthread_mutex_unlock(&board->lock);
 }
 
-void board_destroy(struct board *board)
+struct board *board_retain(struct board *board)
 {
+    board->references++;
+    return board;
+}
+
+void board_release(struct board *board)
+{
+    if (--board->references > 0) {
+        return;
+    }
     board_close(board);
     pthread_join(board->timer, NULL);
     map_free(&board->postings);
@@ -145,16 +158,22 @@ static struct error *copy_error(const struct error *error)
     return error ? memcpy(memory_alloc(1, sizeof *error), error, sizeof *error) : NULL;
 }
 
+/* Needs the lock. */
+static void copy_reading(const struct posting *posting, struct reading *out)
+{
+    *out = posting->reading;
+    publication_retain(out->publication);
+    shape_retain(out->shape);
+    out->error = copy_error(out->error);
+}
+
 bool board_read(struct board *board, const char *name, struct reading *out, struct error *err)
 {
     pthread_mutex_lock(&board->lock);
     const struct posting *posting = find(board, name);
 
     if (posting) {
-        *out = posting->reading;
-        publication_retain(out->publication);
-        shape_retain(out->shape);
-        out->error = copy_error(out->error);
+        copy_reading(posting, out);
     } else {
         refuse_name(board, name, err);
     }
@@ -236,18 +255,116 @@ void board_await_barrier(struct board *board, const char *name, struct waiter *w
     pthread_mutex_unlock(&board->lock);
 }
 
+/* Subscriptions */
+
+/* After views or subscriptions have come or gone. Needs the lock. */
+static void match_subscriptions(struct board *board)
+{
+    for (struct subscription *each = board->subscriptions; each; each = each->next) {
+        struct posting *posting = find(board, each->name);
+
+        if (posting != each->posting) {
+            each->posting = posting;
+            key_log_skip(&each->changes);
+            each->wake(each->context);
+        }
+    }
+    for (size_t i = 0; i < board->postings.capacity; i++) {
+        const struct subscription *watcher = board->subscriptions;
+
+        while (watcher && watcher->posting != posting_at(board, i)) {
+            watcher = watcher->next;
+        }
+        if (posting_at(board, i)) {
+            posting_at(board, i)->writes->is_watched = watcher != NULL;
+        }
+    }
+}
+
+void board_subscribe(struct board *board, struct subscription *subscription)
+{
+    pthread_mutex_lock(&board->lock);
+    subscription->next = board->subscriptions;
+    board->subscriptions = subscription;
+    match_subscriptions(board);
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_unsubscribe(struct board *board, struct subscription *subscription)
+{
+    struct subscription **link = &board->subscriptions;
+
+    pthread_mutex_lock(&board->lock);
+    while (*link != subscription) {
+        link = &(*link)->next;
+    }
+    *link = subscription->next;
+    match_subscriptions(board);
+    pthread_mutex_unlock(&board->lock);
+    buffer_free(&subscription->changes.ids);
+}
+
+bool board_take_changes(struct board *board, struct subscription *subscription, struct reading *out,
+                        struct key_log *changes, struct error *err)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = board->is_closed ? NULL : subscription->posting;
+
+    if (posting) {
+        copy_reading(posting, out);
+    } else if (board->is_closed) {
+        error_set(err, ERROR_UNAVAILABLE, "the server is stopping");
+    } else {
+        refuse_name(board, subscription->name, err);
+    }
+    if (posting && out->state == VIEW_LIVE) {
+        struct key_log empty = *changes;
+
+        *changes = subscription->changes;
+        subscription->changes = empty;
+    }
+    pthread_mutex_unlock(&board->lock);
+    return posting != NULL;
+}
+
+/* Before the post takes effect. Needs the lock. */
+static void tell_subscribers(const struct board *board, const struct post *post)
+{
+    const struct reading *reading = &post->posting->reading;
+    struct key_log *written = &post->posting->writes->keys;
+    bool changes_state = reading->state != (post->error ? VIEW_FAILED : VIEW_LIVE);
+
+    if (reading->shape != post->shape) {
+        key_log_skip(written);
+    }
+    if (!changes_state && key_log_is_empty(written)) {
+        return;
+    }
+    for (struct subscription *each = board->subscriptions; each; each = each->next) {
+        if (each->posting == post->posting) {
+            key_log_add_all(&each->changes, written);
+            each->wake(each->context);
+        }
+    }
+    key_log_clear(written);
+}
+
+/* Posting */
+
 struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
-                          size_t feed_count)
+                          size_t feed_count, struct view_writes *writes)
 {
     struct posting *posting = memory_alloc(1, sizeof *posting + feed_count * sizeof *feeds);
 
     posting->item.key = slice_of(memory_string(name));
+    posting->writes = writes;
     posting->reading = (struct reading){.store = board->store, .row_cache = board->row_cache};
     for (; posting->feed_count < feed_count; posting->feed_count++) {
         posting->feeds[posting->feed_count] = feeds[posting->feed_count];
     }
     pthread_mutex_lock(&board->lock);
     map_insert(&board->postings, &posting->item, map_hash(posting->item.key));
+    match_subscriptions(board);
     pthread_mutex_unlock(&board->lock);
     return posting;
 }
@@ -257,6 +374,7 @@ void board_remove(struct board *board, struct posting *posting)
     pthread_mutex_lock(&board->lock);
     map_remove(&board->postings, &posting->item, map_hash(posting->item.key));
     wake_waiters(board, posting);
+    match_subscriptions(board);
     pthread_mutex_unlock(&board->lock);
     reading_release(&posting->reading);
     free((char *)posting->item.key.data);
@@ -314,6 +432,9 @@ void board_post(struct board *board, const struct post *posts, size_t count)
 {
     pthread_mutex_lock(&board->lock);
     for (size_t i = 0; i < count; i++) {
+        if (posts[i].publication) {
+            tell_subscribers(board, &posts[i]);
+        }
         apply_post(&posts[i]);
     }
     wake_waiters(board, NULL);

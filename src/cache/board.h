@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "cache/key_log.h"
 #include "cache/publication.h"
 #include "cache/shape.h"
 
@@ -52,8 +53,25 @@ struct waiter {
     struct waiter *next;
 };
 
+/*
+ * One who follows the changes of whichever view has the name. Set the first three fields. It
+ * belongs to the board while it is subscribed.
+ */
+struct subscription {
+    const char *name;
+    /* Called from any thread when the view's rows or state have changed. It must not block. */
+    void (*wake)(void *context);
+    void *context;
+
+    struct posting *posting; /* NULL while there is no such view. */
+    struct key_log changes;  /* Since they were last taken. */
+    struct subscription *next;
+};
+
+/* It has one reference. Once the engine has gone, it has no views. */
 struct board *board_create(struct store *store, struct row_cache *row_cache);
-void board_destroy(struct board *board);
+struct board *board_retain(struct board *board);
+void board_release(struct board *board);
 
 const char *view_state_name(enum view_state state);
 
@@ -75,6 +93,18 @@ void board_await_barrier(struct board *board, const char *name, struct waiter *w
 /* Wakes every waiter, now and from now on. */
 void board_close(struct board *board);
 
+/* For subscribers */
+
+void board_subscribe(struct board *board, struct subscription *subscription);
+void board_unsubscribe(struct board *board, struct subscription *subscription);
+/*
+ * Reads the view. If it is live, `changes`, which must be empty, gets every key whose row may
+ * differ from the last live reading taken. At first, and after a rebuild, it has a gap instead.
+ * It fails with ERROR_UNAVAILABLE once the board is closed.
+ */
+MUST_CHECK bool board_take_changes(struct board *board, struct subscription *subscription,
+                                   struct reading *out, struct key_log *changes, struct error *err);
+
 /* For the engine */
 
 /* What a view shows from now on. */
@@ -87,10 +117,13 @@ struct post {
     struct view_progress progress;
 };
 
-/* The view starts as backfilling. Its feeds must outlive its posting. To replace a
- * view, add the new one and then remove the old: the name is never missing. */
+/*
+ * The view starts as backfilling. Its feeds and `writes`, which each publication empties, must
+ * outlive its posting. To replace a view, add the new one and then remove the old: the name is
+ * never missing.
+ */
 struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
-                          size_t feed_count);
+                          size_t feed_count, struct view_writes *writes);
 void board_remove(struct board *board, struct posting *posting);
 /* Makes all the posts visible together. */
 void board_post(struct board *board, const struct post *posts, size_t count);

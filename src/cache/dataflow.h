@@ -10,6 +10,7 @@
  */
 #pragma once
 
+#include "cache/key_log.h"
 #include "cache/operators/scan.h"
 
 /* The number of the last operator, and of the view's errors. */
@@ -27,6 +28,7 @@ struct dataflow {
     struct scan **scans;
     size_t scan_count;
 
+    struct view_writes *writes; /* Its view sets this. */
     int64_t row_count;
     int64_t error_count;
     bool is_unfinished; /* An epoch ended with changes in its queues. */

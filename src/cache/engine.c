@@ -357,6 +357,7 @@ void engine_close(struct engine *engine)
 {
     struct objects *objects = &engine->objects;
 
+    board_close(engine->board);
     while (objects->view_count) {
         close_view(engine, objects->views[0]);
     }
@@ -367,7 +368,7 @@ void engine_close(struct engine *engine)
         close_feed(engine, objects->feeds[0]);
     }
     objects_free(objects);
-    board_destroy(engine->board);
+    board_release(engine->board);
     epoch_free(&engine->epoch);
     free(engine->posts);
     free(engine);
@@ -442,7 +443,7 @@ void engine_add_view(struct engine *engine, const struct view_spec *spec)
     struct view *replaced = objects_view_named(objects, spec->name);
     struct view *view = view_open(&engine->epoch, spec, tables);
 
-    view->posting = board_add(engine->board, spec->name, view->feeds, view->feed_count);
+    view->posting = board_add(engine->board, spec->name, view->feeds, view->feed_count, &view->writes);
     if (replaced) {
         view_erase(&engine->epoch, replaced->spec.id);
         close_view(engine, replaced);

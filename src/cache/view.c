@@ -121,6 +121,7 @@ static void attach(struct view *view, struct shape *shape, uint32_t space)
     view->shape = shape;
     view->fingerprint = fingerprint(view, shape->plan);
     view->flow = dataflow_create(shape->plan, space, view->epoch);
+    view->flow->writes = &view->writes;
     for (size_t i = 0; i < view->flow->scan_count; i++) {
         struct scan *scan = view->flow->scans[i];
         struct mirror *mirror = mirror_of(view, scan);
@@ -221,6 +222,7 @@ struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
 void view_close(struct view *view)
 {
     detach(view);
+    buffer_free(&view->writes.keys.ids);
     arena_free(&view->arena);
     free(view);
 }

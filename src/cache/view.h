@@ -36,6 +36,7 @@ struct view {
     struct feed **feeds; /* Each once. */
     size_t feed_count;
     struct posting *posting;
+    struct view_writes writes;
 
     struct shape *shape; /* These two are NULL until it is built. */
     struct dataflow *flow;

@@ -1,6 +1,7 @@
 #include "catalog/catalog.h"
 
 #include "base/clock.h"
+#include "cache/view_watch.h"
 #include "catalog/connectors.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
@@ -18,6 +19,7 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
     catalog->engine = engine;
     catalog->worker = worker;
     catalog->batch = store_batch_create(catalog->store);
+    worker_set_views(worker, view_watch_source(engine_board(engine)));
     pthread_mutex_init(&catalog->statement_lock, NULL);
     pthread_mutex_init(&catalog->commit_lock, NULL);
     pthread_mutex_init(&catalog->list_lock, NULL);

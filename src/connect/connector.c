@@ -16,6 +16,7 @@
 #include "connect/runtime/offset_requests.h"
 #include "connect/runtime/task_plan.h"
 #include "connect/runtime/used_topics.h"
+#include "connect/runtime/views/ledger.h"
 
 enum {
     SETTLING_MS = 3000 /* For tasks to start, pause or resume. */
@@ -396,7 +397,8 @@ void connector_drop(struct connector *connector, json_t *warnings)
     if (connector->capture) {
         capture_drop(connector->capture, warnings);
     }
-    if (!used_topics_reset(connector->used_topics, &err)) {
+    if (!used_topics_reset(connector->used_topics, &err) ||
+        !ledgers_drop(connector->worker, connector->name, &err)) {
         json_array_append_new(warnings, json_of_error(&err));
     }
 }

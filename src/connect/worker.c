@@ -15,6 +15,7 @@ struct worker {
     struct store *store;
     struct log *log;
     struct source_offsets *offsets;
+    struct view_source views;
 
     pthread_mutex_t lock;
     pthread_cond_t thread_ended;
@@ -45,6 +46,9 @@ bool worker_close(struct worker *worker)
     bool is_free = worker->thread_count == 0;
 
     pthread_mutex_unlock(&worker->lock);
+    if (is_free && worker->views.release) {
+        worker->views.release(worker->views.context);
+    }
     if (is_free) {
         source_offsets_destroy(worker->offsets);
         free(worker);
@@ -70,6 +74,16 @@ struct log *worker_log(const struct worker *worker)
 struct source_offsets *worker_offsets(const struct worker *worker)
 {
     return worker->offsets;
+}
+
+void worker_set_views(struct worker *worker, struct view_source views)
+{
+    worker->views = views;
+}
+
+const struct view_source *worker_views(const struct worker *worker)
+{
+    return worker->views.watch ? &worker->views : NULL;
 }
 
 void worker_start_thread(struct worker *worker, const char *name, void *(*run)(void *),

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "connect/config/worker_config.h"
+#include "connect/view_source.h"
 
 struct worker;
 
@@ -19,6 +20,11 @@ const struct worker_config *worker_config_of(const struct worker *worker);
 struct store *worker_store(const struct worker *worker);
 struct log *worker_log(const struct worker *worker);
 struct source_offsets *worker_offsets(const struct worker *worker);
+
+/* Before any connector starts. The worker releases it when it closes. */
+void worker_set_views(struct worker *worker, struct view_source views);
+/* NULL if none was set. */
+const struct view_source *worker_views(const struct worker *worker);
 
 /* Nobody joins such a thread. It ends with `return worker_thread_ended(worker)`. */
 void worker_start_thread(struct worker *worker, const char *name, void *(*run)(void *),

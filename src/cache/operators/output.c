@@ -115,8 +115,14 @@ static void raise_duplicate(struct output *output, const struct value *row, int6
 static void store_slot(struct output *output, const struct output_slot *slot)
 {
     struct epoch *epoch = output->step.epoch;
+    struct view_writes *writes = output->step.flow->writes;
     struct slice key = buffer_slice(&output->key);
 
+    if (writes->is_watched) {
+        key_log_add(&writes->keys, slice_from(key, output->prefix_length));
+    } else {
+        key_log_skip(&writes->keys);
+    }
     row_cache_stamp(epoch->row_cache, key, epoch->number);
     if (slot->copies == 0) {
         state_delete(&epoch->state, STORE_STATE, key);

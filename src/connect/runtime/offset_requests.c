@@ -9,6 +9,7 @@
 #include "connect/runtime/offset_datum.h"
 #include "connect/runtime/sink_task.h"
 #include "connect/runtime/source_offsets.h"
+#include "connect/runtime/views/ledger.h"
 #include "log/consumer.h"
 
 #define CHANGED(how) "The offsets for this connector have been " how " successfully"
@@ -258,12 +259,14 @@ static bool reset_group(struct log *log, const struct connector_config *config, 
     return true;
 }
 
-static const char *alter_sink(struct log *log, const struct connector_config *config,
+static const char *alter_sink(struct worker *worker, const struct connector_config *config,
                               json_t *offsets, struct error *err)
 {
+    struct log *log = worker_log(worker);
     struct arena arena = {0};
     bool altered = offsets ? alter_group(log, config, offsets, &arena, err)
-                           : reset_group(log, config, &arena, err);
+                           : reset_group(log, config, &arena, err) &&
+                                 ledgers_reset(worker, config->name, err);
 
     arena_free(&arena);
     if (!altered || !log_sync(log, err)) {
@@ -292,7 +295,7 @@ const char *offset_requests_alter(struct worker *worker, const struct connector_
     const struct plugin *plugin = config->connector.plugin;
 
     if (plugin->kind == PLUGIN_SINK) {
-        return alter_sink(worker_log(worker), config, offsets, err);
+        return alter_sink(worker, config, offsets, err);
     }
     if (config->has_records) {
         return alter_source(worker, config, offsets, err);

@@ -350,3 +350,9 @@ enum weir_verdict pipeline_decode(struct pipeline *pipeline, const struct topic_
 
     return was_read ? transform(pipeline, out) : WEIR_FAIL;
 }
+
+enum weir_verdict pipeline_transform(struct pipeline *pipeline, struct weir_record *record)
+{
+    forget_fault(pipeline);
+    return transform(pipeline, record);
+}

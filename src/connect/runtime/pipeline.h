@@ -19,5 +19,7 @@ enum weir_verdict pipeline_encode(struct pipeline *pipeline, const struct weir_r
 /* Converts a record for a sink, and transforms it. The result lasts for the batch. */
 enum weir_verdict pipeline_decode(struct pipeline *pipeline, const struct topic_record *record,
                                   struct weir_record *out);
+/* Transforms a record for a sink that needs no converter. */
+enum weir_verdict pipeline_transform(struct pipeline *pipeline, struct weir_record *record);
 /* What went wrong, after WEIR_FAIL. NULL if the task was told to stop during a retry. */
 const struct fault *pipeline_fault(const struct pipeline *pipeline);

@@ -5,6 +5,9 @@
 #include "connect/runtime/pipeline.h"
 #include "connect/runtime/sink_positions.h"
 #include "connect/runtime/topic_use.h"
+#include "connect/runtime/views/sink_inputs.h"
+#include "format/record/datum.h"
+#include "format/record/datum_json.h"
 #include "format/record/workspace.h"
 
 enum {
@@ -20,7 +23,9 @@ struct sink_runner {
     struct pipeline *pipeline;
     struct faults *faults;
     struct topic_use topics;
-    struct consumer *consumer;
+    struct sink_inputs *inputs;
+    struct consumer *consumer; /* NULL if it reads only views. */
+    bool is_view_the_trouble;
     struct sink_positions positions;
     int64_t last_commit_ms;
     bool has_lost_partitions;
@@ -32,6 +37,7 @@ struct sink_runner {
     size_t count;
     size_t delivered_count; /* Of those, by the put under way. */
     bool is_put_cut_short;
+    bool is_of_view;
 };
 
 static struct sink_runner *runner_of(struct weir_task_host *host)
@@ -175,7 +181,8 @@ static bool host_announce(struct weir_task_host *host, const char *receipt, stru
     bool fits = strlen(receipt) < WEIR_RECEIPT_SIZE;
     struct error cause;
 
-    if (fits && store_positions(runner, receipt)) {
+    /* A view's batch has no offsets to announce. After a crash it comes again. */
+    if (fits && (runner->is_of_view || store_positions(runner, receipt))) {
         return true;
     }
     error_set(&cause, fits ? ERROR_UNAVAILABLE : ERROR_INVALID,
@@ -228,7 +235,7 @@ static bool put_once(struct sink_runner *runner, struct weir_error *err)
 }
 
 /* If it has lost its partitions, their next owner gets the rest again. */
-static void put_batch(struct sink_runner *runner, const struct topic_record *first)
+static void put_records(struct sink_runner *runner)
 {
     struct weir_error err;
     unsigned attempt = 0;
@@ -239,10 +246,15 @@ static void put_batch(struct sink_runner *runner, const struct topic_record *fir
 
         /* After a rejection it is Weir that ends the task, and the sink is sound. */
         runner->is_sink_lost = !was_put && !err.retriable && !task_has_failed(runner->task);
-        goes_on = !runner->has_lost_partitions &&
+        goes_on = (runner->is_of_view || !runner->has_lost_partitions) &&
                   (task_retries_plugin(runner->task, was_put, &err, &attempt) ||
                    (was_put && runner->count > 0 && task_await_turn(runner->task)));
     }
+}
+
+static void put_batch(struct sink_runner *runner, const struct topic_record *first)
+{
+    put_records(runner);
     if (runner->count > 0) {
         sink_positions_undo_batch(&runner->positions);
         for (const struct topic_record *record = first; record < runner->originals[0]; record++) {
@@ -252,10 +264,120 @@ static void put_batch(struct sink_runner *runner, const struct topic_record *fir
     sink_positions_finish_batch(&runner->positions);
 }
 
-static void poll_once(struct sink_runner *runner)
+/* Views */
+
+static struct slice json_for_letter(struct sink_runner *runner, const struct weir_schema *schema,
+                                    const struct weir_datum *datum)
+{
+    struct weir_error unused;
+    struct datum_json json = {
+        .workspace = runner->task->host.workspace, .decimals_are_numbers = true, .err = &unused};
+    struct buffer text = {0};
+    struct slice copy = {0};
+
+    if (!datum_is_null(datum) && datum_json_write(&json, schema, datum, 0, &text)) {
+        copy = arena_copy(batch_arena(runner), buffer_slice(&text));
+    }
+    buffer_free(&text);
+    return copy;
+}
+
+/* Adds a record to the batch, unless it is dropped or skipped. False if the task is ending. */
+static bool take_change(struct sink_runner *runner, const struct view_batch *batch, size_t index)
+{
+    struct weir_workspace *workspace = runner->task->host.workspace;
+    const struct view_change *change = &batch->changes[index];
+    struct weir_record *record = &runner->records[runner->count];
+    struct topic_record *original = arena_alloc(batch_arena(runner), 1, sizeof *original);
+    struct fault fault;
+
+    *record = (struct weir_record){.topic = batch->topic,
+                                   .offset = (int64_t)(batch->first_offset + index),
+                                   .timestamp_ms = clock_wall_ms(),
+                                   .key_schema = batch->key_form.schema,
+                                   .value_schema =
+                                       change->is_removal ? NULL : batch->row_form.schema};
+    *original = (struct topic_record){
+        .topic = batch->topic,
+        .record = {.offset = (uint64_t)record->offset, .timestamp_ms = record->timestamp_ms}};
+
+    bool is_read = row_form_read(&batch->key_form, change->key, batch->topic, workspace,
+                                 &record->key, &fault.error) &&
+                   (change->is_removal || row_form_read(&batch->row_form, change->row, batch->topic,
+                                                        workspace, &record->value, &fault.error));
+
+    if (runner->task->config->errors.dead_letter_topic) {
+        original->record.key = json_for_letter(runner, record->key_schema, &record->key);
+        original->record.value = json_for_letter(runner, record->value_schema, &record->value);
+    }
+    if (!is_read) {
+        fault.stage = "VALUE_CONVERTER";
+        fault.class_name = runner->class->task_class_name;
+        return faults_in_sink(runner->faults, &fault, original);
+    }
+    enum weir_verdict verdict = pipeline_transform(runner->pipeline, record);
+    const struct fault *refusal = pipeline_fault(runner->pipeline);
+
+    if (verdict == WEIR_KEEP) {
+        runner->originals[runner->count++] = original;
+    }
+    return verdict != WEIR_FAIL || (refusal && faults_in_sink(runner->faults, refusal, original));
+}
+
+/* False unless the sink has all of it, durably. The task is then ending. */
+static bool put_view_batch(struct sink_runner *runner, const struct view_batch *batch)
+{
+    bool is_whole = topic_use_note(&runner->topics, batch->topic);
+
+    runner->records = arena_alloc(batch_arena(runner), batch->count, sizeof *runner->records);
+    runner->originals = arena_alloc(batch_arena(runner), batch->count, sizeof *runner->originals);
+    runner->count = 0;
+    for (size_t i = 0; is_whole && i < batch->count; i++) {
+        is_whole = take_change(runner, batch, i);
+    }
+    runner->is_of_view = true;
+    put_records(runner);
+    runner->is_of_view = false;
+    return is_whole && runner->count == 0 && flush_sink(runner) && faults_flush(runner->faults) &&
+           !runner->task->is_abandoned;
+}
+
+/* Gives each view one batch. Returns whether any has more. */
+static bool serve_views(struct sink_runner *runner)
 {
     struct task *task = runner->task;
-    int timeout_ms = runner->positions.has_uncommitted ? BUSY_POLL_MS : IDLE_POLL_MS;
+    size_t count;
+    struct view_reader *const *readers = sink_inputs_readers(runner->inputs, &count);
+    bool is_busy = false;
+    bool is_troubled = false;
+    struct error trouble;
+
+    for (size_t i = 0; i < count && !task_is_wanted(task) && !task_has_failed(task); i++) {
+        struct view_batch batch;
+        struct error err;
+
+        if (!view_reader_next(readers[i], task->host.workspace, &batch, &err)) {
+            is_troubled = err.code != ERROR_STORAGE || task_fail(task, &err);
+            trouble = err;
+        } else if (batch.count && put_view_batch(runner, &batch) &&
+                   !view_reader_settle(readers[i], &err)) {
+            task_fail(task, &err);
+        }
+        is_busy |= view_reader_is_busy(readers[i]);
+        workspace_end_batch(task->host.workspace);
+    }
+    if (is_troubled || runner->is_view_the_trouble) {
+        task_set_trouble(task, is_troubled ? &trouble : NULL);
+    }
+    runner->is_view_the_trouble = is_troubled;
+    return is_busy;
+}
+
+/* Polling */
+
+static void poll_topics(struct sink_runner *runner, int timeout_ms)
+{
+    struct task *task = runner->task;
     const struct topic_record *records;
     size_t count = 0;
     struct error err;
@@ -272,39 +394,24 @@ static void poll_once(struct sink_runner *runner)
     workspace_end_batch(task->host.workspace);
 }
 
-/* A paused task goes on polling, and so keeps its partitions. */
-static void poll_until_stopped(struct sink_runner *runner)
+static void close_consumer(struct sink_runner *runner)
 {
-    struct task *task = runner->task;
-
-    runner->last_commit_ms = clock_steady_ms();
-    while (!task->is_stopping && !task_has_failed(task)) {
-        bool is_paused = task->is_paused;
-
-        if (is_paused) {
-            commit(runner);
-        }
-        consumer_set_paused(runner->consumer, is_paused);
-        task_set_state(task, is_paused ? TASK_PAUSED : TASK_RUNNING);
-        poll_once(runner);
+    if (runner->consumer) {
+        commit(runner);
+        sink_inputs_set_consumer(runner->inputs, NULL);
+        consumer_close(runner->consumer);
+        runner->consumer = NULL;
+        sink_positions_clear(&runner->positions);
     }
-    commit(runner);
 }
 
-/* Starting */
-
-static void wake_consumer(void *consumer)
-{
-    consumer_wake(consumer);
-}
-
-static bool open_consumer(struct sink_runner *runner)
+static void open_consumer(struct sink_runner *runner)
 {
     struct task *task = runner->task;
     struct consumer_spec spec = {
         .group = sink_task_group(task->config, batch_arena(runner)),
         .client_id = arena_printf(batch_arena(runner), "connector-consumer-%s", task->label),
-        .topics = task->config->topics,
+        .topics = sink_inputs_topics(runner->inputs),
         .pattern = task->config->topics_pattern,
         .overrides = task->config->consumer_overrides,
         .wants_large_polls = runner->class->was_written != NULL, /* Each batch costs a commit. */
@@ -314,18 +421,64 @@ static bool open_consumer(struct sink_runner *runner)
     };
     struct error err;
 
+    if (!spec.topics.count && !spec.pattern) {
+        return;
+    }
     runner->consumer = consumer_open(worker_log(task->spec.worker), &spec, &err);
-    return runner->consumer || task_fail(task, &err);
+    sink_inputs_set_consumer(runner->inputs, runner->consumer);
+    if (!runner->consumer) {
+        task_fail(task, &err);
+    }
+}
+
+/* A paused task goes on polling, and so keeps its partitions. */
+static void take_turn(struct sink_runner *runner)
+{
+    struct task *task = runner->task;
+    bool is_paused = task->is_paused;
+
+    if (is_paused) {
+        commit(runner);
+    }
+    task_set_state(task, is_paused ? TASK_PAUSED : TASK_RUNNING);
+
+    int timeout_ms = serve_views(runner)                 ? 0
+                     : runner->positions.has_uncommitted ? BUSY_POLL_MS
+                                                         : IDLE_POLL_MS;
+
+    if (task->is_stopping || task_has_failed(task)) {
+        return;
+    }
+    if (runner->consumer) {
+        consumer_set_paused(runner->consumer, is_paused);
+        poll_topics(runner, timeout_ms);
+    } else {
+        sink_inputs_wait(runner->inputs, timeout_ms);
+    }
+    if (sink_inputs_review(runner->inputs)) {
+        close_consumer(runner);
+        open_consumer(runner);
+    }
 }
 
 static void consume(struct sink_runner *runner)
 {
-    if (open_consumer(runner)) {
-        task_set_waker(runner->task, wake_consumer, runner->consumer);
-        poll_until_stopped(runner);
-        task_set_waker(runner->task, NULL, NULL);
-        consumer_close(runner->consumer);
+    struct task *task = runner->task;
+
+    runner->inputs = sink_inputs_open(task);
+    if (!runner->inputs) {
+        return;
     }
+    task_set_waker(task, sink_inputs_wake, runner->inputs);
+    sink_inputs_review(runner->inputs);
+    open_consumer(runner);
+    runner->last_commit_ms = clock_steady_ms();
+    while (!task->is_stopping && !task_has_failed(task)) {
+        take_turn(runner);
+    }
+    close_consumer(runner);
+    task_set_waker(task, NULL, NULL);
+    sink_inputs_close(runner->inputs);
 }
 
 void sink_task_run(struct task *task)

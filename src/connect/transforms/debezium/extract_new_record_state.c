@@ -364,10 +364,15 @@ static bool unwrap(const struct extract *extract, struct envelope_plan *plan, en
 static bool route(const struct extract *extract, const struct weir_datum *row,
                   const struct operand *operand)
 {
+    const char *column = extract->config->route_field;
+    size_t index = column[0] ? schema_find_field(row->structure.schema, slice_of(column)) : NO_FIELD;
     struct weir_datum topic = DATUM_NULL;
 
-    if (extract->config->route_field[0] &&
-        !envelope_get_topic(row, extract->config->route_field, &topic, operand->err)) {
+    if (index != NO_FIELD && datum_is_null(datum_field(row, index, extract->config->use_defaults))) {
+        return true;
+    }
+    if (column[0] &&
+        !envelope_get_topic(row, column, &topic, operand->err)) {
         return false;
     }
     if (!datum_is_null(&topic) && text_trim(datum_slice(&topic)).length) {
