@@ -21,7 +21,19 @@ enum view_state {
     VIEW_FAILED
 };
 
+/* In order of precedence. */
+enum view_work {
+    WORK_NONE,
+    WORK_BACKFILLING,
+    WORK_WAITING, /* For a table's load to begin. */
+    WORK_LOADING,
+    WORK_RELOADING,
+};
+
 struct view_progress {
+    enum view_work work;
+    uint64_t rows_loaded; /* These two are of the tables that are being loaded. */
+    uint64_t rows_to_load;
     uint64_t rows_done;
     uint64_t rows_expected; /* An estimate. Each row counts once to load, and once to backfill. */
 };
@@ -29,7 +41,7 @@ struct view_progress {
 /* A view at one commit of each of its sources. */
 struct reading {
     enum view_state state;
-    struct view_progress progress;   /* While backfilling. */
+    struct view_progress progress;   /* A live view has some while a table is reloaded. */
     struct publication *publication; /* NULL while backfilling. */
     struct shape *shape;             /* NULL until the view has a plan. */
     struct error *error;             /* If it has failed. */

@@ -443,7 +443,8 @@ void engine_add_view(struct engine *engine, const struct view_spec *spec)
     struct view *replaced = objects_view_named(objects, spec->name);
     struct view *view = view_open(&engine->epoch, spec, tables);
 
-    view->posting = board_add(engine->board, spec->name, view->feeds, view->feed_count, &view->writes);
+    view->posting =
+        board_add(engine->board, spec->name, view->feeds, view->feed_count, &view->writes);
     if (replaced) {
         view_erase(&engine->epoch, replaced->spec.id);
         close_view(engine, replaced);
@@ -488,6 +489,12 @@ void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena
     struct error unused;
 
     *out = (struct table_status){.phase = table->phase, .failure = table->failure};
+    if (table->phase == TABLE_LOADING) {
+        out->is_reloading = table->mirror != NULL;
+        out->rows_loaded = table->incoming->row_count;
+        out->rows_to_load =
+            table->estimated_rows > out->rows_loaded ? table->estimated_rows : out->rows_loaded;
+    }
     if (mirror) {
         out->schema = schema_decode(mirror->encoded_schema, arena, &unused);
         out->row_count = mirror->row_count;

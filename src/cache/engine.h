@@ -47,6 +47,9 @@ struct table_status {
     const struct table_schema *schema; /* NULL until its load begins. */
     uint64_t row_count;
     uint64_t size_bytes;
+    bool is_reloading;
+    uint64_t rows_loaded; /* These two count while it is loading. */
+    uint64_t rows_to_load;
     struct error failure;
 };
 

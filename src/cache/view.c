@@ -352,9 +352,21 @@ void view_finish_epoch(struct view *view, bool is_last)
     buffer_free(&record);
 }
 
+static enum view_work work_on(const struct table *table)
+{
+    if (table->phase == TABLE_UNLOADED) {
+        return WORK_WAITING;
+    }
+    if (table->phase == TABLE_LOADING) {
+        return table->mirror ? WORK_RELOADING : WORK_LOADING;
+    }
+    return table->phase == TABLE_READY ? WORK_NONE : WORK_BACKFILLING;
+}
+
 static struct view_progress progress(const struct view *view)
 {
-    struct view_progress total = {0};
+    struct view_progress total = {.work = !view->flow || next_to_backfill(view) ? WORK_BACKFILLING
+                                                                                : WORK_NONE};
 
     for (size_t i = 0; i < view->table_count; i++) {
         const struct table *table = view->tables[i];
@@ -362,10 +374,15 @@ static struct view_progress progress(const struct view *view)
         uint64_t loaded = mirror ? mirror->row_count : 0;
         bool has_more = table->phase == TABLE_LOADING && table->estimated_rows > loaded;
 
+        total.work = work_on(table) > total.work ? work_on(table) : total.work;
+        if (table->phase == TABLE_LOADING) {
+            total.rows_loaded += loaded;
+            total.rows_to_load += has_more ? table->estimated_rows : loaded;
+        }
         total.rows_done += loaded;
         total.rows_expected += 2 * (has_more ? table->estimated_rows : loaded);
     }
-    for (size_t i = 0; view->flow && i < view->flow->scan_count; i++) {
+    for (size_t i = 0; view->flow && total.work < WORK_WAITING && i < view->flow->scan_count; i++) {
         total.rows_done += view->flow->scans[i]->rows_read;
     }
     total.rows_done = total.rows_done < total.rows_expected ? total.rows_done : total.rows_expected;

@@ -9,6 +9,18 @@ static const char *phase_name(enum table_phase phase)
     return phase == TABLE_READY ? "live" : phase == TABLE_FAILED ? "failed" : "loading";
 }
 
+static json_t *describe_load(const struct table_status *status)
+{
+    if (status->phase > TABLE_LOADING) {
+        return NULL;
+    }
+    const char *phase = status->is_reloading ? "reloading" : "loading";
+
+    return json_pack("{ss sI sI}", "phase", status->phase == TABLE_UNLOADED ? "waiting" : phase,
+                     "rows_loaded", (json_int_t)status->rows_loaded, "rows_to_load",
+                     (json_int_t)status->rows_to_load);
+}
+
 json_t *describe_table_summary(struct catalog *catalog, const struct known_table *table,
                                struct arena *arena)
 {
@@ -17,13 +29,14 @@ json_t *describe_table_summary(struct catalog *catalog, const struct known_table
     if (table->captured) {
         engine_table_status(catalog->engine, table->captured->id, arena, &status);
     }
-    return json_pack("{ss ss ss ss ss ss so? sI so?}", "type", "TABLE", "name", table->name.name,
-                     "schema", table->name.schema, "database", table->name.database, "connector",
-                     table->source->spec.name, "state",
+    return json_pack("{ss ss ss ss ss ss so? sI so? so?}", "type", "TABLE", "name",
+                     table->name.name, "schema", table->name.schema, "database",
+                     table->name.database, "connector", table->source->spec.name, "state",
                      table->captured ? phase_name(status.phase) : "unused", "rows",
                      table->captured ? json_integer((json_int_t)status.row_count) : NULL,
                      "size_bytes", (json_int_t)status.size_bytes, "error",
-                     status.phase == TABLE_FAILED ? json_of_error(&status.failure) : NULL);
+                     status.phase == TABLE_FAILED ? json_of_error(&status.failure) : NULL,
+                     "progress", table->captured ? describe_load(&status) : NULL);
 }
 
 static json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,

@@ -4,8 +4,17 @@
 
 json_t *view_json_progress(const struct view_progress *progress)
 {
-    return json_pack("{sI sI}", "rows_done", (json_int_t)progress->rows_done, "rows_expected",
-                     (json_int_t)progress->rows_expected);
+    static const char *const phases[] = {[WORK_NONE] = "backfilling",
+                                         [WORK_BACKFILLING] = "backfilling",
+                                         [WORK_WAITING] = "waiting",
+                                         [WORK_LOADING] = "loading",
+                                         [WORK_RELOADING] = "reloading"};
+
+    return json_pack("{ss sI sI sI sI}", "phase", phases[progress->work], "rows_done",
+                     (json_int_t)progress->rows_done, "rows_expected",
+                     (json_int_t)progress->rows_expected, "rows_loaded",
+                     (json_int_t)progress->rows_loaded, "rows_to_load",
+                     (json_int_t)progress->rows_to_load);
 }
 
 static json_t *key_names(const struct shape *shape)
@@ -37,7 +46,9 @@ json_t *view_json_status(struct board *board, const char *name)
         key_names(reading.shape), "rows", is_live ? json_integer(reading.row_count) : NULL,
         "lag_ms", is_live ? json_integer(reading_lag_ms(&reading)) : NULL, "position",
         is_live ? reading.position : NULL, "progress",
-        reading.state == VIEW_BACKFILLING ? view_json_progress(&reading.progress) : NULL);
+        reading.state == VIEW_BACKFILLING || reading.progress.work
+            ? view_json_progress(&reading.progress)
+            : NULL);
 
     reading_release(&reading);
     return status;

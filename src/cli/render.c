@@ -28,10 +28,16 @@ static const struct heading task_headings[] = {
     {0},
 };
 static const struct heading table_headings[] = {
-    {"Connector", "connector"}, {"Schema", "schema"},
-    {"Table", "name"},          {"State", "state"},
-    {"Rows", "rows"},           {"Bytes on disk", "size_bytes"},
-    {"Error", "error"},         {0},
+    {"Connector", "connector"},
+    {"Schema", "schema"},
+    {"Table", "name"},
+    {"State", "state"},
+    {"Rows", "rows"},
+    {"Bytes on disk", "size_bytes"},
+    {"Loaded", "progress.rows_loaded"},
+    {"To load", "progress.rows_to_load"},
+    {"Error", "error"},
+    {0},
 };
 static const struct heading view_headings[] = {
     {"View", "name"},       {"State", "state"},

@@ -131,7 +131,7 @@ static void refuse_for_now(struct view_read *read, const struct error *err)
     json_t *body = http_error_body(MHD_HTTP_SERVICE_UNAVAILABLE, err);
 
     json_object_set_new(body, "state", json_string(view_state_name(read->reading.state)));
-    if (read->reading.state == VIEW_BACKFILLING) {
+    if (read->reading.state == VIEW_BACKFILLING || read->reading.progress.work) {
         json_object_set_new(body, "progress", view_json_progress(&read->reading.progress));
     }
     http_add_header(read->request, MHD_HTTP_HEADER_RETRY_AFTER, "1");

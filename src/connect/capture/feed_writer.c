@@ -189,8 +189,25 @@ void feed_writer_change(struct feed_writer *writer, const struct feed_entry *cha
     start_record(&writer->transaction, FEED_PART);
 }
 
-bool feed_writer_commit(struct feed_writer *writer, const char *position, int64_t as_of_ms,
-                        struct error *err)
+/* The caller holds the lock. */
+static void take_state(struct feed_writer *writer, struct store_batch *state)
+{
+    struct store_change change;
+
+    for (size_t place = 0; store_batch_next(state, &place, &change);) {
+        if (change.kind == STORE_PUT) {
+            store_batch_put(writer->facts, change.family, change.key, change.value);
+        } else if (change.kind == STORE_DELETE) {
+            store_batch_delete(writer->facts, change.family, change.key);
+        } else {
+            store_batch_delete_prefix(writer->facts, change.family, change.key);
+        }
+    }
+    store_batch_clear(state);
+}
+
+bool feed_writer_commit_with(struct feed_writer *writer, const char *position, int64_t as_of_ms,
+                             struct store_batch *state, struct error *err)
 {
     struct buffer *transaction = &writer->transaction;
     struct feed_entry commit = {
@@ -199,15 +216,26 @@ bool feed_writer_commit(struct feed_writer *writer, const char *position, int64_
     feed_encode(&commit, transaction);
     pthread_mutex_lock(&writer->lock);
     set_position(writer, position);
+    if (state) {
+        take_state(writer, state);
+    }
     if (writer->has_parts) {
         transaction->data[0] = FEED_LAST_PART;
         write_out(writer, transaction);
         writer->has_parts = false;
     } else {
         buffer_append_slice(&writer->whole, slice_from(buffer_slice(transaction), HEADER_BYTES));
-        write_out_if_full(writer);
+        if (state || writer->whole.length >= FEED_RECORD_BYTES) {
+            write_out(writer, NULL);
+        }
     }
     return unlock_and_report(writer, err);
+}
+
+bool feed_writer_commit(struct feed_writer *writer, const char *position, int64_t as_of_ms,
+                        struct error *err)
+{
+    return feed_writer_commit_with(writer, position, as_of_ms, NULL, err);
 }
 
 void feed_writer_progress(struct feed_writer *writer, const char *position, int64_t as_of_ms,

@@ -35,11 +35,15 @@ MUST_CHECK bool feed_writer_drop(struct feed_writer *writer, struct error *err);
 void feed_writer_close(struct feed_writer *writer);
 struct journal *feed_writer_journal(struct feed_writer *writer);
 
-/* These four are for the thread that writes transactions. */
+/* These five are for the thread that writes transactions. */
 void feed_writer_begin(struct feed_writer *writer, uint64_t order);
 void feed_writer_change(struct feed_writer *writer, const struct feed_entry *change);
 MUST_CHECK bool feed_writer_commit(struct feed_writer *writer, const char *position,
                                    int64_t as_of_ms, struct error *err);
+/* Commits and flushes, with `state` in the same write as the transaction's end. It empties that. */
+MUST_CHECK bool feed_writer_commit_with(struct feed_writer *writer, const char *position,
+                                        int64_t as_of_ms, struct store_batch *state,
+                                        struct error *err);
 void feed_writer_progress(struct feed_writer *writer, const char *position, int64_t as_of_ms,
                           uint64_t ticket);
 

@@ -30,3 +30,11 @@ void host_watch_trouble(struct host *host, void (*watcher)(void *, const struct 
  */
 char *host_add_table(struct host *host, uint32_t table);
 void host_remove_table(struct host *host, uint32_t table);
+
+/* Before the connector runs. 0 is no limit. */
+void host_limit_loads(struct host *host, int64_t rows_per_second);
+
+/* load_begin and load_row, for a source whose schema and rows are already in Weir's encodings. */
+void host_begin_load(struct host *host, uint32_t table, struct slice schema,
+                     uint64_t estimated_rows);
+void host_load_encoded_row(struct host *host, uint32_t table, struct slice row);

@@ -43,6 +43,7 @@ struct instance *instance_open(struct worker *worker, const struct connector_spe
         host_create(writer, spec->name, spec->instance, config && config->is_short_form,
                     worker_config_of(worker)->allowed_paths);
     if (config) {
+        host_limit_loads(instance->host, config->snapshot_rows_per_second);
         open_plugin(instance);
     }
     return instance;

@@ -295,14 +295,29 @@ static const struct weir_option offsets_options[] = {
     {0},
 };
 
+static const struct weir_option capture_options[] = {
+    {.name = "snapshot.max.rows.per.second",
+     .type = WEIR_INT,
+     .offset = FIELD(config.snapshot_rows_per_second),
+     .default_value = "0",
+     .min = 0,
+     .max = INT32_MAX,
+     .group = "Snapshots",
+     .display_name = "Rows per second",
+     .width = WEIR_WIDTH_SHORT,
+     .doc = "The most rows to read in a second when a table is read whole. 0 is no limit."},
+    {0},
+};
+
 const struct common_table common_tables[] = {
-    {PLUGIN_CONNECTOR, general_options, {.first_order = 1}},
-    {PLUGIN_CONNECTOR, error_options, {.first_order = 1}},
-    {PLUGIN_SINK, topics_options, {.first_order = 4}},
-    {PLUGIN_SINK, pattern_options, {.first_order = 4}},
-    {PLUGIN_SINK, dead_letter_options, {.first_order = 6}},
-    {PLUGIN_SOURCE, source_options, {.first_order = 1}},
-    {PLUGIN_SOURCE, offsets_options, {.first_order = 1}},
+    {PLUGIN_CONNECTOR, general_options, {.first_order = 1}, false},
+    {PLUGIN_CONNECTOR, error_options, {.first_order = 1}, false},
+    {PLUGIN_SINK, topics_options, {.first_order = 4}, false},
+    {PLUGIN_SINK, pattern_options, {.first_order = 4}, false},
+    {PLUGIN_SINK, dead_letter_options, {.first_order = 6}, false},
+    {PLUGIN_SOURCE, source_options, {.first_order = 1}, false},
+    {PLUGIN_SOURCE, offsets_options, {.first_order = 1}, false},
+    {PLUGIN_SOURCE, capture_options, {.first_order = 1}, true},
     {0},
 };
 
@@ -334,7 +349,7 @@ json_t *common_keys_define(const struct plugin *plugin)
 
     define_table(plugin->about->options, &(struct section){0}, NULL, definitions);
     for (const struct common_table *table = common_tables; table->options; table++) {
-        if (table->kinds & plugin->kind) {
+        if (common_table_applies(table, plugin)) {
             define_table(table->options, &table->section, plugin->about->options, definitions);
         }
     }

@@ -22,10 +22,17 @@ struct common_table {
     unsigned kinds;
     const struct weir_option *options;
     struct section section;
+    bool is_for_captures; /* Only sources that capture tables have its keys. */
 };
 
 /* In Connect's order. It ends with a zeroed entry. */
 extern const struct common_table common_tables[];
+
+static inline bool common_table_applies(const struct common_table *table,
+                                        const struct plugin *plugin)
+{
+    return (table->kinds & plugin->kind) && (!table->is_for_captures || plugin_captures(plugin));
+}
 
 const struct weir_option *common_keys_find(const char *key);
 /* A new array with the definitions of a class's keys, and for a connector then the common ones. */

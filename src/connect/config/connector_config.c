@@ -226,8 +226,12 @@ static bool is_in_family_for_records(const struct weir_class *about, const char 
 /* A form sends every key, so one that has its default asks for nothing. */
 static bool acts_on_records(struct review *review, const struct weir_class *about, const char *key)
 {
-    static const char *const general[] = {"name", "connector.class", "tasks.max",
-                                          "tasks.max.enforce", "config.action.reload"};
+    static const char *const general[] = {"name",
+                                          "connector.class",
+                                          "tasks.max",
+                                          "tasks.max.enforce",
+                                          "config.action.reload",
+                                          "snapshot.max.rows.per.second"};
     static const char *const prefixes[] = {
         "transforms.",        "predicates.",        "key.converter.",
         "value.converter.",   "header.converter.",  "topic.creation.",
@@ -294,7 +298,7 @@ static void read_keys(struct review *review, const struct plugin *plugin,
     config->boundary_interval_ms = review->worker->flush_interval_ms;
     memcpy(config->converters, review->worker->converters, sizeof config->converters);
     for (const struct common_table *table = common_tables; table->options; table++) {
-        if (table->kinds & plugin->kind) {
+        if (common_table_applies(table, plugin)) {
             review_table(review, table->options, &table->section, fields);
         }
     }

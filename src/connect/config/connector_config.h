@@ -63,7 +63,8 @@ struct connector_config {
     const char *topics_pattern; /* NULL if it has `topics`. */
 
     /* Of a source */
-    const char *offsets_topic; /* NULL for the worker's. */
+    int64_t snapshot_rows_per_second; /* Of one that captures tables. 0 is no limit. */
+    const char *offsets_topic;        /* NULL for the worker's. */
     enum transaction_boundary boundary;
     int64_t boundary_interval_ms; /* The worker's flush interval, unless it is set. */
     /* In order, with the default group last. None if it leaves creation to the log. */

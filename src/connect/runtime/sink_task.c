@@ -291,12 +291,12 @@ static bool take_change(struct sink_runner *runner, const struct view_batch *bat
     struct topic_record *original = arena_alloc(batch_arena(runner), 1, sizeof *original);
     struct fault fault;
 
-    *record = (struct weir_record){.topic = batch->topic,
-                                   .offset = (int64_t)(batch->first_offset + index),
-                                   .timestamp_ms = clock_wall_ms(),
-                                   .key_schema = batch->key_form.schema,
-                                   .value_schema =
-                                       change->is_removal ? NULL : batch->row_form.schema};
+    *record =
+        (struct weir_record){.topic = batch->topic,
+                             .offset = (int64_t)(batch->first_offset + index),
+                             .timestamp_ms = clock_wall_ms(),
+                             .key_schema = batch->key_form.schema,
+                             .value_schema = change->is_removal ? NULL : batch->row_form.schema};
     *original = (struct topic_record){
         .topic = batch->topic,
         .record = {.offset = (uint64_t)record->offset, .timestamp_ms = record->timestamp_ms}};

@@ -46,7 +46,8 @@ MUST_CHECK bool ledger_open(struct ledger *ledger, struct worker *worker, const 
                             const char *view, struct error *err);
 void ledger_close(struct ledger *ledger);
 
-/* The key of an entry in the store, until the ledger's next call. An empty id gives their prefix. */
+/* The key of an entry in the store, until the ledger's next call. An empty id gives their prefix.
+ */
 struct slice ledger_key(struct ledger *ledger, struct slice id);
 struct ledger_entry ledger_decode(struct slice stored);
 

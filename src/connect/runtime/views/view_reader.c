@@ -167,7 +167,8 @@ static struct slice sized_key_of(struct view_reader *reader, struct slice row)
 static void reconcile(struct view_reader *reader, struct slice id, const struct slice *stored_row,
                       const struct slice *stored_entry)
 {
-    struct ledger_entry held = stored_entry ? ledger_decode(*stored_entry) : (struct ledger_entry){0};
+    struct ledger_entry held =
+        stored_entry ? ledger_decode(*stored_entry) : (struct ledger_entry){0};
     struct slice row = stored_row ? reader->edition.row_in(*stored_row) : (struct slice){0};
     struct ledger_entry wanted = {0};
 
@@ -300,8 +301,8 @@ static bool compare(struct view_reader *reader, struct error *err)
 {
     const struct view_edition *edition = &reader->edition;
     struct walk view = walk_begin(reader, edition->snapshot, STORE_STATE, edition->prefix, err);
-    struct walk ledger = walk_begin(reader, NULL, STORE_TABLES,
-                                    ledger_key(&reader->ledger, (struct slice){0}), err);
+    struct walk ledger =
+        walk_begin(reader, NULL, STORE_TABLES, ledger_key(&reader->ledger, (struct slice){0}), err);
     bool is_well = view.result != STORE_FAILED && ledger.result != STORE_FAILED;
 
     view.result = reader->phase == PHASE_CLEARING ? STORE_MISSING : view.result;
@@ -362,8 +363,8 @@ static bool fill_batch(struct view_reader *reader, struct weir_workspace *worksp
 bool view_reader_next(struct view_reader *reader, struct weir_workspace *workspace,
                       struct view_batch *out, struct error *err)
 {
-    *out = (struct view_batch){.topic = reader->spec.view,
-                               .first_offset = reader->ledger.next_offset};
+    *out =
+        (struct view_batch){.topic = reader->spec.view, .first_offset = reader->ledger.next_offset};
     reader->arena = workspace_arena(workspace);
     reader->batch = out;
     reader->settlements = NULL;

@@ -44,8 +44,8 @@ static const struct weir_schema *schema_for(const struct type *type,
                                             struct weir_workspace *workspace)
 {
     struct weir_parameter scale = {"scale", NULL};
-    struct weir_schema draft = {.type = forms[type->id].type ? forms[type->id].type
-                                                             : WEIR_DATUM_STRING,
+    struct weir_schema draft = {.type =
+                                    forms[type->id].type ? forms[type->id].type : WEIR_DATUM_STRING,
                                 .optional = true,
                                 .name = forms[type->id].name};
 
@@ -184,7 +184,8 @@ static const char *convert_numeric(struct conversion *conversion, const struct v
 
 static const char *convert_timestamp(int64_t micros, struct weir_datum *out)
 {
-    *out = datum_integer(WEIR_DATUM_INT64, micros > 0 ? DEBEZIUM_INFINITY : DEBEZIUM_MINUS_INFINITY);
+    *out =
+        datum_integer(WEIR_DATUM_INT64, micros > 0 ? DEBEZIUM_INFINITY : DEBEZIUM_MINUS_INFINITY);
     return !datetime_is_infinite(micros) &&
                    __builtin_sub_overflow(micros, DATE_UNIX_EPOCH * MICROS_PER_DAY, &out->integer)
                ? "a timestamp after the year 294246"
