@@ -1,9 +1,7 @@
 #include "jdbc/driver.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
@@ -39,38 +37,51 @@ enum jdbc_fault jdbc_fault_of_state(const char *state)
     return is_of_row ? JDBC_BAD_ROW : JDBC_REFUSED;
 }
 
-/* Closing any other kind of descriptor would drop the locks that SQLite holds on the file. */
-bool jdbc_check_file(struct weir_task_host *host, const char *path, struct jdbc_error *err)
+bool jdbc_export(const struct jdbc_error *cause, struct weir_error *err)
 {
-    *err = (struct jdbc_error){.fault = JDBC_REFUSED};
-    int descriptor = host->open_file(host, path, O_PATH, &err->detail);
-    struct stat facts;
-
-    if (descriptor < 0) {
-        return err->detail.retriable;
-    }
-    bool is_regular = fstat(descriptor, &facts) == 0 && S_ISREG(facts.st_mode);
-
-    close(descriptor);
-    return is_regular || jdbc_fail(err, JDBC_REFUSED, NULL, "\"%s\" is not a regular file", path);
+    *err = cause->detail;
+    err->retriable = cause->fault == JDBC_UNAVAILABLE;
+    return false;
 }
 
-void jdbc_warn_of_parameters(struct weir_task_host *host, const struct jdbc_url *url,
-                             const char *const *known)
+/* It opens nothing: closing a descriptor would drop the locks that SQLite holds on the file. */
+bool jdbc_check_file(const struct jdbc_owner *owner, const char *path, struct jdbc_error *err)
 {
-    for (size_t i = 0; i < url->parameter_count; i++) {
-        const char *const *name = known;
-        char message[256];
+    struct stat facts;
 
-        while (*name && strcmp(*name, url->parameters[i].name) != 0) {
-            name++;
-        }
-        if (!*name) {
-            snprintf(message, sizeof message, "parameter \"%s\" of connection.url has no effect",
-                     url->parameters[i].name);
-            host->log(host, WEIR_LOG_WARNING, message);
-        }
+    if (!path) {
+        return true;
     }
+    *err = (struct jdbc_error){.fault = JDBC_REFUSED};
+    return owner->check_path(owner->context, path, &err->detail) &&
+           (stat(path, &facts) != 0 || S_ISREG(facts.st_mode) ||
+            jdbc_fail(err, JDBC_REFUSED, NULL, "\"%s\" is not a regular file", path));
+}
+
+static bool task_check_path(void *context, const char *path, struct weir_error *err)
+{
+    struct weir_task_host *host = context;
+
+    return host->check_path(host, path, err);
+}
+
+static void task_warn(void *context, const char *message)
+{
+    struct weir_task_host *host = context;
+
+    host->log(host, WEIR_LOG_WARNING, message);
+}
+
+static bool task_wait(void *context, int descriptor, int timeout_ms)
+{
+    struct weir_task_host *host = context;
+
+    return host->wait(host, descriptor, WEIR_READABLE, timeout_ms) || !host->is_stopping(host);
+}
+
+struct jdbc_owner jdbc_owner_of_task(struct weir_task_host *host)
+{
+    return (struct jdbc_owner){host, task_check_path, task_warn, task_wait};
 }
 
 void jdbc_append_name(const struct jdbc_driver *driver, const char *name, struct buffer *out)

@@ -3,6 +3,7 @@
 #include <curl/curl.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "jdbc/driver.h"
 
 static const struct {
@@ -62,6 +63,59 @@ static const char *read_place(char *text, struct arena *arena, struct jdbc_url *
     return fault;
 }
 
+/* What follows the first semicolon, or all of it, is ODBC's list of name=value. */
+static void read_attributes(char *text, struct arena *arena, struct jdbc_url *url)
+{
+    while (text) {
+        char *value = strsep(&text, ";");
+        struct slice name = text_trim(slice_of(strsep(&value, "=")));
+        struct slice content = value ? text_trim(slice_of(value)) : name;
+
+        if (content.length > 1 && content.data[0] == '{' &&
+            content.data[content.length - 1] == '}') {
+            content = (struct slice){content.data + 1, content.length - 2};
+        }
+        if (name.length) {
+            jdbc_url_add(url, value ? arena_text(arena, name) : "DSN", arena_text(arena, content),
+                         arena);
+        }
+    }
+}
+
+/* jdbc:odbc:ATTRIBUTES, or jdbc:DRIVER://HOST:PORT/DATABASE;ATTRIBUTES */
+static const char *read_other(const char *text, struct arena *arena, struct jdbc_url *url)
+{
+    char *rest = strncasecmp(text, "jdbc:", 5) == 0 ? arena_string(arena, text + 5) : NULL;
+    const char *name = strsep(&rest, ":");
+
+    url->driver = &jdbc_odbc_driver;
+    url->database = "";
+    if (rest && strcasecmp(name, "odbc") == 0) {
+        read_attributes(rest, arena, url);
+        return NULL;
+    }
+    if (!rest || strncmp(rest, "//", 2) != 0) {
+        return "It must begin with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb:, jdbc:sqlite:, "
+               "jdbc:odbc: or, with the name of an ODBC driver, jdbc:NAME://.";
+    }
+    char *place = strsep(&rest, ";");
+
+    if (strchr(place, '?')) {
+        return "Write the parameters of an ODBC driver as ;name=value.";
+    }
+    const char *fault = read_place(place, arena, url);
+
+    if (fault || url->host_count != 1) {
+        return fault ? fault : "An ODBC driver takes one host.";
+    }
+    jdbc_url_add(url, "Driver", name, arena);
+    jdbc_url_add(url, "Server", url->hosts[0].name, arena);
+    jdbc_url_add(url, "Port", url->hosts[0].port[0] ? url->hosts[0].port : NULL, arena);
+    jdbc_url_add(url, "Database", url->database[0] ? url->database : NULL, arena);
+    read_attributes(rest, arena, url);
+    return NULL;
+}
+
 const char *jdbc_url_parse(const char *text, struct arena *arena, struct jdbc_url *out)
 {
     char *rest = NULL;
@@ -74,7 +128,7 @@ const char *jdbc_url_parse(const char *text, struct arena *arena, struct jdbc_ur
         }
     }
     if (!rest) {
-        return "It must begin with jdbc:postgresql:, jdbc:mysql:, jdbc:mariadb: or jdbc:sqlite:.";
+        return read_other(text, arena, out);
     }
     char *place = strsep(&rest, "?");
 
@@ -112,9 +166,34 @@ void jdbc_url_add(struct jdbc_url *url, const char *name, const char *value, str
 const char *jdbc_url_parameter(const struct jdbc_url *url, const char *name)
 {
     for (size_t i = 0; i < url->parameter_count; i++) {
-        if (strcmp(url->parameters[i].name, name) == 0) {
+        if (strcasecmp(url->parameters[i].name, name) == 0) {
             return url->parameters[i].value;
         }
     }
     return NULL;
+}
+
+bool jdbc_url_says(const struct jdbc_url *url, const char *name, const char *word)
+{
+    const char *value = jdbc_url_parameter(url, name);
+
+    return value && strncasecmp(value, word, strlen(word)) == 0;
+}
+
+struct jdbc_url jdbc_url_copy(const struct jdbc_url *url, struct arena *arena)
+{
+    struct jdbc_url copy = {.driver = url->driver,
+                            .hosts = arena_alloc(arena, url->host_count, sizeof *url->hosts),
+                            .host_count = url->host_count,
+                            .database = arena_string(arena, url->database)};
+
+    for (size_t i = 0; i < url->host_count; i++) {
+        copy.hosts[i] = (struct jdbc_host){arena_string(arena, url->hosts[i].name),
+                                           arena_string(arena, url->hosts[i].port)};
+    }
+    for (size_t i = 0; i < url->parameter_count; i++) {
+        jdbc_url_add(&copy, arena_string(arena, url->parameters[i].name),
+                     arena_string(arena, url->parameters[i].value), arena);
+    }
+    return copy;
 }

@@ -1,26 +1,61 @@
 /* MySQL and MariaDB, on libmariadb. The session is in UTC, and strict about what does not fit. */
+#include "jdbc/drivers/mysql.h"
+
+#include <fcntl.h>
 #include <mariadb/errmsg.h>
-#include <mariadb/mysql.h>
 #include <mariadb/mysqld_error.h>
 #include <stdlib.h>
-#include <strings.h>
-
-#include "jdbc/driver.h"
+#include <unistd.h>
 
 enum {
     LONGEST_RESULT_TEXT = 256
 };
 
-struct connection {
-    MYSQL *link;
-    MYSQL_STMT *prepared;
-    struct buffer prepared_text; /* Empty if nothing is prepared. */
-    struct arena arena;          /* Of one statement. */
-};
+static const char *const parameters[] = {"user",
+                                         "password",
+                                         "useSSL",
+                                         "requireSSL",
+                                         "verifyServerCertificate",
+                                         "trustServerCertificate",
+                                         "sslMode",
+                                         "serverSslCert",
+                                         "connectTimeout",
+                                         "socketTimeout",
+                                         "nullCatalogMeansCurrent",
+                                         "nullDatabaseMeansCurrent",
+                                         "sessionVariables",
+                                         NULL};
 
-static const char *const known_parameters[] = {
-    "user",    "password",      "useSSL",         "requireSSL",    "verifyServerCertificate",
-    "sslMode", "serverSslCert", "connectTimeout", "socketTimeout", NULL};
+static const char *const idle_parameters[] = {"allowPublicKeyRetrieval",
+                                              "enabledTLSProtocols",
+                                              "tlsVersions",
+                                              "characterEncoding",
+                                              "useUnicode",
+                                              "serverTimezone",
+                                              "connectionTimeZone",
+                                              "useLegacyDatetimeCode",
+                                              "useJDBCCompliantTimezoneShift",
+                                              "zeroDateTimeBehavior",
+                                              "tinyInt1isBit",
+                                              "rewriteBatchedStatements",
+                                              "useCursorFetch",
+                                              "defaultFetchSize",
+                                              "useServerPrepStmts",
+                                              "cache*",
+                                              "prepStmt*",
+                                              "autoReconnect*",
+                                              "tcp*",
+                                              "useCompression",
+                                              "allowMultiQueries",
+                                              "useBulkStmts",
+                                              "permitMysqlScheme",
+                                              NULL};
+
+static const char columns_query[] =
+    "SELECT column_name, data_type, IF(table_type = 'VIEW', 'VIEW', 'TABLE') "
+    "FROM information_schema.columns "
+    "JOIN information_schema.tables USING (table_schema, table_name) "
+    "WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ?";
 
 static enum jdbc_fault fault_of(unsigned number, const char *state)
 {
@@ -42,17 +77,24 @@ static enum jdbc_fault fault_of(unsigned number, const char *state)
     }
 }
 
-static bool fail(MYSQL *link, const char *action, struct jdbc_error *err)
+bool jdbc_mysql_fail(MYSQL *link, const char *action, struct jdbc_error *err)
 {
     return jdbc_fail(err, fault_of(mysql_errno(link), mysql_sqlstate(link)), mysql_error(link),
                      "could not %s, with error %u", action, mysql_errno(link));
 }
 
-static bool is_set_to(const struct jdbc_url *url, const char *name, const char *word)
+bool jdbc_mysql_fail_prepared(MYSQL_STMT *prepared, struct jdbc_error *err)
 {
-    const char *value = jdbc_url_parameter(url, name);
+    unsigned number = mysql_stmt_errno(prepared);
 
-    return value && strncasecmp(value, word, strlen(word)) == 0;
+    return jdbc_fail(err, fault_of(number, mysql_stmt_sqlstate(prepared)),
+                     mysql_stmt_error(prepared), "could not run a statement, with error %u",
+                     number);
+}
+
+bool jdbc_mysql_run(MYSQL *link, const char *text, struct jdbc_error *err)
+{
+    return mysql_query(link, text) == 0 || jdbc_mysql_fail(link, "run a statement", err);
 }
 
 static void set_timeout(MYSQL *link, enum mysql_option option, const char *millis,
@@ -66,25 +108,52 @@ static void set_timeout(MYSQL *link, enum mysql_option option, const char *milli
 
 static bool wants_encryption(const struct jdbc_url *url)
 {
-    return is_set_to(url, "useSSL", "true") || is_set_to(url, "requireSSL", "true") ||
-           (jdbc_url_parameter(url, "sslMode") && !is_set_to(url, "sslMode", "disable") &&
-            !is_set_to(url, "sslMode", "preferred"));
+    return jdbc_url_says(url, "useSSL", "true") || jdbc_url_says(url, "requireSSL", "true") ||
+           (jdbc_url_parameter(url, "sslMode") && !jdbc_url_says(url, "sslMode", "disable") &&
+            !jdbc_url_says(url, "sslMode", "preferred"));
+}
+
+/* As with MySQL's own driver, TLS is used where the server offers it. */
+static bool may_encrypt(const struct jdbc_url *url)
+{
+    return wants_encryption(url) ||
+           !(jdbc_url_says(url, "useSSL", "false") || jdbc_url_says(url, "sslMode", "disable"));
+}
+
+/* As with MariaDB's own driver, naming the authority asks for the check. */
+static bool wants_verification(const struct jdbc_url *url)
+{
+    if (jdbc_url_parameter(url, "sslMode")) {
+        return jdbc_url_says(url, "sslMode", "verify");
+    }
+    return jdbc_url_says(url, "verifyServerCertificate", "true") ||
+           jdbc_url_says(url, "trustServerCertificate", "false") ||
+           (jdbc_url_parameter(url, "serverSslCert") &&
+            !jdbc_url_says(url, "trustServerCertificate", "true"));
 }
 
 static void set_options(MYSQL *link, const struct jdbc_url *url)
 {
-    my_bool encrypts = (my_bool)wants_encryption(url);
-    my_bool verifies = (my_bool)(is_set_to(url, "sslMode", "verify") ||
-                                 is_set_to(url, "verifyServerCertificate", "true"));
+    my_bool encrypts = (my_bool)may_encrypt(url);
+    my_bool verifies = (my_bool)wants_verification(url);
     unsigned protocol = MYSQL_PROTOCOL_TCP;
     unsigned sends_files = 0;
+    const char *variables = jdbc_url_parameter(url, "sessionVariables");
 
     mysql_options(link, MYSQL_OPT_PROTOCOL, &protocol);
     mysql_options(link, MYSQL_OPT_LOCAL_INFILE, &sends_files);
     mysql_options(link, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     mysql_options(link, MYSQL_OPT_SSL_ENFORCE, &encrypts);
     mysql_options(link, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &verifies);
-    mysql_options(link, MYSQL_OPT_SSL_CA, jdbc_url_parameter(url, "serverSslCert"));
+    if (verifies) {
+        mysql_options(link, MYSQL_OPT_SSL_CA, jdbc_url_parameter(url, "serverSslCert"));
+    }
+    if (variables) {
+        struct arena arena = {0};
+
+        mysql_options(link, MYSQL_INIT_COMMAND, arena_printf(&arena, "SET %s", variables));
+        arena_free(&arena);
+    }
     mysql_options(link, MYSQL_INIT_COMMAND,
                   "SET time_zone = '+00:00', sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')");
     set_timeout(link, MYSQL_OPT_CONNECT_TIMEOUT, jdbc_url_parameter(url, "connectTimeout"),
@@ -101,7 +170,7 @@ static MYSQL *connect_to(const struct jdbc_url *url, const struct jdbc_host *hos
     if (!mysql_real_connect(link, host->name, jdbc_url_parameter(url, "user"),
                             jdbc_url_parameter(url, "password"), url->database,
                             (unsigned)strtoul(host->port, NULL, 10), NULL, 0)) {
-        fail(link, "connect to the database", err);
+        jdbc_mysql_fail(link, "connect to the database", err);
     } else if (wants_encryption(url) && !mysql_get_ssl_cipher(link)) {
         jdbc_fail(err, JDBC_REFUSED, NULL, "the database does not offer TLS");
     } else {
@@ -111,41 +180,43 @@ static MYSQL *connect_to(const struct jdbc_url *url, const struct jdbc_host *hos
     return NULL;
 }
 
-static void *mysql_driver_open(const struct jdbc_url *url, struct weir_task_host *host,
+static bool mysql_driver_check(const struct jdbc_url *url, const struct jdbc_owner *owner,
                                struct jdbc_error *err)
 {
-    const char *certificate = jdbc_url_parameter(url, "serverSslCert");
+    return jdbc_check_file(owner, jdbc_url_parameter(url, "serverSslCert"), err);
+}
+
+static void *mysql_driver_open(const struct jdbc_url *url, struct jdbc_error *err)
+{
     MYSQL *link = NULL;
 
-    if (certificate && !jdbc_check_file(host, certificate, err)) {
-        return NULL;
-    }
     for (size_t i = 0; !link && i < url->host_count; i++) {
         link = connect_to(url, &url->hosts[i], err);
     }
     if (!link) {
         return NULL;
     }
-    struct connection *connection = memory_alloc(1, sizeof *connection);
+    struct mysql_connection *connection = memory_alloc(1, sizeof *connection);
 
-    jdbc_warn_of_parameters(host, url, known_parameters);
     connection->link = link;
+    connection->socket = fcntl(mysql_get_socket(link), F_DUPFD_CLOEXEC, 0);
     connection->prepared = mysql_stmt_init(link);
     return connection;
 }
 
 static void mysql_driver_close(void *context)
 {
-    struct connection *connection = context;
+    struct mysql_connection *connection = context;
 
     mysql_stmt_close(connection->prepared);
     mysql_close(connection->link);
+    close(connection->socket);
     buffer_free(&connection->prepared_text);
     arena_free(&connection->arena);
     free(connection);
 }
 
-static bool prepare(struct connection *connection, struct slice text)
+static bool prepare(struct mysql_connection *connection, struct slice text)
 {
     if (slice_equal(text, buffer_slice(&connection->prepared_text))) {
         return true;
@@ -157,7 +228,7 @@ static bool prepare(struct connection *connection, struct slice text)
 }
 
 /* A number that went as a string would be compared as a double, and lose digits. */
-static bool bind(struct connection *connection, const struct jdbc_statement *statement)
+static bool bind(struct mysql_connection *connection, const struct jdbc_statement *statement)
 {
     static const enum enum_field_types types[] = {[JDBC_NULL] = MYSQL_TYPE_NULL,
                                                   [JDBC_TEXT] = MYSQL_TYPE_STRING,
@@ -205,28 +276,34 @@ static bool give_rows(MYSQL_STMT *prepared, const struct jdbc_statement *stateme
 static bool mysql_driver_execute(void *context, const struct jdbc_statement *statement,
                                  struct jdbc_error *err)
 {
-    struct connection *connection = context;
+    struct mysql_connection *connection = context;
     MYSQL_STMT *prepared = connection->prepared;
 
     if (statement->value_count == 0) {
-        return mysql_query(connection->link, statement->text) == 0 ||
-               fail(connection->link, "run a statement", err);
+        return jdbc_mysql_run(connection->link, statement->text, err);
     }
-    if (prepare(connection, slice_of(statement->text)) && bind(connection, statement) &&
-        mysql_stmt_execute(prepared) == 0 &&
-        (!statement->on_row || give_rows(prepared, statement))) {
-        return true;
-    }
-    unsigned number = mysql_stmt_errno(prepared);
-
-    return jdbc_fail(err, fault_of(number, mysql_stmt_sqlstate(prepared)),
-                     mysql_stmt_error(prepared), "could not run a statement, with error %u",
-                     number);
+    return (prepare(connection, slice_of(statement->text)) && bind(connection, statement) &&
+            mysql_stmt_execute(prepared) == 0 &&
+            (!statement->on_row || give_rows(prepared, statement))) ||
+           jdbc_mysql_fail_prepared(prepared, err);
 }
 
-static bool mysql_driver_begin(void *connection, struct jdbc_error *err)
+static bool mysql_driver_begin(void *context, struct jdbc_error *err)
 {
-    return mysql_driver_execute(connection, &(struct jdbc_statement){.text = "BEGIN"}, err);
+    return jdbc_mysql_run(((struct mysql_connection *)context)->link, "BEGIN", err);
+}
+
+static bool mysql_driver_end(void *context, bool commits, struct jdbc_error *err)
+{
+    return jdbc_mysql_run(((struct mysql_connection *)context)->link,
+                          commits ? "COMMIT" : "ROLLBACK", err);
+}
+
+static bool mysql_driver_list_columns(void *connection, struct jdbc_statement statement,
+                                      struct jdbc_error *err)
+{
+    statement.text = columns_query;
+    return mysql_driver_execute(connection, &statement, err);
 }
 
 static void mysql_driver_append_literal(void *context, struct slice text, struct buffer *out)
@@ -234,8 +311,8 @@ static void mysql_driver_append_literal(void *context, struct slice text, struct
     buffer_append_byte(out, '\'');
     char *room = buffer_reserve(out, 2 * text.length + 1);
 
-    out->length += mysql_real_escape_string(((struct connection *)context)->link, room, text.data,
-                                            text.length);
+    out->length += mysql_real_escape_string(((struct mysql_connection *)context)->link, room,
+                                            text.data, text.length);
     buffer_append_byte(out, '\'');
 }
 
@@ -263,13 +340,15 @@ const struct jdbc_driver jdbc_mysql_driver = {
                    [JDBC_COLUMN_BITS] = "BIT(64)",
                    [JDBC_COLUMN_JSON] = "JSON",
                    [JDBC_COLUMN_UUID] = "CHAR(36)"},
-    .columns_query = "SELECT column_name, data_type, IF(table_type = 'VIEW', 'VIEW', 'TABLE') "
-                     "FROM information_schema.columns "
-                     "JOIN information_schema.tables USING (table_schema, table_name) "
-                     "WHERE table_schema = COALESCE(?, DATABASE()) AND table_name = ?",
+    .parameters = parameters,
+    .idle_parameters = idle_parameters,
+    .reader = &jdbc_mysql_reader,
+    .check = mysql_driver_check,
     .open = mysql_driver_open,
     .begin = mysql_driver_begin,
     .execute = mysql_driver_execute,
+    .list_columns = mysql_driver_list_columns,
+    .end = mysql_driver_end,
     .append_literal = mysql_driver_append_literal,
     .close = mysql_driver_close,
 };

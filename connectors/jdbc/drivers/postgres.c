@@ -1,18 +1,13 @@
 /* PostgreSQL, on libpq. Values are sent with no type, so each takes its column's. */
-#include <libpq-fe.h>
+#include "jdbc/drivers/postgres.h"
+
+#include <fcntl.h>
 #include <stdlib.h>
 #include <strings.h>
-
-#include "jdbc/driver.h"
+#include <unistd.h>
 
 enum {
-    MOST_SETTINGS = 24
-};
-
-struct connection {
-    PGconn *link;
-    const struct jdbc_url *url;
-    struct arena arena; /* Of one statement. */
+    MOST_SETTINGS = 32
 };
 
 struct settings {
@@ -22,10 +17,55 @@ struct settings {
     struct arena arena;
 };
 
-static const char *const known_parameters[] = {
-    "user",           "password",      "ssl",           "sslmode",          "sslrootcert",
-    "sslcert",        "sslkey",        "sslpassword",   "options",          "ApplicationName",
-    "connectTimeout", "socketTimeout", "currentSchema", "targetServerType", NULL};
+static const char *const parameters[] = {"user",
+                                         "password",
+                                         "ssl",
+                                         "sslmode",
+                                         "sslrootcert",
+                                         "sslcert",
+                                         "sslkey",
+                                         "sslpassword",
+                                         "sslfactory",
+                                         "gssEncMode",
+                                         "channelBinding",
+                                         "options",
+                                         "ApplicationName",
+                                         "connectTimeout",
+                                         "loginTimeout",
+                                         "socketTimeout",
+                                         "currentSchema",
+                                         "targetServerType",
+                                         NULL};
+
+static const char *const idle_parameters[] = {"prepare*",
+                                              "stringtype",
+                                              "reWriteBatchedInserts",
+                                              "defaultRowFetchSize",
+                                              "adaptiveFetch*",
+                                              "tcp*",
+                                              "binaryTransfer*",
+                                              "preferQueryMode",
+                                              "assumeMinServerVersion",
+                                              "autosave",
+                                              "loadBalanceHosts",
+                                              "hostRecheckSeconds",
+                                              "logger*",
+                                              "logUnclosedConnections",
+                                              "readOnly*",
+                                              "sendBufferSize",
+                                              "receiveBufferSize",
+                                              "cancelSignalTimeout",
+                                              "databaseMetadataCache*",
+                                              NULL};
+
+static const char *const file_parameters[] = {"sslrootcert", "sslcert", "sslkey"};
+
+static const char columns_query[] =
+    "SELECT attname, format_type(atttypid, NULL), "
+    "CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'p' THEN 'PARTITIONED TABLE' ELSE 'TABLE' END "
+    "FROM pg_class JOIN pg_attribute ON attrelid = oid "
+    "WHERE oid = to_regclass(concat(quote_ident($1) || '.', quote_ident($2))) "
+    "AND attnum > 0 AND NOT attisdropped";
 
 /* libpq takes the last value of a name, and passes over a NULL. */
 static void set(struct settings *settings, const char *name, const char *value)
@@ -66,13 +106,42 @@ static const char *session_kind(const char *server_type)
     return server_type;
 }
 
-static bool translate(const struct jdbc_url *url, struct weir_task_host *host,
-                      struct settings *settings, struct jdbc_error *err)
+static bool trusts_any_server(const struct jdbc_url *url)
 {
-    static const char *const alike[] = {"user", "password", "sslmode", "sslpassword", "options"};
-    static const char *const files[] = {"sslrootcert", "sslcert", "sslkey"};
-    const char *ssl = jdbc_url_parameter(url, "ssl");
-    const char *seconds = jdbc_url_parameter(url, "connectTimeout");
+    return jdbc_url_says(url, "sslfactory", "org.postgresql.ssl.NonValidatingFactory");
+}
+
+static bool postgres_check(const struct jdbc_url *url, const struct jdbc_owner *owner,
+                           struct jdbc_error *err)
+{
+    if (jdbc_url_parameter(url, "sslfactory") && !trusts_any_server(url) &&
+        !jdbc_url_says(url, "sslfactory", "org.postgresql.ssl.LibPQFactory")) {
+        return jdbc_fail(err, JDBC_REFUSED, "Name a PEM file of authorities in sslrootcert.",
+                         "the sslfactory of \"connection.url\" is not supported");
+    }
+    for (size_t i = 0; i < COUNT_OF(file_parameters); i++) {
+        if (!jdbc_check_file(owner, jdbc_url_parameter(url, file_parameters[i]), err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+static void translate(const struct jdbc_url *url, struct settings *settings)
+{
+    static const char *const names[][2] = {
+        {"user", "user"},
+        {"password", "password"},
+        {"sslmode", "sslmode"},
+        {"sslpassword", "sslpassword"},
+        {"options", "options"},
+        {"ApplicationName", "application_name"},
+        {"loginTimeout", "connect_timeout"},
+        {"connectTimeout", "connect_timeout"},
+        {"channelBinding", "channel_binding"},
+    };
+    bool wants_tls = jdbc_url_parameter(url, "ssl") && !jdbc_url_says(url, "ssl", "false");
+    const char *gss = jdbc_url_parameter(url, "gssEncMode");
 
     set(settings, "dbname", ""); /* The first would be read as a connection string. */
     set_hosts(settings, url);
@@ -80,24 +149,20 @@ static bool translate(const struct jdbc_url *url, struct weir_task_host *host,
     set(settings, "client_encoding", "UTF8");
     set(settings, "fallback_application_name", "weir");
     set(settings, "keepalives_idle", "30");
-    set(settings, "sslmode", ssl && strcasecmp(ssl, "false") != 0 ? "verify-full" : NULL);
-    set(settings, "application_name", jdbc_url_parameter(url, "ApplicationName"));
+    set(settings, "sslmode",
+        !wants_tls               ? NULL
+        : trusts_any_server(url) ? "require"
+                                 : "verify-full");
+    set(settings, "gssencmode", jdbc_url_says(url, "gssEncMode", "allow") ? "prefer" : gss);
     set(settings, "target_session_attrs",
         session_kind(jdbc_url_parameter(url, "targetServerType")));
-    set(settings, "connect_timeout",
-        seconds ? seconds : arena_printf(&settings->arena, "%d", JDBC_CONNECT_SECONDS));
-    for (size_t i = 0; i < COUNT_OF(alike); i++) {
-        set(settings, alike[i], jdbc_url_parameter(url, alike[i]));
+    set(settings, "connect_timeout", arena_printf(&settings->arena, "%d", JDBC_CONNECT_SECONDS));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        set(settings, names[i][1], jdbc_url_parameter(url, names[i][0]));
     }
-    for (size_t i = 0; i < COUNT_OF(files); i++) {
-        const char *path = jdbc_url_parameter(url, files[i]);
-
-        if (path && !jdbc_check_file(host, path, err)) {
-            return false;
-        }
-        set(settings, files[i], path);
+    for (size_t i = 0; i < COUNT_OF(file_parameters); i++) {
+        set(settings, file_parameters[i], jdbc_url_parameter(url, file_parameters[i]));
     }
-    return true;
 }
 
 static void ignore_notice(void *context, const char *message)
@@ -107,44 +172,47 @@ static void ignore_notice(void *context, const char *message)
 }
 
 /* libpq does not say why a login failed, so every such failure counts as passing. */
-static void *postgres_open(const struct jdbc_url *url, struct weir_task_host *host,
-                           struct jdbc_error *err)
+static void *postgres_open(const struct jdbc_url *url, struct jdbc_error *err)
 {
     struct settings settings = {0};
-    PGconn *link = translate(url, host, &settings, err)
-                       ? PQconnectdbParams(settings.names, settings.values, false)
-                       : NULL;
+
+    translate(url, &settings);
+    PGconn *link = PQconnectdbParams(settings.names, settings.values, false);
 
     arena_free(&settings.arena);
-    if (link && PQstatus(link) != CONNECTION_OK) {
+    if (PQstatus(link) != CONNECTION_OK) {
         jdbc_fail(err, JDBC_UNAVAILABLE, PQerrorMessage(link),
                   "could not connect to database \"%s\"", url->database);
         PQfinish(link);
         return NULL;
     }
-    if (!link) {
-        return NULL;
-    }
-    struct connection *connection = memory_alloc(1, sizeof *connection);
+    struct postgres_connection *connection = memory_alloc(1, sizeof *connection);
 
-    jdbc_warn_of_parameters(host, url, known_parameters);
     PQsetNoticeProcessor(link, ignore_notice, NULL);
     connection->link = link;
+    connection->socket = fcntl(PQsocket(link), F_DUPFD_CLOEXEC, 0);
+    connection->canceller = PQgetCancel(link);
     connection->url = url;
     return connection;
 }
 
 static void postgres_close(void *context)
 {
-    struct connection *connection = context;
+    struct postgres_connection *connection = context;
 
+    /* The server would not notice that its client has gone until it had rows to send. */
+    if (connection->is_interrupted) {
+        PQcancel(connection->canceller, (char[1]){0}, 1);
+    }
+    PQfreeCancel(connection->canceller);
     PQfinish(connection->link);
+    close(connection->socket);
     arena_free(&connection->arena);
     free(connection);
 }
 
 /* The detail would quote the row. */
-static bool check_result(PGconn *link, const PGresult *result, struct jdbc_error *err)
+bool jdbc_postgres_check(PGconn *link, const PGresult *result, struct jdbc_error *err)
 {
     ExecStatusType status = PQresultStatus(result);
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
@@ -176,7 +244,7 @@ static void give_rows(const PGresult *result, const struct jdbc_statement *state
 static bool postgres_execute(void *context, const struct jdbc_statement *statement,
                              struct jdbc_error *err)
 {
-    struct connection *connection = context;
+    struct postgres_connection *connection = context;
     size_t count = statement->value_count;
 
     arena_reset(&connection->arena);
@@ -192,7 +260,7 @@ static bool postgres_execute(void *context, const struct jdbc_statement *stateme
     }
     PGresult *result =
         PQexecParams(connection->link, statement->text, (int)count, NULL, texts, NULL, NULL, 0);
-    bool succeeded = check_result(connection->link, result, err);
+    bool succeeded = jdbc_postgres_check(connection->link, result, err);
 
     if (succeeded && statement->on_row) {
         give_rows(result, statement);
@@ -201,8 +269,8 @@ static bool postgres_execute(void *context, const struct jdbc_statement *stateme
     return succeeded;
 }
 
-static bool set_locally(struct connection *connection, const char *query, const char *parameter,
-                        struct jdbc_error *err)
+bool jdbc_postgres_set(struct postgres_connection *connection, const char *query,
+                       const char *parameter, struct jdbc_error *err)
 {
     const char *text = jdbc_url_parameter(connection->url, parameter);
 
@@ -217,15 +285,28 @@ static bool set_locally(struct connection *connection, const char *query, const 
 static bool postgres_begin(void *connection, struct jdbc_error *err)
 {
     return postgres_execute(connection, &(struct jdbc_statement){.text = "BEGIN"}, err) &&
-           set_locally(connection, "SELECT set_config('search_path', $1, true)", "currentSchema",
-                       err) &&
-           set_locally(connection, "SELECT set_config('statement_timeout', $1 || 's', true)",
-                       "socketTimeout", err);
+           jdbc_postgres_set(connection, JDBC_POSTGRES_SET_SCHEMA, "currentSchema", err) &&
+           jdbc_postgres_set(connection, "SELECT set_config('statement_timeout', $1 || 's', true)",
+                             "socketTimeout", err);
+}
+
+static bool postgres_end(void *connection, bool commits, struct jdbc_error *err)
+{
+    return postgres_execute(connection,
+                            &(struct jdbc_statement){.text = commits ? "COMMIT" : "ROLLBACK"}, err);
+}
+
+static bool postgres_list_columns(void *connection, struct jdbc_statement statement,
+                                  struct jdbc_error *err)
+{
+    statement.text = columns_query;
+    return postgres_execute(connection, &statement, err);
 }
 
 static void postgres_append_literal(void *context, struct slice text, struct buffer *out)
 {
-    char *literal = PQescapeLiteral(((struct connection *)context)->link, text.data, text.length);
+    char *literal =
+        PQescapeLiteral(((struct postgres_connection *)context)->link, text.data, text.length);
 
     buffer_append_text(out, literal ? literal : "NULL");
     PQfreemem(literal);
@@ -255,15 +336,15 @@ const struct jdbc_driver jdbc_postgres_driver = {
                    [JDBC_COLUMN_BITS] = "VARBIT",
                    [JDBC_COLUMN_JSON] = "JSON",
                    [JDBC_COLUMN_UUID] = "UUID"},
-    .columns_query =
-        "SELECT attname, format_type(atttypid, NULL), "
-        "CASE relkind WHEN 'v' THEN 'VIEW' WHEN 'p' THEN 'PARTITIONED TABLE' ELSE 'TABLE' END "
-        "FROM pg_class JOIN pg_attribute ON attrelid = oid "
-        "WHERE oid = to_regclass(concat(quote_ident($1) || '.', quote_ident($2))) "
-        "AND attnum > 0 AND NOT attisdropped",
+    .parameters = parameters,
+    .idle_parameters = idle_parameters,
+    .reader = &jdbc_postgres_reader,
+    .check = postgres_check,
     .open = postgres_open,
     .begin = postgres_begin,
     .execute = postgres_execute,
+    .list_columns = postgres_list_columns,
+    .end = postgres_end,
     .append_literal = postgres_append_literal,
     .close = postgres_close,
 };

@@ -1,20 +1,20 @@
 /* SQLite. Its file must be under allowed.paths. */
-#include <sqlite3.h>
+#include "jdbc/drivers/sqlite.h"
+
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "jdbc/driver.h"
 
 enum {
     BUSY_WAIT_MS = 3000
 };
 
-struct connection {
-    sqlite3 *link;
-    sqlite3_stmt *prepared; /* The latest statement. */
-};
+static const char columns_query[] =
+    "SELECT c.name, c.type, upper(t.type) "
+    "FROM pragma_table_list AS t, pragma_table_info(t.name, t.schema) AS c "
+    "WHERE t.schema = coalesce(?, 'main') AND t.name = ? COLLATE NOCASE";
 
-static bool fail(sqlite3 *link, const char *action, struct jdbc_error *err)
+bool jdbc_sqlite_fail(sqlite3 *link, const char *action, struct jdbc_error *err)
 {
     int code = sqlite3_errcode(link);
     bool may_pass = code == SQLITE_BUSY || code == SQLITE_LOCKED || code == SQLITE_FULL;
@@ -29,34 +29,41 @@ static bool fail(sqlite3 *link, const char *action, struct jdbc_error *err)
 
 static void sqlite_close(void *context)
 {
-    struct connection *connection = context;
+    struct sqlite_connection *connection = context;
 
     sqlite3_finalize(connection->prepared);
     sqlite3_close(connection->link);
     free(connection);
 }
 
-static void *sqlite_open(const struct jdbc_url *url, struct weir_task_host *host,
+static bool is_in_memory(const struct jdbc_url *url)
+{
+    return !url->database[0] || strcmp(url->database, ":memory:") == 0;
+}
+
+static bool sqlite_check(const struct jdbc_url *url, const struct jdbc_owner *owner,
                          struct jdbc_error *err)
 {
-    bool is_in_memory = !url->database[0] || strcmp(url->database, ":memory:") == 0;
+    return is_in_memory(url) || jdbc_check_file(owner, url->database, err);
+}
 
-    if (!is_in_memory && !jdbc_check_file(host, url->database, err)) {
-        return NULL;
-    }
-    struct connection *connection = memory_alloc(1, sizeof *connection);
+static void *sqlite_open(const struct jdbc_url *url, struct jdbc_error *err)
+{
+    const char *busy_ms = jdbc_url_parameter(url, "busy_timeout");
+    struct sqlite_connection *connection = memory_alloc(1, sizeof *connection);
     /* A relative path that began with "file:" would be read as a URI. */
     char *path = sqlite3_mprintf("%s%s", url->database[0] == '/' ? "" : "./", url->database);
-    int status = sqlite3_open(is_in_memory ? ":memory:" : path, &connection->link);
+    int status = sqlite3_open(is_in_memory(url) ? ":memory:" : path, &connection->link);
 
     sqlite3_free(path);
     if (status != SQLITE_OK) {
-        fail(connection->link, "open the database", err);
+        jdbc_sqlite_fail(connection->link, "open the database", err);
         sqlite_close(connection);
         return NULL;
     }
-    jdbc_warn_of_parameters(host, url, (const char *const[]){NULL});
-    sqlite3_busy_timeout(connection->link, BUSY_WAIT_MS);
+    sqlite3_busy_timeout(connection->link, busy_ms ? (int)strtol(busy_ms, NULL, 10) : BUSY_WAIT_MS);
+    sqlite3_limit(connection->link, SQLITE_LIMIT_ATTACHED, 0); /* No query opens another file. */
+    jdbc_sqlite_add_functions(connection->link);
     return connection;
 }
 
@@ -91,14 +98,14 @@ static void give_row(sqlite3_stmt *prepared, const struct jdbc_statement *statem
 static bool sqlite_execute(void *context, const struct jdbc_statement *statement,
                            struct jdbc_error *err)
 {
-    struct connection *connection = context;
+    struct sqlite_connection *connection = context;
     int status;
 
     if (!connection->prepared || strcmp(sqlite3_sql(connection->prepared), statement->text) != 0) {
         sqlite3_finalize(connection->prepared);
         if (sqlite3_prepare_v2(connection->link, statement->text, -1, &connection->prepared,
                                NULL)) {
-            return fail(connection->link, "run a statement", err);
+            return jdbc_sqlite_fail(connection->link, "run a statement", err);
         }
     }
     for (size_t i = 0; i < statement->value_count; i++) {
@@ -107,7 +114,8 @@ static bool sqlite_execute(void *context, const struct jdbc_statement *statement
     while ((status = sqlite3_step(connection->prepared)) == SQLITE_ROW && statement->on_row) {
         give_row(connection->prepared, statement);
     }
-    bool succeeded = status == SQLITE_DONE || fail(connection->link, "run a statement", err);
+    bool succeeded =
+        status == SQLITE_DONE || jdbc_sqlite_fail(connection->link, "run a statement", err);
 
     sqlite3_reset(connection->prepared);
     return succeeded;
@@ -116,6 +124,19 @@ static bool sqlite_execute(void *context, const struct jdbc_statement *statement
 static bool sqlite_begin(void *connection, struct jdbc_error *err)
 {
     return sqlite_execute(connection, &(struct jdbc_statement){.text = "BEGIN IMMEDIATE"}, err);
+}
+
+static bool sqlite_end(void *connection, bool commits, struct jdbc_error *err)
+{
+    return sqlite_execute(connection,
+                          &(struct jdbc_statement){.text = commits ? "COMMIT" : "ROLLBACK"}, err);
+}
+
+static bool sqlite_list_columns(void *connection, struct jdbc_statement statement,
+                                struct jdbc_error *err)
+{
+    statement.text = columns_query;
+    return sqlite_execute(connection, &statement, err);
 }
 
 static void sqlite_append_literal(void *connection, struct slice text, struct buffer *out)
@@ -151,12 +172,14 @@ const struct jdbc_driver jdbc_sqlite_driver = {
                    [JDBC_COLUMN_BITS] = "BLOB",
                    [JDBC_COLUMN_JSON] = "TEXT",
                    [JDBC_COLUMN_UUID] = "TEXT"},
-    .columns_query = "SELECT c.name, c.type, upper(t.type) "
-                     "FROM pragma_table_list AS t, pragma_table_info(t.name, t.schema) AS c "
-                     "WHERE t.schema = coalesce(?, 'main') AND t.name = ? COLLATE NOCASE",
+    .parameters = (const char *const[]){"busy_timeout", NULL},
+    .reader = &jdbc_sqlite_reader,
+    .check = sqlite_check,
     .open = sqlite_open,
     .begin = sqlite_begin,
     .execute = sqlite_execute,
+    .list_columns = sqlite_list_columns,
+    .end = sqlite_end,
     .append_literal = sqlite_append_literal,
     .close = sqlite_close,
 };

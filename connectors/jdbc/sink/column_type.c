@@ -10,7 +10,10 @@ enum {
     MILLIS = 1000,
     MICROS = 1000000,
     NANOS = 1000000000,
-    MYSQL_LARGEST_SCALE = 30
+    MYSQL_DIGITS = 65,
+    MYSQL_LARGEST_SCALE = 30,
+    STANDARD_DIGITS = 31, /* No common database has fewer. */
+    STANDARD_LARGEST_SCALE = 12,
 };
 
 static const struct logical_type {
@@ -94,13 +97,19 @@ int64_t column_type_parameter(const struct column_type *type, const char *name, 
     return otherwise;
 }
 
+static void append_digits(const struct column_type *type, int digits, int64_t largest_scale,
+                          struct buffer *out)
+{
+    int64_t scale = column_type_parameter(type, "scale", largest_scale);
+
+    scale = scale < largest_scale ? scale : largest_scale;
+    buffer_printf(out, "(%d,%" PRId64 ")", digits, scale > 0 ? scale : 0);
+}
+
 static void append_mysql_modifier(const struct column_type *type, struct buffer *out)
 {
     if (type->kind == JDBC_COLUMN_DECIMAL) {
-        int64_t scale = column_type_parameter(type, "scale", MYSQL_LARGEST_SCALE);
-
-        scale = scale < MYSQL_LARGEST_SCALE ? scale : MYSQL_LARGEST_SCALE;
-        buffer_printf(out, "(65,%" PRId64 ")", scale > 0 ? scale : 0);
+        append_digits(type, MYSQL_DIGITS, MYSQL_LARGEST_SCALE, out);
     } else if (type->kind == JDBC_COLUMN_TIME || type->kind == JDBC_COLUMN_TIMESTAMP) {
         buffer_append_text(out, type->ticks_per_second == MILLIS ? "(3)" : "(6)");
     }
@@ -121,5 +130,7 @@ void column_type_append_name(const struct jdbc_driver *driver, const struct colu
     }
     if (is_mysql) {
         append_mysql_modifier(type, out);
+    } else if (driver->dialect == JDBC_STANDARD && type->kind == JDBC_COLUMN_DECIMAL) {
+        append_digits(type, STANDARD_DIGITS, STANDARD_LARGEST_SCALE, out);
     }
 }

@@ -4,25 +4,17 @@
 
 #include "common/option_rows.h"
 #include "format/record/failure.h"
-#include "jdbc/sink/value_text.h"
-#include "jdbc/url.h"
+#include "jdbc/moment.h"
 
 #define FIELD(name) offsetof(struct jdbc_sink_config, name)
 #define ZONE(key, initial)                                                                         \
     {                                                                                              \
         .name = (key), .offset = FIELD(time_zone), .default_value = (initial),                     \
-        .check = jdbc_check_time_zone, .doc = "The zone of columns that have none."                \
+        .check = jdbc_zone_check, .doc = "The zone of columns that have none."                     \
     }
 
 #define SHARED_OPTIONS                                                                             \
-    {.name = "connection.url",                                                                     \
-     .type = WEIR_URL,                                                                             \
-     .offset = FIELD(url),                                                                         \
-     .required = true,                                                                             \
-     .check = jdbc_url_check,                                                                      \
-     .importance = WEIR_IMPORTANCE_HIGH,                                                           \
-     .doc = "The JDBC URL of the database."},                                                      \
-        OPTION(WEIR_SECRET, "connection.password", password, NULL, "The user's password."),        \
+    JDBC_LOGIN_OPTIONS,                                                                            \
         CHOICE("insert.mode", insert_mode, "How a row is written.", "insert", "upsert", "update"), \
         OPTION(WEIR_BOOLEAN, "delete.enabled", deletes, "false", "Whether to delete rows."),       \
         TEXT("unavailable.value.placeholder", unavailable_text, "__debezium_unavailable_value",    \
@@ -30,8 +22,8 @@
 
 const struct weir_option jdbc_sink_options[] = {
     SHARED_OPTIONS,
-    TEXT("connection.user", user, NULL, "The user to log in as."),
-    TEXT("dialect.name", dialect_name, "", "It must agree with the URL."),
+    TEXT("connection.user", login.user, NULL, "The user to log in as."),
+    TEXT("dialect.name", login.dialect_name, "", "It must agree with the URL."),
     NUMBER("connection.attempts", connection_attempts, "3", 1, "Tries to connect, in each retry."),
     NUMBER("connection.backoff.ms", connection_backoff_ms, "0", 0,
            "The pause between them. 0 starts short and grows."),
@@ -67,7 +59,7 @@ const struct weir_option jdbc_sink_options[] = {
 /* An older spelling has no default, and comes after the newer, which it then replaces. */
 const struct weir_option debezium_jdbc_sink_options[] = {
     SHARED_OPTIONS,
-    TEXT("connection.username", user, NULL, "The user to log in as."),
+    TEXT("connection.username", login.user, NULL, "The user to log in as."),
     NUMBER("flush.max.retries", max_retries, "-1", -1,
            "Retries before the task fails. -1 is no limit."),
     NUMBER("flush.retry.delay.ms", retry_backoff_ms, "0", 0,
@@ -112,7 +104,6 @@ static void complete_debezium(struct jdbc_sink_config *config)
     config->table_types = (struct weir_list){any_table, COUNT_OF(any_table)};
     config->creates_tables = strcmp(config->schema_evolution, "basic") == 0;
     config->adds_columns = config->creates_tables;
-    config->dialect_name = "";
     config->date_zone = "UTC";
     config->calendar = "PROLEPTIC_GREGORIAN";
 }

@@ -1,13 +1,10 @@
 /* config.h - the sink's settings, which Confluent's keys and Debezium's both fill. */
 #pragma once
 
-#include "weir_connector.h"
+#include "jdbc/login.h"
 
 struct jdbc_sink_config {
-    const char *url;
-    const char *user;
-    const char *password;
-    const char *dialect_name;
+    struct jdbc_login login;
     int64_t connection_attempts;
     int64_t connection_backoff_ms;
     int64_t max_retries; /* Negative is for ever. */

@@ -18,7 +18,8 @@ struct keyed_row {
 
 static void append_place(struct rows *rows, size_t index)
 {
-    if (rows->session->driver->dialect == JDBC_MYSQL) {
+    if (rows->session->driver->dialect == JDBC_MYSQL ||
+        rows->session->driver->dialect == JDBC_STANDARD) {
         buffer_append_byte(&rows->text, '?');
     } else {
         buffer_append_byte(&rows->text,
@@ -89,13 +90,13 @@ static void write_insert(struct rows *rows)
         }
     }
     buffer_append_byte(&rows->text, ')');
-    if (rows->shape->kind == CHANGE_UPSERT) {
+    if (rows->shape->kind == CHANGE_UPSERT && rows->session->driver->dialect != JDBC_STANDARD) {
         (rows->session->driver->dialect == JDBC_MYSQL ? append_mysql_conflict
                                                       : append_conflict)(rows);
     }
 }
 
-/* It has one row, whose key it moves behind the other values. */
+/* It has one row. With no other columns it sets the key to itself, to count the rows. */
 static void write_update(struct rows *rows)
 {
     const struct shape *shape = rows->shape;
@@ -107,13 +108,11 @@ static void write_update(struct rows *rows)
         buffer_append_text(&rows->text, " = ");
         append_place(rows, i);
     }
-    append_key_test(rows, " WHERE ", other_count);
-    for (size_t i = 0; i < shape->key_count; i++) {
-        struct jdbc_value first = rows->values[0];
-
-        memmove(rows->values, rows->values + 1, (shape->column_count - 1) * sizeof first);
-        rows->values[shape->column_count - 1] = first;
+    if (other_count == 0) {
+        append_column(rows, " SET ", 0);
+        append_column(rows, " = ", 0);
     }
+    append_key_test(rows, " WHERE ", other_count);
 }
 
 /* With no key it empties the table. TRUNCATE would end MySQL's transaction. */
@@ -143,21 +142,45 @@ void rows_free(struct rows *rows)
     free(rows->values);
 }
 
+static bool execute(struct rows *rows, const struct jdbc_value *values, uint64_t *matched_count,
+                    struct jdbc_error *err)
+{
+    struct jdbc_statement statement = {.text = buffer_text(&rows->text),
+                                       .values = values,
+                                       .value_count = rows->row_count * rows->shape->column_count,
+                                       .matched_count = matched_count};
+
+    return rows->session->driver->execute(rows->session->connection, &statement, err);
+}
+
+/* The key's values go behind the others. */
+static bool run_update(struct rows *rows, uint64_t *matched_count, struct jdbc_error *err)
+{
+    size_t count = rows->shape->column_count;
+    struct jdbc_value *values = arena_alloc(&rows->arena, count, sizeof *values);
+
+    for (size_t i = 0; i < count; i++) {
+        values[i] = rows->values[(i + rows->shape->key_count) % count];
+    }
+    write_update(rows);
+    return execute(rows, values, matched_count, err);
+}
+
+/* Databases share no statement that upserts, so there it is an update and then an insert. */
 static bool run(struct rows *rows, struct jdbc_error *err)
 {
     const struct shape *shape = rows->shape;
+    uint64_t matched_count = 0;
 
-    if (shape->kind == CHANGE_UPDATE && shape->key_count == shape->column_count) {
-        return true;
+    if (shape->kind == CHANGE_UPDATE) {
+        return shape->key_count == shape->column_count || run_update(rows, NULL, err);
     }
-    (shape->kind == CHANGE_UPDATE   ? write_update
-     : shape->kind >= CHANGE_DELETE ? write_delete
-                                    : write_insert)(rows);
-    struct jdbc_statement statement = {.text = buffer_text(&rows->text),
-                                       .values = rows->values,
-                                       .value_count = rows->row_count * shape->column_count};
-
-    return rows->session->driver->execute(rows->session->connection, &statement, err);
+    if (shape->kind == CHANGE_UPSERT && rows->session->driver->dialect == JDBC_STANDARD &&
+        !run_update(rows, &matched_count, err)) {
+        return false;
+    }
+    (shape->kind >= CHANGE_DELETE ? write_delete : write_insert)(rows);
+    return matched_count > 0 || execute(rows, rows->values, NULL, err);
 }
 
 bool rows_flush(struct rows *rows, struct jdbc_error *err)

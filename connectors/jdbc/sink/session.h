@@ -12,6 +12,11 @@ struct session {
     struct value_writer *values;
 };
 
+static inline bool session_end(struct session *session, bool commits, struct jdbc_error *err)
+{
+    return session->driver->end(session->connection, commits, err);
+}
+
 static inline bool session_run(struct session *session, const char *text, struct jdbc_error *err)
 {
     return session->driver->execute(session->connection, &(struct jdbc_statement){.text = text},

@@ -14,6 +14,7 @@ struct sink_task {
     struct jdbc_sink_config config;
     struct weir_task_host *host;
     struct arena arena;
+    struct jdbc_owner owner;
     struct jdbc_url url;
     struct session session;
     struct rows rows;
@@ -77,30 +78,10 @@ static bool connect_once(struct sink_task *task, struct jdbc_error *err)
 {
     struct session *session = &task->session;
 
-    if (!session->connection) {
-        session->connection = session->driver->open(&task->url, task->host, err);
+    if (!session->connection && session->driver->check(&task->url, &task->owner, err)) {
+        session->connection = session->driver->open(&task->url, err);
     }
     return session->connection != NULL;
-}
-
-static bool read_url(struct sink_task *task, struct weir_error *err)
-{
-    const struct jdbc_sink_config *config = &task->config;
-    const char *fault = jdbc_url_parse(config->url, &task->arena, &task->url);
-
-    if (fault) {
-        return FAIL_AS(err, CONFIG_EXCEPTION, "invalid connection.url: %s", fault);
-    }
-    if (config->dialect_name[0] &&
-        strcmp(config->dialect_name, task->url.driver->dialect_name) != 0) {
-        return FAIL_AS(err, CONFIG_EXCEPTION, "dialect.name can only be %s with this URL",
-                       task->url.driver->dialect_name);
-    }
-    if (task->url.driver->dialect != JDBC_SQLITE) {
-        jdbc_url_add(&task->url, "user", config->user, &task->arena);
-        jdbc_url_add(&task->url, "password", config->password, &task->arena);
-    }
-    return true;
 }
 
 static void *start(const struct jdbc_sink_config *config, bool is_debezium,
@@ -110,8 +91,10 @@ static void *start(const struct jdbc_sink_config *config, bool is_debezium,
 
     task->config = *config;
     task->host = host;
+    task->owner = jdbc_owner_of_task(host);
     task->epoch = 1;
-    if (!jdbc_sink_config_complete(&task->config, is_debezium, err) || !read_url(task, err)) {
+    if (!jdbc_sink_config_complete(&task->config, is_debezium, err) ||
+        !jdbc_login_read(&config->login, &task->owner, &task->arena, &task->url, err)) {
         sink_stop(task);
         return NULL;
     }
@@ -176,11 +159,11 @@ static enum outcome write_together(struct sink_task *task, const struct planned 
     /* A task that was abandoned while it waited must not undo its successor's work. */
     bool may_commit = is_sent && task->host->delivered(task->host, first);
 
-    if (may_commit && session_run(session, "COMMIT", err)) {
+    if (may_commit && session_end(session, true, err)) {
         return task->host->delivered(task->host, end) ? WRITTEN : CUT_SHORT;
     }
     rows_discard(&task->rows);
-    session_run(session, "ROLLBACK", &unused);
+    session_end(session, false, &unused);
     return is_sent && !may_commit ? CUT_SHORT : FAILED;
 }
 

@@ -38,15 +38,15 @@ static bool describe(struct table *table, struct jdbc_error *err)
 {
     const struct shape *shape = table->shape;
     struct jdbc_value names[] = {{JDBC_NULL, {0}}, {JDBC_TEXT, slice_of(shape->table_name)}};
-    struct jdbc_statement query = {table->session->driver->columns_query, names, COUNT_OF(names),
-                                   add_found, table};
+    struct jdbc_statement query = {
+        .values = names, .value_count = COUNT_OF(names), .on_row = add_found, .context = table};
 
     if (shape->schema_name) {
         names[0] = (struct jdbc_value){JDBC_TEXT, slice_of(shape->schema_name)};
     }
     table->columns = NULL;
     table->column_count = 0;
-    return table->session->driver->execute(table->session->connection, &query, err);
+    return table->session->driver->list_columns(table->session->connection, query, err);
 }
 
 static const struct table_column *find(const struct table *table, const char *name)
@@ -74,6 +74,11 @@ static bool append_default(struct table *table, const struct shape_column *colum
     if (!value_write(session->values, &column->type, false, &column->schema->default_value,
                      &table->arena, &value, err)) {
         return false;
+    }
+    if (session->driver->dialect == JDBC_STANDARD && value.kind == JDBC_TEXT &&
+        strchr(value.bytes.data, '\\')) {
+        return jdbc_fail(err, JDBC_BAD_ROW, "Databases differ on what a backslash means there.",
+                         "the default of column \"%s\" cannot be written safely", column->name);
     }
     /* MySQL takes a default for a long text only in parentheses. */
     buffer_append_text(out, session->driver->dialect == JDBC_MYSQL ? " DEFAULT (" : " DEFAULT ");
@@ -222,10 +227,10 @@ static bool try_to_prepare(struct table *table, struct jdbc_error *err)
     struct jdbc_error unused;
 
     if (session->driver->begin(session->connection, err) && describe(table, err) &&
-        make_suitable(table, err) && describe(table, err) && session_run(session, "COMMIT", err)) {
+        make_suitable(table, err) && describe(table, err) && session_end(session, true, err)) {
         return true;
     }
-    session_run(session, "ROLLBACK", &unused);
+    session_end(session, false, &unused);
     return false;
 }
 

@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
-#include <unicode/ucal.h>
-#include <unicode/ustring.h>
 
 #include "data/datetime.h"
 #include "data/digits.h"
@@ -12,19 +10,19 @@
 #include "format/record/datum.h"
 #include "format/record/decimal.h"
 #include "format/record/java_real.h"
+#include "jdbc/moment.h"
 
 /* What Debezium writes for PostgreSQL's infinite timestamps, in any unit. */
 #define DEBEZIUM_INFINITY INT64_C(9223372036825200000)
 #define DEBEZIUM_MINUS_INFINITY INT64_C(-9223372036832400000)
 
 enum {
-    LONGEST_ZONE_NAME = 64,
     LONGEST_DECIMAL = 150000 /* PostgreSQL's numeric holds no more digits. */
 };
 
 struct value_writer {
     enum jdbc_dialect dialect;
-    UCalendar *zone; /* NULL for UTC. */
+    struct jdbc_zone *zone;
     bool dates_are_zoned;
     bool is_julian;
     struct buffer text;
@@ -32,33 +30,13 @@ struct value_writer {
     struct buffer digits;
 };
 
-static UCalendar *open_zone(const char *name)
-{
-    UChar wide[LONGEST_ZONE_NAME];
-    UChar canonical[LONGEST_ZONE_NAME];
-    UErrorCode status = U_ZERO_ERROR;
-    int32_t length = 0;
-
-    u_strFromUTF8(wide, LONGEST_ZONE_NAME, &length, name, -1, &status);
-    ucal_getCanonicalTimeZoneID(wide, length, canonical, LONGEST_ZONE_NAME, NULL, &status);
-    return ucal_open(wide, length, "", UCAL_GREGORIAN, &status);
-}
-
-const char *jdbc_check_time_zone(const char *name)
-{
-    UCalendar *zone = open_zone(name);
-
-    ucal_close(zone);
-    return zone ? NULL : "It is not a time zone, such as Europe/Paris.";
-}
-
 struct value_writer *value_writer_create(const struct jdbc_sink_config *config,
                                          const struct jdbc_driver *driver)
 {
     struct value_writer *writer = memory_alloc(1, sizeof *writer);
 
     writer->dialect = driver->dialect;
-    writer->zone = strcmp(config->time_zone, "UTC") == 0 ? NULL : open_zone(config->time_zone);
+    writer->zone = jdbc_zone_open(config->time_zone);
     writer->dates_are_zoned = strcmp(config->date_zone, "UTC") != 0;
     writer->is_julian = strcmp(config->calendar, "LEGACY") == 0;
     return writer;
@@ -66,7 +44,7 @@ struct value_writer *value_writer_create(const struct jdbc_sink_config *config,
 
 void value_writer_destroy(struct value_writer *writer)
 {
-    ucal_close(writer->zone);
+    jdbc_zone_close(writer->zone);
     buffer_free(&writer->text);
     buffer_free(&writer->element);
     buffer_free(&writer->digits);
@@ -92,16 +70,9 @@ static struct moment moment_of(int64_t ticks, int64_t ticks_per_second)
 
 static struct moment in_local_time(const struct value_writer *writer, struct moment moment)
 {
-    UErrorCode status = U_ZERO_ERROR;
-
-    if (!writer->zone) {
-        return moment;
-    }
-    ucal_setMillis(writer->zone,
-                   (double)moment.days * MILLIS_PER_DAY + (double)moment.micros / 1000, &status);
-    int64_t offset_ms = ucal_get(writer->zone, UCAL_ZONE_OFFSET, &status) +
-                        ucal_get(writer->zone, UCAL_DST_OFFSET, &status);
-    struct moment shifted = moment_of(moment.micros + offset_ms * 1000, MICROS_PER_SECOND);
+    int64_t seconds = moment.days * 86400 + moment.micros / MICROS_PER_SECOND;
+    int64_t offset = jdbc_zone_offset(writer->zone, seconds) * MICROS_PER_SECOND;
+    struct moment shifted = moment_of(moment.micros + offset, MICROS_PER_SECOND);
 
     return (struct moment){moment.days + shifted.days, shifted.micros};
 }
@@ -172,7 +143,8 @@ static bool append_time_text(struct value_writer *writer, const struct column_ty
 {
     bool has_zone =
         type->kind == JDBC_COLUMN_ZONED_TIME || type->kind == JDBC_COLUMN_ZONED_TIMESTAMP;
-    bool keeps_zone = has_zone && writer->dialect != JDBC_MYSQL;
+    bool keeps_zone =
+        has_zone && (writer->dialect == JDBC_POSTGRES || writer->dialect == JDBC_SQLITE);
 
     if (!keeps_zone && text.length && text.data[text.length - 1] == 'Z') {
         text.length--;

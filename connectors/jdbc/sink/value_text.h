@@ -22,6 +22,3 @@ void value_writer_destroy(struct value_writer *writer);
 MUST_CHECK bool value_write(struct value_writer *writer, const struct column_type *type,
                             bool is_zoned, const struct weir_datum *datum, struct arena *arena,
                             struct jdbc_value *out, struct jdbc_error *err);
-
-/* As a weir_option's `check`. */
-const char *jdbc_check_time_zone(const char *name);
