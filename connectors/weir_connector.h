@@ -365,7 +365,8 @@ enum weir_operation {
     WEIR_INSERT,
     WEIR_UPDATE,
     WEIR_DELETE,
-    WEIR_TRUNCATE
+    WEIR_TRUNCATE,
+    WEIR_UPSERT /* The new row replaces any with its identity, which the table must have. */
 };
 
 /* Each row has one value for each column of the table's latest load. */

@@ -144,7 +144,14 @@ static bool take_entry(struct engine *engine, struct feed *feed, const struct fe
         entry->kind == FEED_BEGIN || entry->kind == FEED_COMMIT || entry->kind == FEED_PROGRESS;
     struct table *table = is_mark ? NULL : objects_table(&engine->objects, entry->table);
 
-    return !table || table_take(table, entry, feed->order);
+    /* A source that loads a table again and again must let views show each load. */
+    if (table && table->mirror && entry->kind == FEED_LOAD_BEGIN &&
+        slice_equal(entry->data, table->mirror->encoded_schema)) {
+        feed->awaits_views = !feed->awaits_views;
+    } else {
+        feed->awaits_views = false;
+    }
+    return !feed->awaits_views && (!table || table_take(table, entry, feed->order));
 }
 
 static void expect_change(void *context, const struct feed_entry *change)

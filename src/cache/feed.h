@@ -28,6 +28,7 @@ struct feed {
     struct epoch *epoch;
 
     struct feed_mark mark;
+    bool awaits_views; /* It is at a reload, which waits until they have caught up. */
     bool in_transaction;
     uint64_t order; /* Of that transaction. */
 

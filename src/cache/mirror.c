@@ -189,7 +189,7 @@ void mirror_expect(struct mirror *mirror, const struct feed_entry *change)
 {
     struct slice named = named_row(change);
 
-    if (change->kind == FEED_UPDATE || change->kind == FEED_DELETE) {
+    if (change->kind == FEED_UPDATE || change->kind == FEED_DELETE || change->kind == FEED_UPSERT) {
         decode_row(mirror, named, mirror->values);
         state_expect_row(&mirror->epoch->state, locate(mirror, named, mirror->values));
     }
@@ -197,7 +197,10 @@ void mirror_expect(struct mirror *mirror, const struct feed_entry *change)
 
 enum mirror_result mirror_apply(struct mirror *mirror, const struct feed_entry *change)
 {
-    if (change->kind == FEED_INSERT) {
+    if (change->kind == FEED_UPSERT) {
+        delete_row(mirror, change->data);
+    }
+    if (change->kind == FEED_INSERT || change->kind == FEED_UPSERT) {
         insert_row(mirror, change->data, take_in(mirror, change->data));
         return MIRROR_DONE;
     }

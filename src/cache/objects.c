@@ -130,10 +130,25 @@ static bool is_inside_a_transaction(const struct view *view)
     return false;
 }
 
+static bool has_chores(const struct objects *objects, const struct feed *feed)
+{
+    for (size_t i = 0; i < objects->table_count; i++) {
+        if (objects->tables[i]->feed == feed && table_is_catching_up(objects->tables[i])) {
+            return true;
+        }
+    }
+    for (size_t i = 0; i < objects->view_count; i++) {
+        if (view_reads_feed(objects->views[i], feed) && view_has_work(objects->views[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* A view takes one source's transaction at a time, so that it comes to rest between them. */
 static bool feed_may_run(const struct objects *objects, const struct feed *feed)
 {
-    if (!feed_has_more(feed)) {
+    if (!feed_has_more(feed) || (feed->awaits_views && has_chores(objects, feed))) {
         return false;
     }
     for (size_t i = 0; i < objects->view_count; i++) {

@@ -20,6 +20,7 @@ static const unsigned fields_of[FEED_ENTRY_KIND_COUNT] = {
     [FEED_LOAD_ROW] = TABLE | DATA,
     [FEED_LOAD_END] = TABLE | NUMBER,
     [FEED_TABLE_FAILED] = TABLE | DATA,
+    [FEED_UPSERT] = TABLE | DATA,
 };
 
 void feed_encode(const struct feed_entry *entry, struct buffer *out)

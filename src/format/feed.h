@@ -40,6 +40,7 @@ enum feed_entry_kind {
     FEED_LOAD_ROW,     /* table; data: the row */
     FEED_LOAD_END,     /* table; number: the first order that the load does not reflect */
     FEED_TABLE_FAILED, /* table; data: the reason (error_encode) */
+    FEED_UPSERT,       /* table; data: the new row, which replaces any with its identity */
     FEED_ENTRY_KIND_COUNT,
 };
 

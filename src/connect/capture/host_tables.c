@@ -182,16 +182,14 @@ static bool write_change(struct host *host, const struct hosted_table *table,
                          const struct weir_change *change, struct weir_error *err)
 {
     static const enum feed_entry_kind kinds[] = {
-        [WEIR_INSERT] = FEED_INSERT,
-        [WEIR_UPDATE] = FEED_UPDATE,
-        [WEIR_DELETE] = FEED_DELETE,
-        [WEIR_TRUNCATE] = FEED_TRUNCATE,
+        [WEIR_INSERT] = FEED_INSERT,     [WEIR_UPDATE] = FEED_UPDATE, [WEIR_DELETE] = FEED_DELETE,
+        [WEIR_TRUNCATE] = FEED_TRUNCATE, [WEIR_UPSERT] = FEED_UPSERT,
     };
     const struct table_schema *schema = table->schema;
     struct lane *lane = &host->stream;
     struct feed_entry entry = {.kind = kinds[change->operation], .table = table->id};
 
-    if (entry.kind == FEED_INSERT || entry.kind == FEED_UPDATE) {
+    if (entry.kind == FEED_INSERT || entry.kind == FEED_UPDATE || entry.kind == FEED_UPSERT) {
         if (!encode_row(schema, change->new_row, NULL, &lane->arena, &lane->row, err)) {
             return false;
         }
