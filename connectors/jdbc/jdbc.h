@@ -3,5 +3,6 @@
 
 #include "weir_connector.h"
 
+extern const struct weir_source jdbc_source;
 extern const struct weir_sink jdbc_sink;
 extern const struct weir_sink debezium_jdbc_sink;

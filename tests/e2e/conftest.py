@@ -11,6 +11,7 @@ from weir_server import WeirServer
 pytest.register_assert_rewrite("harness", "task_tools")
 
 from harness import Cache, Database  # noqa: E402
+from polled_sources import mariadb, target  # noqa: E402, F401
 from task_tools import any_worker, make_worker, plugin_path, worker  # noqa: E402, F401
 
 database_numbers = itertools.count(1)

@@ -1,4 +1,4 @@
-"""One face for each database that the JDBC sink writes to."""
+"""One face for each database that the JDBC connectors reach."""
 
 import sqlite3
 
@@ -23,6 +23,17 @@ class PostgresTarget(Target):
     def run(self, statement):
         cursor = self.database.execute(statement)
         return cursor.fetchall() if cursor.description else None
+
+
+class OdbcTarget(PostgresTarget):
+    """PostgreSQL, through Debian's ODBC driver."""
+
+    kind = "odbc"
+
+    def __init__(self, database):
+        self.database = database
+        self.url = f"jdbc:PostgreSQL Unicode://127.0.0.1:{database.server.port}/{database.name}"
+        self.url += f";user={ROLE};password={PASSWORD};BoolsAsChar=0"
 
 
 class MariadbTarget(Target):

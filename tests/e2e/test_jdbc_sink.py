@@ -12,33 +12,16 @@ import pytest
 from connect_records import LOGICAL, await_consumed, enveloped, keyed, struct, typed
 from daemons import MariadbServer, Pooler
 from harness import PASSWORD
-from kafka_server import unique
-from sink_targets import MariadbTarget, PostgresTarget, SqliteTarget
+from polled_sources import on
+from sink_targets import MariadbTarget, SqliteTarget
 from weir_server import ROOT, WeirError
 
 CONFLUENT = "io.confluent.connect.jdbc.JdbcSinkConnector"
 DEBEZIUM = "io.debezium.connector.jdbc.JdbcSinkConnector"
 UPSERT = {"insert.mode": "upsert", "pk.mode": "record_key", "delete.enabled": "true"}
 NAME = {"name": "string"}
-
-
-@pytest.fixture(scope="session")
-def mariadb():
-    with MariadbServer() as server:
-        yield server
-
-
-@pytest.fixture(params=["postgres", "mariadb", "sqlite"])
-def target(request, tmp_path):
-    if request.param == "postgres":
-        return PostgresTarget(request.getfixturevalue("database"))
-    if request.param == "mariadb":
-        return MariadbTarget(request.getfixturevalue("mariadb"), unique("db").replace("-", "_"))
-    return SqliteTarget(tmp_path / "target.db")
-
-
-on_servers = pytest.mark.parametrize("target", ["postgres", "mariadb"], indirect=True)
-on_postgres = pytest.mark.parametrize("target", ["postgres"], indirect=True)
+on_servers = on("postgres", "mariadb")
+on_postgres = on("postgres")
 
 
 def start(worker, target, kind=CONFLUENT, **config):
@@ -157,7 +140,7 @@ def test_only_the_rows_that_are_refused_go_to_the_dead_letter_topic(target, work
     assert len(worker.records("dead")) == 6
 
 
-@pytest.mark.parametrize("target", ["mariadb"], indirect=True)
+@on("mariadb")
 def test_mariadb_cuts_no_value_short_in_silence(target, worker):
     target.run("CREATE TABLE items (name VARCHAR(2))")
     worker.send(enveloped(struct(NAME), {"name": "long"}))
@@ -293,7 +276,7 @@ def test_bad_urls_are_refused_with_the_reason(worker, tmp_path_factory):
     worker.send(keyed(1, NAME, name="a"))
     assert "allowed.paths" in start(worker, outside).await_state("FAILED")["trace"]
     assert not outside.path.exists()
-    for outside.url, reason in [("jdbc:db2://h/d", "must begin"), ("jdbc:mysql://h:x/d", "port")]:
+    for outside.url, reason in [("db2://h/d", "must begin"), ("jdbc:mysql://h:x/d", "port")]:
         with pytest.raises(WeirError, match=reason):
             start(worker, outside)
 

@@ -26,7 +26,8 @@ struct plugins {
 
 static const struct weir_plugin builtin = {
     .abi_version = WEIR_ABI_VERSION,
-    .sources = (const struct weir_source *const[]){&file_source, &postgres_source, NULL},
+    .sources =
+        (const struct weir_source *const[]){&file_source, &jdbc_source, &postgres_source, NULL},
     .sinks = (const struct weir_sink *const[]){&file_sink, &jdbc_sink, &debezium_jdbc_sink,
                                                &http_sink, &redis_sink, NULL},
     .transforms = builtin_transforms,
