@@ -388,7 +388,7 @@ def test_an_odbc_data_source(make_worker, monkeypatch, tmp_path):
     monkeypatch.setenv("ODBCINI", str(tmp_path / "odbc.ini"))
     worker = make_worker()
     target.url = "jdbc:odbc:shop"
-    poll(worker, target, "incrementing", BY_ID)
+    poll(worker, target, "incrementing", BY_ID).await_state("RUNNING")
     assert column(worker, 2) == [1, 2]
 
 
@@ -415,7 +415,7 @@ def test_a_task_stops_while_its_query_hangs(target, worker):
     endless = "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n FROM r) SELECT max(n) FROM r"
     query = {"sqlite": endless, "mariadb": "SELECT sleep(60)"}.get(target.kind, "SELECT pg_sleep(60)")
     source = poll(worker, target, "bulk", {"query": query, "topic.prefix": "t"})
-    running = f"SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
+    running = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     if target.kind == "postgres":
         wait_until(lambda: target.run(running), "the query")
     time.sleep(0.5)

@@ -15,7 +15,7 @@ BY_TIME = {"mode": "timestamp", "timestamp.column.name": "at"}
 
 def connect(weir, target, config=None):
     """It polls only when a strong read asks, unless the config says otherwise."""
-    cache = Cache(weir, getattr(target, "database", None))
+    cache = Cache(weir, getattr(target, "database", target))
     common = {"connector.class": "jdbc", "connection.url": target.url}
     cache.create_connector(common | {"poll.interval.ms": "3600000"} | (config or {}))
     return cache
@@ -127,7 +127,7 @@ def test_a_query_feeds_a_view(target, weir):
 
 @on("postgres")
 def test_only_tables_that_views_read_are_polled_for_them(target, worker):
-    sessions = "SELECT FROM pg_stat_activity WHERE application_name = 'weir' AND datname = current_database()"
+    sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'weir' AND datname = current_database()"
     target.run("CREATE TABLE items AS SELECT 1 AS id; CREATE TABLE locked (id int)")
     cache = connect(worker.weir, target, {"poll.interval.ms": "10"})
     wait_until(lambda: not target.run(sessions), "no connection")
