@@ -590,9 +590,6 @@ struct weir_task_host {
      * crash, `was_written` gets it back, and the batch is skipped if it says yes.
      */
     bool (*announce)(struct weir_task_host *host, const char *receipt, struct weir_error *err);
-
-    /* Whether the task is to stop, and not just pause. A call that waits should then give up. */
-    bool (*is_stopping)(struct weir_task_host *host);
 };
 
 /* What every descriptor begins with. */

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "common/stopping.h"
 
 bool jdbc_fail(struct jdbc_error *err, enum jdbc_fault fault, const char *cause, const char *format,
                ...)
@@ -76,7 +77,7 @@ static bool task_wait(void *context, int descriptor, int timeout_ms)
 {
     struct weir_task_host *host = context;
 
-    return host->wait(host, descriptor, WEIR_READABLE, timeout_ms) || !host->is_stopping(host);
+    return host->wait(host, descriptor, WEIR_READABLE, timeout_ms) || !host_is_stopping(host);
 }
 
 struct jdbc_owner jdbc_owner_of_task(struct weir_task_host *host)

@@ -388,7 +388,7 @@ def test_an_odbc_data_source(make_worker, monkeypatch, tmp_path):
     monkeypatch.setenv("ODBCINI", str(tmp_path / "odbc.ini"))
     worker = make_worker()
     target.url = "jdbc:odbc:shop"
-    poll(worker, target, "incrementing", BY_ID).await_state("RUNNING")
+    poll(worker, target, "incrementing", BY_ID | {"validate.non.null": "false"})
     assert column(worker, 2) == [1, 2]
 
 

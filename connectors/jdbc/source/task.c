@@ -7,6 +7,7 @@
 
 #include "base/clock.h"
 #include "base/map.h"
+#include "common/stopping.h"
 #include "format/record/workspace.h"
 #include "jdbc/source/fields.h"
 #include "jdbc/source/offsets.h"
@@ -418,7 +419,7 @@ static bool recover(struct source_task *task, struct jdbc_error *cause, struct w
     leave_pass(task);
     poller_disconnect(&task->poller);
     task->discovery_due_ms = looks_again ? 0 : task->discovery_due_ms;
-    if (looks_again || task->host->is_stopping(task->host)) {
+    if (looks_again || host_is_stopping(task->host)) {
         return true;
     }
     bool is_free = is_connecting && ++task->failed_connections % config->connection_attempts != 0;

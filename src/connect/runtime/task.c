@@ -330,11 +330,6 @@ static bool host_wait(struct weir_task_host *host, int descriptor, enum weir_rea
     return is_ready;
 }
 
-static bool host_is_stopping(struct weir_task_host *host)
-{
-    return task_of(host)->is_stopping;
-}
-
 /* Life */
 
 static void *run_task(void *argument)
@@ -384,8 +379,7 @@ struct task *task_start(const struct task_spec *spec)
                                          .set_trouble = host_set_trouble,
                                          .open_file = host_open_file,
                                          .check_path = host_check_path,
-                                         .wait = host_wait,
-                                         .is_stopping = host_is_stopping};
+                                         .wait = host_wait};
     task->is_paused = spec->is_paused;
     task->wake_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     task->host.stop_descriptor = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
