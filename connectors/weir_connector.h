@@ -299,6 +299,12 @@ enum weir_case_rule {
     WEIR_CASE_ICU,    /* ICU's full mapping for the locale. */
 };
 
+/*
+ * Views can compare text in a collation that is not deterministic only if its locale says how:
+ * "fold:letters", "fold:accents" or "fold:case" for the Unicode Collation Algorithm up to that
+ * level, or "fold:general" or "fold:swedish" as MySQL has them. With ":pad" after it, spaces at
+ * the end do not count. "fold:bytes:pad" ignores only those.
+ */
 struct weir_collation {
     const char *name;
     const char *locale;

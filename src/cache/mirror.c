@@ -4,6 +4,7 @@
 
 #include "cache/dataflow.h"
 #include "cache/space.h"
+#include "data/folding.h"
 #include "data/key.h"
 #include "data/row.h"
 
@@ -90,8 +91,11 @@ static struct slice locate(struct mirror *mirror, struct slice row, const struct
     }
     for (size_t i = 0; i < schema->identity.count; i++) {
         size_t column = schema->identity.columns[i];
+        const struct type *type = schema->columns[column].type;
 
-        key_encode(schema->columns[column].type, &values[column], &mirror->key);
+        /* A change spells its row's key as the row does, and a mirror must outlive ICU's keys. */
+        type = folding_of(type->collation) ? type_simple(TYPE_TEXT) : type;
+        key_encode(type, &values[column], &mirror->key);
     }
     return buffer_slice(&mirror->key);
 }

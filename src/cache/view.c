@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/logger.h"
+#include "data/folding.h"
 
 /* Raise it when an operator stores its state differently. Views are then built again. */
 enum {
@@ -105,6 +106,7 @@ static uint64_t fingerprint(const struct view *view, const struct plan *plan)
     struct buffer layout = {0};
 
     buffer_append_varint(&layout, STATE_LAYOUT_VERSION);
+    buffer_append_varint(&layout, folding_version());
     for (size_t i = 0; i < view->table_count; i++) {
         buffer_append_varint(&layout, view->tables[i]->mirror->space);
     }

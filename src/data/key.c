@@ -5,6 +5,7 @@
  *              follow. Below zero, 1f..18 do. Booleans, dates and times are integers.
  *   bytes      The bytes and then 00. Each 00, 01, fe or ff among them is escaped as
  *              01 01, 01 02, fe 01 or fe 02. Every type not named here is its bytes.
+ *              Text in a collation with a folding is folded first.
  *   float      01, then the 64 bits with the sign flipped, or all flipped if it was set.
  *   numeric    Its numeric_class. If negative or positive, then the exponent as an
  *              integer, a byte of 1 + each pair of digits, and 00. These are inverted
@@ -20,6 +21,7 @@
 
 #include "data/array.h"
 #include "data/floating.h"
+#include "data/folding.h"
 #include "data/interval.h"
 #include "data/numeric.h"
 #include "data/scanner.h"
@@ -64,6 +66,21 @@ static void encode_bytes(struct slice bytes, struct buffer *out)
         buffer_append_slice(out, scan_while(&bytes, is_plain_byte));
     }
     buffer_append_byte(out, KEY_END);
+}
+
+/* The folded text is made after its place in `out`, with room between for every escape. */
+static void encode_folded(const struct folding *folding, struct slice text, struct buffer *out)
+{
+    size_t start = out->length;
+
+    folding_append(folding, text, out);
+
+    size_t length = out->length - start;
+    char *folded = buffer_reserve(out, 2 * length + 1) + length + 1;
+
+    memcpy(folded, out->data + start, length);
+    out->length = start;
+    encode_bytes((struct slice){folded, length}, out);
 }
 
 static void encode_float(double real, struct buffer *out)
@@ -156,6 +173,11 @@ void key_encode(const struct type *type, const struct value *value, struct buffe
     }
     if (value_is_null(value)) {
         buffer_append_byte(out, KEY_NULL);
+        return;
+    }
+    if (folding_of(type->collation)) {
+        encode_folded(folding_of(type->collation),
+                      type->id == TYPE_CHAR ? value_unpadded(value) : value_slice(value), out);
         return;
     }
     switch (type->id) {

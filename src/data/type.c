@@ -2,6 +2,8 @@
 
 #include <assert.h>
 
+#include "data/folding.h"
+
 #define SIMPLE(type_id) [type_id] = {.id = (type_id)}
 
 static const struct type simple_types[TYPE_ID_COUNT] = {
@@ -114,7 +116,8 @@ bool type_has_equality(const struct type *type)
     case TYPE_ARRAY:
         return type_has_equality(type->element);
     default:
-        return !type_is_string(type) || !type->collation || type->collation->deterministic;
+        return !type_is_string(type) || !type->collation || type->collation->deterministic ||
+               folding_of(type->collation);
     }
 }
 
@@ -131,6 +134,9 @@ bool type_has_order(const struct type *type)
 
 bool type_equal_means_identical(const struct type *type)
 {
+    if (folding_of(type->collation)) {
+        return false;
+    }
     switch (type->id) {
     case TYPE_REAL:
     case TYPE_DOUBLE:

@@ -4,6 +4,7 @@
 #include "data/array.h"
 #include "data/binary.h"
 #include "data/floating.h"
+#include "data/folding.h"
 #include "data/interval.h"
 #include "data/numeric.h"
 #include "data/scanner.h"
@@ -59,6 +60,13 @@ static int compare_labels(const struct type *type, struct slice left, struct sli
     return first != second ? ORDER_OF(first, second) : slice_compare(left, right);
 }
 
+static int compare_texts(const struct type *type, struct slice left, struct slice right)
+{
+    const struct folding *folding = folding_of(type->collation);
+
+    return folding ? folding_compare(folding, left, right) : slice_compare(left, right);
+}
+
 int value_compare(const struct type *type, const struct value *left, const struct value *right)
 {
     switch (type->id) {
@@ -77,7 +85,7 @@ int value_compare(const struct type *type, const struct value *left, const struc
     case TYPE_NUMERIC:
         return numeric_compare(left, right);
     case TYPE_CHAR:
-        return slice_compare(value_unpadded(left), value_unpadded(right));
+        return compare_texts(type, value_unpadded(left), value_unpadded(right));
     case TYPE_TIMETZ:
         return compare_timetz(timetz_of(left), timetz_of(right));
     case TYPE_INTERVAL:
@@ -87,7 +95,7 @@ int value_compare(const struct type *type, const struct value *left, const struc
     case TYPE_ARRAY:
         return array_compare(type, left, right);
     default:
-        return slice_compare(value_slice(left), value_slice(right));
+        return compare_texts(type, value_slice(left), value_slice(right));
     }
 }
 

@@ -1,4 +1,5 @@
 /* How collations pass from arguments to results, and what each one allows. */
+#include "data/folding.h"
 #include "plan/typing_rules.h"
 
 /* What columns of two collations give. As in PostgreSQL, that is an error only once it is used. */
@@ -42,7 +43,7 @@ static bool allows(const struct collation *collation, enum collation_use use, st
         error_hint(err, "Choose one with a COLLATE clause, such as COLLATE \"C\".");
         return false;
     }
-    if (use != COLLATION_CASE && !collation->deterministic) {
+    if (use != COLLATION_CASE && !collation->deterministic && !folding_of(collation)) {
         error_set(err, ERROR_UNSUPPORTED,
                   "cannot compare text in nondeterministic collation \"%s\"", name);
         error_hint(err, "Write COLLATE \"C\" after the text to compare its bytes, with lower() to "

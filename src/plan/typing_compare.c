@@ -1,4 +1,5 @@
 /* Comparisons, and what is built on equality: IN, = ANY and NULLIF. */
+#include "data/folding.h"
 #include "plan/typing_rules.h"
 
 enum {
@@ -68,7 +69,18 @@ static const struct expr *build_comparison(const struct typing *typing,
                                                      : typing_require_equality(type, err))) {
         return NULL;
     }
-    return typing_build(typing, function, type_simple(TYPE_BOOLEAN), operands, 2);
+    const struct expr *collated[] = {operands[0], operands[1]};
+
+    /* A join encodes each side by its own type, so both must fold alike. */
+    for (size_t i = 0; i < 2; i++) {
+        const struct type *own = operands[i]->type;
+
+        if (type_is_string(own) && folding_of(own->collation) != folding_of(collation)) {
+            collated[i] = typing_build(typing, &function_relabel,
+                                       typing_collated(typing, own, collation), &operands[i], 1);
+        }
+    }
+    return typing_build(typing, function, type_simple(TYPE_BOOLEAN), collated, 2);
 }
 
 const struct expr *typing_compare(const struct typing *typing, const struct function *function,

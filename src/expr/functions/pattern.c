@@ -1,6 +1,32 @@
 /* LIKE. The binder makes ILIKE of it and lower(), and ESCAPE of it and like_escape(). */
+#include "data/folding.h"
 #include "expr/characters.h"
 #include "expr/function.h"
+
+/* The pattern's collation counts if a COLLATE clause chose it, or if the text has none. */
+static const struct folding *folding_for(const struct call *call)
+{
+    const struct collation *own = call_type(call, 0)->collation;
+    const struct collation *other = call_type(call, 1)->collation;
+
+    return folding_of(!own || (other && other->is_explicit) ? other : own);
+}
+
+/* Passes the next character of both if it is the same, or without a folding the next byte. */
+static bool take_same(const struct folding *folding, struct slice *text, struct slice *pattern)
+{
+    struct slice given = folding ? characters_first(*text, 1) : (struct slice){text->data, 1};
+    struct slice wanted =
+        folding ? characters_first(*pattern, 1) : (struct slice){pattern->data, 1};
+    bool is_same =
+        folding ? folding_compare(folding, given, wanted) == 0 : given.data[0] == wanted.data[0];
+
+    if (is_same) {
+        *text = slice_from(*text, given.length);
+        *pattern = slice_from(*pattern, wanted.length);
+    }
+    return is_same;
+}
 
 /*
  * On a mismatch only the latest % takes one more character: whatever an earlier one
@@ -10,12 +36,13 @@ static bool like(const struct call *call, struct value *out)
 {
     struct slice text = call_slice(call, 0);
     struct slice pattern = call_slice(call, 1);
+    const struct folding *folding = folding_for(call);
     struct slice retry_text = {0};
     struct slice retry_pattern = {0};
 
     while (text.length) {
         char symbol = (char)(pattern.length ? pattern.data[0] : '\0');
-        size_t width = symbol == '\\' ? 2 : 1;
+        struct slice literal = slice_from(pattern, symbol == '\\');
 
         if (symbol == '%') {
             pattern = slice_from(pattern, 1);
@@ -26,9 +53,8 @@ static bool like(const struct call *call, struct value *out)
             text = characters_after(text, 1);
         } else if (symbol == '\\' && pattern.length == 1) {
             return call_fail(call, "LIKE pattern must not end with escape character");
-        } else if (pattern.length && pattern.data[width - 1] == text.data[0]) {
-            pattern = slice_from(pattern, width);
-            text = slice_from(text, 1);
+        } else if (pattern.length && take_same(folding, &text, &literal)) {
+            pattern = literal;
         } else if (retry_text.length) {
             retry_text = characters_after(retry_text, 1);
             text = retry_pattern.length ? retry_text : (struct slice){0};
