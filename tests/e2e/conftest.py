@@ -5,22 +5,19 @@ import os
 
 import pytest
 from kafka_server import KafkaServer
+from mysql_server import MariadbServer
 from postgres_server import PostgresServer
 from weir_server import WeirServer
 
-pytest.register_assert_rewrite("harness", "task_tools")
+pytest.register_assert_rewrite("harness", "mysql_tools", "task_tools")
 
 from harness import Cache, Database  # noqa: E402
+from mysql_tools import mysql, mysql_cache  # noqa: E402, F401
 from polled_sources import mariadb, target  # noqa: E402, F401
 from task_tools import any_worker, make_worker, plugin_path, worker  # noqa: E402, F401
 
 database_numbers = itertools.count(1)
 servers_key = pytest.StashKey[list]()
-
-
-def pytest_configure(config):
-    config.addinivalue_line("markers", "randomised: seeded, and much longer under `make soak`")
-    config.addinivalue_line("markers", "thorough: slow, so `make soak` runs it and `make test` not")
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -35,6 +32,13 @@ def pytest_runtest_makereport(item):
 def postgres():
     """Shared by the worker's tests. One that stops or reconfigures a server makes its own."""
     with PostgresServer(password_auth=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def binlog_server():
+    """MariaDB, shared as `postgres` is. tests/peers runs the same tests on MySQL."""
+    with MariadbServer() as server:
         yield server
 
 

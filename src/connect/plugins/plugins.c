@@ -14,6 +14,7 @@
 #include "file/file.h"
 #include "http_sink/http_sink.h"
 #include "jdbc/jdbc.h"
+#include "mysql/mysql.h"
 #include "postgres/postgres.h"
 #include "redis/redis.h"
 
@@ -26,8 +27,8 @@ struct plugins {
 
 static const struct weir_plugin builtin = {
     .abi_version = WEIR_ABI_VERSION,
-    .sources =
-        (const struct weir_source *const[]){&file_source, &jdbc_source, &postgres_source, NULL},
+    .sources = (const struct weir_source *const[]){&file_source, &jdbc_source, &postgres_source,
+                                                   &mysql_source, &mariadb_source, NULL},
     .sinks = (const struct weir_sink *const[]){&file_sink, &jdbc_sink, &debezium_jdbc_sink,
                                                &http_sink, &redis_sink, NULL},
     .transforms = builtin_transforms,
