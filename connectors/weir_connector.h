@@ -537,7 +537,8 @@ struct weir_task_host {
     uint32_t task_id; /* From 0. A source's task picks its share of the work by these two. */
     uint32_t task_count;
     struct weir_workspace *workspace;
-    int stop_descriptor; /* For poll(2): readable for good once the task is to stop. */
+    int64_t snapshot_rows_per_second; /* The user's limit for a source that captures too, or 0. */
+    int stop_descriptor;              /* For poll(2): readable for good once the task is to stop. */
 
     void (*log)(struct weir_task_host *host, enum weir_log_level level, const char *message);
     /* Says what keeps the task from working for now, for its status. NULL clears it. */

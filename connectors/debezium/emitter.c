@@ -1,6 +1,7 @@
 #include "debezium/emitter.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <strings.h>
 #include <time.h>
@@ -13,6 +14,10 @@
 #define COMMON_NAME(name) "io.debezium.connector.common." name
 #define TEXT_SCHEMA debezium_schema(WEIR_DATUM_STRING, false)
 #define LONG_SCHEMA debezium_schema(WEIR_DATUM_INT64, false)
+
+enum {
+    PACE_CREDIT_MS = 100
+};
 
 enum envelope_field {
     BEFORE,
@@ -419,6 +424,19 @@ static bool send_key_change(struct debezium_emitter *emitter, const struct event
     return send_event(emitter, &deletion, err) && send_event(emitter, &insertion, err);
 }
 
+/* Time in which no row was sent earns no more than a moment's credit. */
+static void pace(struct debezium_emitter *emitter)
+{
+    int64_t rate = emitter->host->snapshot_rows_per_second;
+
+    if (rate > 0) {
+        double earliest_ms = (double)(clock_steady_ms() - PACE_CREDIT_MS);
+
+        emitter->snapshot_due_ms =
+            fmax(emitter->snapshot_due_ms, earliest_ms) + 1000.0 / (double)rate;
+    }
+}
+
 bool debezium_emit_change(struct debezium_emitter *emitter, struct debezium_table *table,
                           const struct debezium_change *change,
                           const struct debezium_origin *origin, struct error *err)
@@ -427,7 +445,9 @@ bool debezium_emit_change(struct debezium_emitter *emitter, struct debezium_tabl
     struct event event = {table, schemas, origin, .operation = &change->operation};
     struct weir_datum old_key;
 
-    if (emitter->observe && !emitter->is_muted && change->operation != 'r') {
+    if (change->operation == 'r') {
+        pace(emitter);
+    } else if (emitter->observe && !emitter->is_muted) {
         emitter->observe(emitter->observer, table, change);
     }
     if (!debezium_table_key(table, schemas->key, change->old_row, &old_key, err) ||

@@ -77,6 +77,7 @@ struct debezium_emitter {
     const char *heartbeat_topic;
     const char *context_values[CONTEXT_HEADER_COUNT];
     int64_t heartbeat_due_ms;
+    double snapshot_due_ms; /* When the rate limit allows the next row of a snapshot. */
     bool in_transaction;
     int64_t event_count;
     struct table_count *counts;

@@ -114,7 +114,7 @@ static const struct weir_schema *keep_struct(const struct debezium_table *table,
         const struct debezium_column *column = &table->columns[list.items[i]];
         struct weir_schema schema = column->type.schema;
 
-        schema.optional = column->is_optional;
+        schema.optional |= column->is_optional;
         schema.doc = column->comment ? column->comment : schema.doc;
         schema.default_value = default_of(table, column);
         if (!is_key) {
@@ -236,7 +236,7 @@ static bool make_placeholder(struct slice bytes, const struct weir_schema *schem
 /* Values */
 
 static bool convert_value(const struct debezium_table *table, const struct conversion *conversion,
-                          const struct weir_value *value, struct weir_datum *out)
+                          bool is_optional, const struct weir_value *value, struct weir_datum *out)
 {
     const struct debezium_type *type = conversion->type;
     const struct weir_schema *schema = conversion->schema;
@@ -249,8 +249,8 @@ static bool convert_value(const struct debezium_table *table, const struct conve
                    ? type->stand_in(conversion, table->style->placeholder, out)
                    : make_placeholder(table->style->placeholder, schema, conversion, out);
     }
-    if (schema->optional || !datum_is_null(&schema->default_value)) {
-        *out = schema->optional ? DATUM_NULL : schema->default_value;
+    if (is_optional || !datum_is_null(&schema->default_value)) {
+        *out = is_optional ? DATUM_NULL : schema->default_value;
         return true;
     }
     return type->convert(conversion, slice_of(type->zero), out);
@@ -305,7 +305,7 @@ static bool convert_struct(struct debezium_table *table, const struct weir_schem
 
         conversion.type = &column->type;
         conversion.schema = schema->fields[i].schema;
-        if (!convert_value(table, &conversion, &row[indexes[i]], &fields[i])) {
+        if (!convert_value(table, &conversion, column->is_optional, &row[indexes[i]], &fields[i])) {
             fields[i] = DATUM_NULL;
             describe_failure(table, column, &row[indexes[i]], err);
             if (is_key || !column->is_optional || !tolerates_failure(table, err)) {

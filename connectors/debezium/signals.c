@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "base/clock.h"
 #include "base/json.h"
 #include "debezium/chunk.h"
 #include "debezium/state.h"
@@ -295,8 +296,9 @@ bool debezium_signals_work(struct debezium_signals *signals, struct error *err)
         signals->has_changed = true;
     }
     const json_t *next = json_array_get(list_of(signals, "incremental"), 0);
+    bool is_early = (int64_t)signals->emitter->snapshot_due_ms > clock_steady_ms();
 
-    return !next || signals->chunk || json_is_true(list_of(signals, "paused")) ||
+    return !next || is_early || signals->chunk || json_is_true(list_of(signals, "paused")) ||
            open_window(signals, next, err);
 }
 

@@ -2,7 +2,12 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
+
+enum {
+    PACED_BATCHES_PER_SECOND = 20
+};
 
 static void hold(struct held_row *held, struct debezium_table *table, const struct weir_value *row)
 {
@@ -65,6 +70,24 @@ void debezium_snapshot_free(struct debezium_snapshot *snapshot)
 {
     free(snapshot->held.values);
     buffer_free(&snapshot->held.bytes);
+}
+
+int64_t debezium_snapshot_room(const struct debezium_emitter *emitter)
+{
+    struct weir_task_host *host = emitter->host;
+    int64_t most = emitter->config->batch_size;
+    int64_t early_ms = (int64_t)emitter->snapshot_due_ms - clock_steady_ms();
+
+    if (host->snapshot_rows_per_second == 0) {
+        return most;
+    }
+    if (early_ms > 0) {
+        host->wait(host, -1, WEIR_READABLE, (int)early_ms);
+        return 0;
+    }
+    int64_t share = host->snapshot_rows_per_second / PACED_BATCHES_PER_SECOND + 1;
+
+    return share < most ? share : most;
 }
 
 bool debezium_snapshot_includes(const struct debezium_emitter *emitter, const char *id)

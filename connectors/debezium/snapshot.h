@@ -33,6 +33,10 @@ MUST_CHECK bool debezium_snapshot_add(struct debezium_snapshot *snapshot,
 MUST_CHECK bool debezium_snapshot_finish(struct debezium_snapshot *snapshot, struct error *err);
 void debezium_snapshot_free(struct debezium_snapshot *snapshot);
 
+/* How many rows this poll may read, by the batch size and the rate limit. If none, it has waited.
+ */
+int64_t debezium_snapshot_room(const struct debezium_emitter *emitter);
+
 /* Whether the first snapshot reads the table, by snapshot.include.collection.list. */
 bool debezium_snapshot_includes(const struct debezium_emitter *emitter, const char *id);
 /* The SELECT that snapshot.select.statement.overrides gives for the table, or NULL. */

@@ -92,7 +92,21 @@ void debezium_style_free(struct debezium_style *style)
     name_filter_free(&style->typed_columns);
     name_filter_free(&style->typed_types);
     name_filter_free(&style->snapshot_tables);
+    map_free(&style->warnings);
     arena_free(&style->arena);
+}
+
+void debezium_style_warn(struct debezium_style *style, const char *text)
+{
+    uint64_t hash = map_hash(slice_of(text));
+
+    if (!map_find(&style->warnings, slice_of(text), hash)) {
+        struct map_item *item = arena_alloc(&style->arena, 1, sizeof *item);
+
+        item->key = arena_copy(&style->arena, slice_of(text));
+        map_insert(&style->warnings, item, hash);
+        style->host->log(style->host, WEIR_LOG_WARNING, text);
+    }
 }
 
 /* Tables */
@@ -194,7 +208,6 @@ static void choose_key(struct debezium_table *table)
 PRINTF_LIKE(3, 4)
 static void warn(struct debezium_table *table, size_t column, const char *format, ...)
 {
-    struct weir_task_host *host = table->style->host;
     struct buffer text = {0};
     va_list arguments;
 
@@ -202,7 +215,7 @@ static void warn(struct debezium_table *table, size_t column, const char *format
     va_start(arguments, format);
     buffer_vprintf(&text, format, arguments);
     va_end(arguments);
-    host->log(host, WEIR_LOG_WARNING, buffer_text(&text));
+    debezium_style_warn(table->style, buffer_text(&text));
     buffer_free(&text);
 }
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "base/map.h"
 #include "debezium/selection.h"
 #include "debezium/types.h"
 
@@ -50,6 +51,7 @@ struct debezium_style {
     struct slice placeholder;
     struct weir_schema source_schema;
     uint64_t table_count;
+    struct map warnings;
 };
 
 struct debezium_table {
@@ -78,6 +80,8 @@ MUST_CHECK bool debezium_style_init(struct debezium_style *style,
                                     const struct debezium_selection *selection,
                                     struct weir_task_host *host, struct error *err);
 void debezium_style_free(struct debezium_style *style);
+/* Logs a warning, unless the same has been logged. */
+void debezium_style_warn(struct debezium_style *style, const char *text);
 
 struct debezium_table *debezium_table_create(struct debezium_style *style, const char *namespace,
                                              const char *name);

@@ -88,6 +88,7 @@ static const struct weir_schema extensions_schema = {.type = WEIR_DATUM_MAP,
 
 const struct weir_schema debezium_geometry_schema = {
     .type = WEIR_DATUM_STRUCT,
+    .optional = true,
     .name = "io.debezium.data.geometry.Geometry",
     .has_version = true,
     .version = 2,

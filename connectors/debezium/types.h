@@ -23,7 +23,7 @@ struct conversion {
 };
 
 struct debezium_type {
-    struct weir_schema schema; /* Required, and with no default. */
+    struct weir_schema schema; /* With no default. It is optional if it or the column is. */
     /* False if the schema cannot hold the value. NULL means that events leave the column out. */
     bool (*convert)(const struct conversion *conversion, struct slice text, struct weir_datum *out);
     const char *zero; /* The text that stands in for an absent value of a NOT NULL column. */

@@ -175,8 +175,8 @@ static struct binding bind_table(const struct pg_relation *relation, struct pg_t
     for (size_t i = 0; i < count; i++) {
         const struct pg_column *column = &shape->columns[i];
 
-        binding.sources[i] = column->is_generated ? no_source : find_source(relation, column);
-        binding.fits &= column->is_generated || binding.sources[i] != no_source;
+        binding.sources[i] = column->is_absent ? no_source : find_source(relation, column);
+        binding.fits &= column->is_absent || binding.sources[i] != no_source;
         binding.names_row[i] = shape->table.identity_count == 0;
     }
     for (size_t i = 0; i < shape->table.identity_count; i++) {

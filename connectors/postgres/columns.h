@@ -11,6 +11,7 @@ struct pg_column {
     int32_t modifier;
     bool not_null;
     bool is_generated;
+    bool is_absent; /* Set by its shape: it is generated or masked, so rows hold NULL for it. */
     bool is_readable;
     /* Places in those keys, counted from 1. 0 if the column is not in the key. */
     size_t primary_key_place;

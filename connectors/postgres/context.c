@@ -1,6 +1,7 @@
 #include "postgres/context.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
@@ -11,6 +12,11 @@
 enum {
     CHECK_TIMEOUT_MS = 5000
 };
+
+static bool check_path(void *host, const char *path, struct weir_error *err)
+{
+    return ((struct weir_host *)host)->check_path(host, path, err);
+}
 
 bool pg_context_init(struct pg_context *context, const struct pg_config *config,
                      struct weir_host *host, struct error *err)
@@ -26,7 +32,7 @@ bool pg_context_init(struct pg_context *context, const struct pg_config *config,
         return false;
     }
     return pg_settings_init(&context->settings, config, host->instance, err) &&
-           pg_settings_check_files(&context->settings, host, err);
+           pg_settings_check_files(&context->settings, check_path, host, err);
 }
 
 void pg_context_free(struct pg_context *context)
@@ -92,6 +98,16 @@ void pg_context_await_check(struct pg_context *context)
         clock_wait_until(&context->checked, &context->lock, deadline_ms);
     }
     pthread_mutex_unlock(&context->lock);
+}
+
+bool pg_context_await_wake(struct pg_context *context, struct error *err)
+{
+    struct pollfd watched[] = {{.fd = context->stop_fd, .events = POLLIN},
+                               {.fd = context->wake_fd, .events = POLLIN}};
+
+    poll(watched, COUNT_OF(watched), -1);
+    error_set(err, ERROR_UNAVAILABLE, "the connector is stopping");
+    return !context->stopping;
 }
 
 struct pg_requests pg_context_take_requests(struct pg_context *context)

@@ -69,6 +69,8 @@ void pg_context_request_barrier(struct pg_context *context, uint64_t ticket);
 void pg_context_await_check(struct pg_context *context);
 
 /* For the thread of `run`. */
+/* Waits until there is a request. False if the connector stops first. */
+MUST_CHECK bool pg_context_await_wake(struct pg_context *context, struct error *err);
 struct pg_requests pg_context_take_requests(struct pg_context *context);
 void pg_requests_free(struct pg_requests *requests);
 void pg_context_finish_check(struct pg_context *context, uint64_t check);

@@ -46,7 +46,6 @@ static bool give_way(struct pg_load *load, const char *reason, struct error *err
     return false;
 }
 
-/* The slot goes as soon as the reader has its snapshot, because it holds back WAL. */
 static bool take_snapshot(struct pg_load *load, struct error *err)
 {
     struct pg_link *replication = &load->replication;
@@ -68,19 +67,10 @@ static bool take_snapshot(struct pg_load *load, struct error *err)
                                     load->context->host->instance, load->reader_pid);
 
     load->warn_at_ms = clock_steady_ms() + STALL_WARNING_MS;
-    bool created = pg_slot_create(replication, slot, true, &load->result.order, err);
+    bool began = pg_slot_begin_snapshot(replication, &load->reader, slot, &load->result.order, err);
 
     load->warn_at_ms = 0;
-    if (!created) {
-        return false;
-    }
-    const char *snapshot = pg_quote(pg_slot_snapshot(replication), '\'', &load->arena);
-
-    return pg_link_runf(&load->reader, err,
-                        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
-                        " SET TRANSACTION SNAPSHOT %s",
-                        snapshot) &&
-           pg_link_runf(replication, err, "DROP_REPLICATION_SLOT %s", slot);
+    return began;
 }
 
 static bool lock_table(struct pg_load *load, struct error *err)
@@ -212,7 +202,7 @@ static void plan_copy(struct pg_load *load, const struct pg_shape *shape)
     load->fields = arena_alloc(&load->arena, count, sizeof *load->fields);
     load->row = arena_alloc(&load->arena, count, sizeof *load->row);
     for (size_t i = 0; i < count; i++) {
-        if (!shape->columns[i].is_generated) {
+        if (!shape->columns[i].is_absent) {
             buffer_printf(&list, "%s%s", list.length ? ", " : "", shape->columns[i].quoted_name);
             load->targets[load->field_count++] = i;
         }

@@ -13,6 +13,12 @@ static int64_t decode_time(struct decoder *decoder)
     return (int64_t)decode_big_endian(decoder, 8) / 1000 + epoch_ms;
 }
 
+static void decode_commit_time(struct decoder *decoder, struct pgoutput_message *out)
+{
+    out->committed_us = (int64_t)(decode_big_endian(decoder, 8) + (uint64_t)epoch_ms * 1000);
+    out->committed_ms = out->committed_us / 1000;
+}
+
 static struct slice decode_string(struct decoder *decoder)
 {
     struct slice rest = decoder->rest;
@@ -80,8 +86,8 @@ static void decode_relation(struct decoder *decoder, struct arena *arena,
 {
     out->kind = PGOUTPUT_RELATION;
     out->relation = decode_oid(decoder);
-    decode_string(decoder); /* The schema. */
-    decode_string(decoder); /* The name. */
+    out->schema = decode_string(decoder);
+    out->name = decode_string(decoder);
     out->replica_identity = (char)decode_byte(decoder);
     out->column_count = decode_count(decoder, 2);
 
@@ -119,14 +125,14 @@ static void decode_payload(struct decoder *decoder, struct arena *arena,
     case 'B':
         out->kind = PGOUTPUT_BEGIN;
         out->lsn = decode_big_endian(decoder, 8);
-        out->committed_ms = decode_time(decoder);
+        decode_commit_time(decoder, out);
         out->xid = decode_oid(decoder);
         break;
     case 'C':
         out->kind = PGOUTPUT_COMMIT;
         decode_bytes(decoder, 1 + 8); /* Flags, and the LSN that BEGIN gave. */
         out->lsn = decode_big_endian(decoder, 8);
-        out->committed_ms = decode_time(decoder);
+        decode_commit_time(decoder, out);
         break;
     case 'R':
         decode_relation(decoder, arena, out);
@@ -144,10 +150,20 @@ static void decode_payload(struct decoder *decoder, struct arena *arena,
         decode_truncate(decoder, arena, out);
         break;
     case 'Y':
-    case 'O':
-    case 'M':
-        out->kind = PGOUTPUT_REMARK;
+        out->kind = PGOUTPUT_TYPE;
         decode_bytes(decoder, decoder->rest.length);
+        break;
+    case 'O':
+        out->kind = PGOUTPUT_ORIGIN;
+        out->lsn = decode_big_endian(decoder, 8);
+        out->name = decode_string(decoder);
+        break;
+    case 'M':
+        out->kind = PGOUTPUT_MESSAGE;
+        out->is_transactional = decode_byte(decoder) & 1;
+        out->lsn = decode_big_endian(decoder, 8);
+        out->name = decode_string(decoder);
+        out->content = decode_bytes(decoder, decode_big_endian(decoder, 4));
         break;
     default:
         decoder->failed = true;
@@ -166,7 +182,8 @@ bool pgoutput_decode(struct slice bytes, struct arena *arena, struct pgoutput_me
         out->sent_ms = decode_time(&decoder);
         out->wants_reply = decode_byte(&decoder);
     } else if (envelope == 'w') {
-        decode_bytes(&decoder, 8 + 8); /* A row's LSN is no position: rows may share one. */
+        out->record_lsn = decode_big_endian(&decoder, 8);
+        decode_bytes(&decoder, 8); /* The end of the log. */
         out->sent_ms = decode_time(&decoder);
         decode_payload(&decoder, arena, out);
     } else {

@@ -17,7 +17,9 @@ enum pgoutput_kind {
     PGOUTPUT_UPDATE,
     PGOUTPUT_DELETE,
     PGOUTPUT_TRUNCATE,
-    PGOUTPUT_REMARK, /* A type's name, an origin or a logical message: nothing that has rows. */
+    PGOUTPUT_TYPE,
+    PGOUTPUT_ORIGIN,
+    PGOUTPUT_MESSAGE, /* A logical message. */
 };
 
 struct pgoutput_column {
@@ -36,8 +38,14 @@ struct pgoutput_tuple {
 struct pgoutput_message {
     enum pgoutput_kind kind;
     int64_t sent_ms;
-    /* KEEPALIVE: how far the log was read. BEGIN: where its commit record starts. COMMIT: ends. */
+    /*
+     * KEEPALIVE: how far the log was read. BEGIN: where its commit record starts. COMMIT and
+     * MESSAGE: where the record ends. ORIGIN: where it committed there.
+     */
     uint64_t lsn;
+    /* Where it was logged. Among a transaction's rows it never falls, but rows may share one. */
+    uint64_t record_lsn;
+    int64_t committed_us;
     bool wants_reply;     /* KEEPALIVE */
     int64_t committed_ms; /* BEGIN, COMMIT */
     uint32_t xid;         /* BEGIN */
@@ -49,9 +57,21 @@ struct pgoutput_message {
     struct pgoutput_tuple old_row;
     struct pgoutput_tuple new_row;
 
+    /* A NUL follows each of these two. */
+    struct slice schema;  /* RELATION */
+    struct slice name;    /* RELATION, ORIGIN. A MESSAGE's prefix. */
+    struct slice content; /* MESSAGE */
+    bool is_transactional;
+
     const uint32_t *truncated;
     size_t truncated_count;
 };
+
+/* Whether it says nothing about rows or transactions. */
+static inline bool pgoutput_is_remark(const struct pgoutput_message *message)
+{
+    return message->kind >= PGOUTPUT_TYPE;
+}
 
 /* Decodes one CopyData message. The result points into `bytes` and `arena`. */
 MUST_CHECK bool pgoutput_decode(struct slice bytes, struct arena *arena,

@@ -8,6 +8,7 @@
 #include "postgres/setup.h"
 #include "postgres/shape.h"
 #include "postgres/stream.h"
+#include "postgres/topics/topics.h"
 
 struct postgres {
     struct pg_context context;
@@ -44,7 +45,8 @@ static void *postgres_open(const void *config, struct weir_host *host, struct we
     struct pg_context *context = &postgres->context;
     struct error cause;
 
-    if (!pg_context_init(context, config, host, &cause)) {
+    if (!pg_context_init(context, config, host, &cause) ||
+        (context->settings.is_beside_topics && !pg_topics_check_config(config, &cause))) {
         plugin_error_export(&cause, err);
         postgres_close(postgres);
         return NULL;
@@ -130,7 +132,9 @@ static struct pg_shape *read_shape(void *connector, const struct weir_table_name
         error_set(&cause, ERROR_INVALID, "cannot capture table \"%s.%s\"", name->schema,
                   name->name);
         error_cause(&cause, "The connector's schema or table list leaves it out.");
-    } else if (!open_link(link, &cause) || !(shape = pg_shape_read(link, name, &cause))) {
+    } else if (!open_link(link, &cause) ||
+               !pg_publication_prepare(context_of(connector), link, &cause) ||
+               !(shape = pg_shape_read(link, name, &cause))) {
         pg_link_close(link);
     }
     export_result(shape != NULL, &cause, err);
@@ -201,11 +205,19 @@ static const struct weir_capture postgres_capture = {
     .barrier = postgres_barrier,
 };
 
+static bool postgres_wants_records(const void *config, bool is_short_form)
+{
+    (void)is_short_form;
+    return debezium_wants_topics(&((const struct pg_config *)config)->debezium);
+}
+
 const struct weir_source postgres_source = {
     .about = {.name = "io.debezium.connector.postgresql.PostgresConnector",
               .alias = "postgres",
               .version = VERSION_TEXT,
               .options = pg_options,
               .config_size = sizeof(struct pg_config)},
+    .task = &pg_topics_task,
     .capture = &postgres_capture,
+    .wants_records = postgres_wants_records,
 };

@@ -8,6 +8,7 @@
 
 #define NAME_FACT "publication.name"
 #define MADE_FACT "publication.made"
+#define BORROWED_FACT "publication.borrowed"
 #define ADDED_FACT "publication.added"
 
 static const char state_statement[] =
@@ -28,12 +29,23 @@ static bool read_state(struct pg_link *link, struct error *err)
     return pg_link_run(link, state_statement, PG_PARAMETERS(link->settings->publication), err);
 }
 
+static void borrow(struct pg_settings *settings)
+{
+    settings->publication = pg_topic_publication(settings->config);
+    settings->is_publication_named = true;
+    settings->may_create_publication = false;
+    settings->may_add_tables = false;
+}
+
 void pg_publication_recall_name(struct pg_context *context)
 {
     char *name = context->host->recall(context->host, NAME_FACT);
 
-    if (name && !context->settings.config->publication) {
+    if (name && !context->settings.is_publication_named) {
         context->settings.publication = arena_string(&context->settings.arena, name);
+    }
+    if (context->settings.is_beside_topics && pg_context_recalls(context, BORROWED_FACT)) {
+        borrow(&context->settings);
     }
     free(name);
 }
@@ -58,7 +70,7 @@ bool pg_publication_choose(struct pg_context *context, struct pg_link *link, str
 {
     struct pg_settings *settings = &context->settings;
 
-    if (settings->config->publication) {
+    if (settings->is_publication_named) {
         return true;
     }
     if (!read_state(link, err)) {
@@ -69,6 +81,52 @@ bool pg_publication_choose(struct pg_context *context, struct pg_link *link, str
         context->host->remember(context->host, NAME_FACT, settings->publication);
     }
     return true;
+}
+
+/* Views that have streamed, and have no publication of their own, used the one that is now the
+ * topics'. */
+static bool should_borrow(struct pg_context *context, struct pg_link *link, bool *borrows,
+                          struct error *err)
+{
+    const struct pg_settings *settings = &context->settings;
+    char *position = context->host->position(context->host);
+    bool has_streamed = position != NULL;
+
+    free(position);
+    if (!pg_link_run(link,
+                     "SELECT NOT has_database_privilege(current_database(), 'CREATE')"
+                     " OR EXISTS (SELECT FROM pg_publication WHERE pubname = $1"
+                     " AND NOT pg_has_role(pubowner, 'USAGE'))",
+                     PG_PARAMETERS(pg_topic_publication(settings->config)), err)) {
+        return false;
+    }
+    *borrows = pg_link_flag(link, 0, 0) || !settings->may_add_tables || has_streamed;
+    return true;
+}
+
+bool pg_publication_prepare(struct pg_context *context, struct pg_link *link, struct error *err)
+{
+    struct pg_settings *settings = &context->settings;
+    bool borrows = false;
+    uint32_t unused;
+
+    if (!settings->is_beside_topics || settings->is_publication_named) {
+        return true;
+    }
+    if (!read_state(link, err)) {
+        return false;
+    }
+    if (pg_link_number(link, 0, OID) || pg_context_recalls(context, MADE_FACT)) {
+        return true;
+    }
+    if (!should_borrow(context, link, &borrows, err)) {
+        return false;
+    }
+    if (borrows) {
+        borrow(settings);
+        context->host->remember(context->host, BORROWED_FACT, "true");
+    }
+    return borrows || pg_publication_ensure(context, link, &unused, err);
 }
 
 static void explain_missing(const struct pg_link *link, struct error *err)
@@ -216,7 +274,7 @@ bool pg_publication_remove(struct pg_context *context, struct pg_link *link, uin
 bool pg_publication_is_ours(struct pg_context *context)
 {
     return pg_context_recalls(context, MADE_FACT) &&
-           (context->host->is_short_form || !context->settings.config->publication);
+           (context->host->is_short_form || !context->settings.is_publication_named);
 }
 
 bool pg_publication_release(struct pg_context *context, struct pg_link *link, struct error *err)

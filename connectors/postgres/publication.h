@@ -20,6 +20,12 @@ void pg_publication_recall_name(struct pg_context *context);
 /* For a new connector: settles on a name. */
 MUST_CHECK bool pg_publication_choose(struct pg_context *context, struct pg_link *link,
                                       struct error *err);
+/*
+ * Beside topics, before views first need it: makes one for the views, or, where Weir may not
+ * manage publications, settles on the topics'. Otherwise it does nothing.
+ */
+MUST_CHECK bool pg_publication_prepare(struct pg_context *context, struct pg_link *link,
+                                       struct error *err);
 /* Creates it, empty, if it is missing. Otherwise the error has the SQL for the owner. */
 MUST_CHECK bool pg_publication_ensure(struct pg_context *context, struct pg_link *link,
                                       uint32_t *oid, struct error *err);

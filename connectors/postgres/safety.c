@@ -112,7 +112,7 @@ static void explain_unusable_identity(const struct pg_member *root, const struct
         strcmp(leaf->identity_key, root->primary_key) == 0) {
         error_cause(err,
                     "Changes to %s name a row by (%s), and one of those columns is generated, "
-                    "or excluded by the connector's column list.",
+                    "masked, or excluded by the connector's column list.",
                     leaf->name, leaf->identity_key);
         error_hint(err, "Capture those columns, or run: ALTER TABLE %s REPLICA IDENTITY FULL;",
                    leaf->name);
@@ -157,7 +157,7 @@ static bool check_identity(const struct pg_shape *shape, struct error *err)
 static bool may_read_columns(const struct pg_shape *shape)
 {
     for (size_t i = 0; i < shape->table.column_count; i++) {
-        if (!shape->columns[i].is_readable && !shape->columns[i].is_generated) {
+        if (!shape->columns[i].is_readable && !shape->columns[i].is_absent) {
             return false;
         }
     }

@@ -6,113 +6,6 @@
 
 #include "base/plugin_error.h"
 
-#define FIELD(name) offsetof(struct pg_config, name)
-#define URL_FORM "postgresql://USER:PASSWORD@HOST:PORT/DATABASE"
-#define NO_TOPICS "This connector feeds materialized views, and writes no Debezium topics."
-
-static const char *const ssl_modes[] = {"disable",   "allow",       "prefer", "require",
-                                        "verify-ca", "verify-full", NULL};
-static const char *const plugins[] = {"pgoutput", NULL};
-static const char *const autocreate_modes[] = {"filtered", "no_tables", "disabled", "all_tables",
-                                               NULL};
-
-const struct weir_option pg_options[] = {
-    {.name = "connection.url",
-     .type = WEIR_URL,
-     .offset = FIELD(url),
-     .doc = "A libpq URL, as in " URL_FORM "."},
-    {.name = "database.hostname",
-     .type = WEIR_STRING,
-     .offset = FIELD(hostname),
-     .doc = "Host name or address of the primary server."},
-    {.name = "database.port",
-     .type = WEIR_INT,
-     .offset = FIELD(port),
-     .min = 1,
-     .max = UINT16_MAX,
-     .doc = "Port of the server."},
-    {.name = "database.user",
-     .type = WEIR_STRING,
-     .offset = FIELD(user),
-     .doc = "Role to connect as. It needs REPLICATION."},
-    {.name = "database.password",
-     .type = WEIR_SECRET,
-     .offset = FIELD(password),
-     .doc = "Password of the role."},
-    {.name = "database.dbname",
-     .type = WEIR_STRING,
-     .offset = FIELD(dbname),
-     .doc = "Database to capture."},
-    {.name = "database.sslmode",
-     .type = WEIR_CHOICE,
-     .offset = FIELD(sslmode),
-     .choices = ssl_modes,
-     .doc = "Whether to use TLS, and how far to check the server."},
-    {.name = "database.sslrootcert",
-     .type = WEIR_STRING,
-     .offset = FIELD(sslrootcert),
-     .doc = "File of the certificates that may sign the server's."},
-    {.name = "database.sslcert",
-     .type = WEIR_STRING,
-     .offset = FIELD(sslcert),
-     .doc = "File of the client's certificate."},
-    {.name = "database.sslkey",
-     .type = WEIR_STRING,
-     .offset = FIELD(sslkey),
-     .doc = "File of the client's private key."},
-    {.name = "database.sslpassword",
-     .type = WEIR_SECRET,
-     .offset = FIELD(sslpassword),
-     .doc = "Password of the client's private key."},
-    {.name = "schema.include.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(schema_include),
-     .doc = "Regular expressions for the only schemas to offer."},
-    {.name = "schema.exclude.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(schema_exclude),
-     .doc = "Regular expressions for schemas to leave out."},
-    {.name = "table.include.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(table_include),
-     .doc = "Regular expressions for the only tables to offer, as schema.table."},
-    {.name = "table.exclude.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(table_exclude),
-     .doc = "Regular expressions for tables to leave out, as schema.table."},
-    {.name = "column.include.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(column_include),
-     .doc = "Regular expressions for the only columns to keep, as schema.table.column."},
-    {.name = "column.exclude.list",
-     .type = WEIR_STRING,
-     .offset = FIELD(column_exclude),
-     .doc = "Regular expressions for columns to leave out, as schema.table.column."},
-    {.name = "plugin.name",
-     .type = WEIR_CHOICE,
-     .offset = FIELD(plugin),
-     .default_value = "pgoutput",
-     .choices = plugins,
-     .doc = "Logical decoding plugin."},
-    {.name = "slot.name",
-     .type = WEIR_STRING,
-     .offset = FIELD(slot),
-     .doc = "Replication slot. The default is a name that no other connector has."},
-    {.name = "publication.name",
-     .type = WEIR_STRING,
-     .offset = FIELD(publication),
-     .doc = "Publication. The default is a name that no other connector has."},
-    {.name = "publication.autocreate.mode",
-     .type = WEIR_CHOICE,
-     .offset = FIELD(autocreate),
-     .default_value = "filtered",
-     .choices = autocreate_modes,
-     .doc = "Whether Weir creates the publication, and adds the tables that views read."},
-    {.name = "topic.prefix", .type = WEIR_REFUSED, .doc = NO_TOPICS},
-    {.name = "database.server.name", .type = WEIR_REFUSED, .doc = NO_TOPICS},
-    {0},
-};
-
 static const char **find_parameter(struct pg_settings *settings, const char *keyword)
 {
     for (size_t i = 0; i < settings->parameter_count; i++) {
@@ -168,7 +61,7 @@ static bool read_url(struct pg_settings *settings, const char *url, struct error
                 : !is_plain ? "It has an \"@\" that does not end the user name and password."
                 : !is_valid ? "It has a bad %-escape, host or parameter."
                             : "Its port is not a number.");
-    error_hint(err, "Write " URL_FORM ". In the password write @ as %%40, / as %%2F and %% as "
+    error_hint(err, "Write " PG_URL_FORM ". In the password write @ as %%40, / as %%2F and %% as "
                     "%%25, or give it as \"database.password\".");
     return false;
 }
@@ -208,7 +101,7 @@ static bool read_database_options(struct pg_settings *settings, struct error *er
             error_set(err, ERROR_CONFIG, "setting \"%s%s\" is missing",
                       settings->parameter_count ? "database." : "connection.",
                       settings->parameter_count ? parts[i].option : "url");
-            error_hint(err, "Give \"connection.url\" as " URL_FORM ", or else "
+            error_hint(err, "Give \"connection.url\" as " PG_URL_FORM ", or else "
                             "\"database.hostname\", \"database.user\" and \"database.dbname\".");
             return false;
         }
@@ -232,12 +125,38 @@ static void add_default_parameters(struct pg_settings *settings)
                             "%s -c statement_timeout=0 -c " PG_DIRECT_SETTING "=on", *options);
 }
 
-static bool read_names(struct pg_settings *settings, const char *instance, struct error *err)
+const char *pg_topic_slot(const struct pg_config *config)
+{
+    return config->slot ? config->slot : "debezium";
+}
+
+const char *pg_topic_publication(const struct pg_config *config)
+{
+    return config->publication ? config->publication : "dbz_publication";
+}
+
+static void choose_names(struct pg_settings *settings, const char *instance)
 {
     const struct pg_config *config = settings->config;
+
+    if (!instance) {
+        settings->slot = pg_topic_slot(config);
+        settings->publication = pg_topic_publication(config);
+        return;
+    }
     const char *own_name = arena_printf(&settings->arena, "weir_%s", instance);
-    const char *slot = config->slot ? config->slot : own_name;
-    const char *publication = config->publication ? config->publication : own_name;
+
+    settings->is_beside_topics = debezium_wants_topics(&config->debezium);
+    settings->is_slot_named = config->slot && !settings->is_beside_topics;
+    settings->is_publication_named = config->publication && !settings->is_beside_topics;
+    settings->slot = settings->is_slot_named ? config->slot : own_name;
+    settings->publication = settings->is_publication_named ? config->publication : own_name;
+}
+
+static bool check_names(const struct pg_settings *settings, struct error *err)
+{
+    const char *slot = settings->slot;
+    const char *publication = settings->publication;
 
     if (!*slot || strlen(slot) > PG_MAX_NAME_BYTES ||
         slot[strspn(slot, "abcdefghijklmnopqrstuvwxyz0123456789_")]) {
@@ -251,16 +170,21 @@ static bool read_names(struct pg_settings *settings, const char *instance, struc
         error_hint(err, "Give a name of up to %d bytes.", PG_MAX_NAME_BYTES);
         return false;
     }
-    settings->slot = slot;
-    settings->publication = publication;
     return true;
 }
 
-static bool read_autocreate_mode(struct pg_settings *settings, struct error *err)
+/* An existing Debezium config runs as it is, but a connector that only feeds views is new. */
+static bool read_modes(struct pg_settings *settings, struct error *err)
 {
-    const char *mode = settings->config->autocreate;
+    const struct pg_config *config = settings->config;
+    const char *mode = config->autocreate ? config->autocreate : "filtered";
+    bool has_topics = debezium_wants_topics(&config->debezium);
 
-    if (strcmp(mode, "all_tables") == 0) {
+    if (!has_topics && strcmp(config->plugin, "pgoutput") != 0) {
+        error_set(err, ERROR_CONFIG, "\"plugin.name\" must be pgoutput");
+        return false;
+    }
+    if (!has_topics && strcmp(mode, "all_tables") == 0) {
         error_set(err, ERROR_CONFIG, "\"publication.autocreate.mode\" cannot be \"all_tables\"");
         error_cause(err, "A publication of all tables makes UPDATE and DELETE fail on every table "
                          "that has no primary key, now or later.");
@@ -268,7 +192,7 @@ static bool read_autocreate_mode(struct pg_settings *settings, struct error *err
         return false;
     }
     settings->may_create_publication = strcmp(mode, "disabled") != 0;
-    settings->may_add_tables = strcmp(mode, "filtered") == 0;
+    settings->may_add_tables = settings->may_create_publication && strcmp(mode, "no_tables") != 0;
     return true;
 }
 
@@ -281,17 +205,14 @@ bool pg_settings_init(struct pg_settings *settings, const struct pg_config *conf
         return false;
     }
     add_default_parameters(settings);
-    return read_names(settings, instance, err) && read_autocreate_mode(settings, err) &&
-           name_filter_compile(&settings->schemas, "schema", config->schema_include,
-                               config->schema_exclude, err) &&
-           name_filter_compile(&settings->tables, "table", config->table_include,
-                               config->table_exclude, err) &&
-           name_filter_compile(&settings->columns, "column", config->column_include,
-                               config->column_exclude, err);
+    choose_names(settings, instance);
+    return check_names(settings, err) && read_modes(settings, err) &&
+           debezium_selection_init(&settings->selection, &config->debezium, "schema", err);
 }
 
-bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *host,
-                             struct error *err)
+bool pg_settings_check_files(struct pg_settings *settings,
+                             bool (*check_path)(void *host, const char *path, struct weir_error *),
+                             void *host, struct error *err)
 {
     static const char *const keywords[] = {"passfile", "sslrootcert", "sslcert",
                                            "sslkey",   "sslcrl",      "sslcrldir"};
@@ -300,7 +221,7 @@ bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *hos
     for (size_t i = 0; i < COUNT_OF(keywords); i++) {
         const char **path = find_parameter(settings, keywords[i]);
 
-        if (path && **path && !host->check_path(host, *path, &cause)) {
+        if (path && **path && !check_path(host, *path, &cause)) {
             plugin_error_import(&cause, ERROR_CONFIG, err);
             return false;
         }
@@ -310,35 +231,18 @@ bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *hos
 
 void pg_settings_free(struct pg_settings *settings)
 {
-    name_filter_free(&settings->schemas);
-    name_filter_free(&settings->tables);
-    name_filter_free(&settings->columns);
+    debezium_selection_free(&settings->selection);
     arena_free(&settings->arena);
-}
-
-static bool accepts_name(const struct name_filter *filter, const struct weir_table_name *table,
-                         const char *column)
-{
-    struct buffer name = {0};
-
-    buffer_printf(&name, "%s.%s%s%s", table->schema, table->name, column ? "." : "",
-                  column ? column : "");
-
-    bool accepted = name_filter_accepts(filter, buffer_text(&name));
-
-    buffer_free(&name);
-    return accepted;
 }
 
 bool pg_settings_select_table(const struct pg_settings *settings,
                               const struct weir_table_name *table)
 {
-    return name_filter_accepts(&settings->schemas, table->schema) &&
-           accepts_name(&settings->tables, table, NULL);
+    return debezium_selects_table(&settings->selection, table->schema, table->name);
 }
 
 bool pg_settings_select_column(const struct pg_settings *settings,
                                const struct weir_table_name *table, const char *column)
 {
-    return accepts_name(&settings->columns, table, column);
+    return debezium_selects_column(&settings->selection, table->schema, table->name, column);
 }

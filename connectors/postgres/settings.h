@@ -6,34 +6,8 @@
 #pragma once
 
 #include "base/arena.h"
-#include "debezium/filter.h"
-#include "weir_connector.h"
-
-struct pg_config {
-    const char *url;
-    const char *hostname;
-    int64_t port;
-    const char *user;
-    const char *password;
-    const char *dbname;
-    const char *sslmode;
-    const char *sslrootcert;
-    const char *sslcert;
-    const char *sslkey;
-    const char *sslpassword;
-    const char *schema_include;
-    const char *schema_exclude;
-    const char *table_include;
-    const char *table_exclude;
-    const char *column_include;
-    const char *column_exclude;
-    const char *plugin;
-    const char *slot;
-    const char *publication;
-    const char *autocreate;
-};
-
-extern const struct weir_option pg_options[];
+#include "debezium/selection.h"
+#include "postgres/config.h"
 
 enum {
     PG_MAX_PARAMETERS = 96, /* Twice what libpq has. */
@@ -50,21 +24,31 @@ struct pg_settings {
     const char *keywords[PG_MAX_PARAMETERS];
     const char *values[PG_MAX_PARAMETERS];
     size_t parameter_count;
-    struct name_filter schemas;
-    struct name_filter tables;
-    struct name_filter columns;
+    struct debezium_selection selection;
     const char *slot; /* Needs no quoting. */
     const char *publication;
+    bool is_slot_named; /* The user chose it, so it may outlive the connector. */
+    bool is_publication_named;
+    bool is_beside_topics; /* They have the slot that is named, and views another while they need
+                              it. */
     bool may_create_publication;
     bool may_add_tables;
 };
 
-/* `settings` starts zeroed, and must be freed even after a failure. */
+/*
+ * For views, `instance` is the host's. For topics it is NULL. `settings` starts zeroed, and must
+ * be freed even after a failure.
+ */
 MUST_CHECK bool pg_settings_init(struct pg_settings *settings, const struct pg_config *config,
                                  const char *instance, struct error *err);
 /* Fails if libpq would read a file that the server does not allow. */
-MUST_CHECK bool pg_settings_check_files(struct pg_settings *settings, struct weir_host *host,
-                                        struct error *err);
+MUST_CHECK bool pg_settings_check_files(struct pg_settings *settings,
+                                        bool (*check_path)(void *host, const char *path,
+                                                           struct weir_error *),
+                                        void *host, struct error *err);
+/* The names that topics use. */
+const char *pg_topic_slot(const struct pg_config *config);
+const char *pg_topic_publication(const struct pg_config *config);
 void pg_settings_free(struct pg_settings *settings);
 
 bool pg_settings_select_table(const struct pg_settings *settings,

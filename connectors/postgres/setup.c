@@ -5,6 +5,7 @@
 
 #include "postgres/publication.h"
 #include "postgres/slot.h"
+#include "postgres/topics/topics.h"
 
 enum {
     OLDEST_SERVER_VERSION = 140000,
@@ -140,6 +141,17 @@ static bool make_slot(struct pg_context *context, struct pg_link *replication,
     return true;
 }
 
+/* The topics' task makes its own publication and slot, and views make theirs when they are needed.
+ */
+static bool check_for_topics(struct pg_context *context, struct pg_link *link,
+                             struct pg_link *replication, struct error *err)
+{
+    return pg_link_open(link, PG_LINK_CATALOG, err) && read_server(link, err) &&
+           judge_server(link, err) && pg_link_open(replication, PG_LINK_REPLICATION, err) &&
+           check_spare_sender(context, err) && warn_of_risks(context, link, err) &&
+           pg_topics_check_tables(context->settings.config, link, context->host, err);
+}
+
 static bool create_with(struct pg_context *context, struct pg_link *link,
                         struct pg_link *replication, struct error *err)
 {
@@ -171,7 +183,9 @@ bool pg_setup_create(struct pg_context *context, struct error *err)
 {
     struct pg_link link = pg_link_make(&context->settings, context->stop_fd);
     struct pg_link replication = link;
-    bool created = create_with(context, &link, &replication, err);
+    bool created = context->settings.is_beside_topics
+                       ? check_for_topics(context, &link, &replication, err)
+                       : create_with(context, &link, &replication, err);
 
     pg_link_close(&replication);
     pg_link_close(&link);
@@ -210,15 +224,12 @@ static void explain_leftovers(struct pg_context *context, bool slot_remains, str
 
 static void warn_of_kept_slot(struct pg_context *context)
 {
-    char *position = context->host->position(context->host);
-
-    if (position) {
+    if (pg_slot_was_in_use(context)) {
         pg_context_warn(context,
                         "Replication slot %s remains, and keeps WAL. If nothing will read it "
                         "again, run: SELECT pg_drop_replication_slot('%s');",
                         context->settings.slot, context->settings.slot);
     }
-    free(position);
 }
 
 bool pg_setup_drop(struct pg_context *context, struct error *err)
@@ -228,7 +239,9 @@ bool pg_setup_drop(struct pg_context *context, struct error *err)
     bool has_work = slot_remains || added.count || pg_publication_is_ours(context);
 
     free(added.items);
-    if (!slot_remains) {
+    if (context->settings.is_beside_topics) {
+        pg_topics_warn_of_slot(context->settings.config, context->host);
+    } else if (!slot_remains) {
         warn_of_kept_slot(context);
     }
     if (!has_work) {

@@ -22,22 +22,28 @@ static void select_columns(struct pg_shape *shape, const struct pg_settings *set
 {
     struct pg_column *kept = arena_alloc(&shape->arena, all->count, sizeof *kept);
     struct weir_column *columns = arena_alloc(&shape->arena, all->count, sizeof *columns);
+    const struct weir_table_name *name = &shape->table.name;
     size_t count = 0;
 
     for (size_t i = 0; i < all->count; i++) {
         const struct pg_column *column = &all->items[i];
 
-        if (!pg_settings_select_column(settings, &shape->table.name, column->name)) {
+        if (!pg_settings_select_column(settings, name, column->name)) {
             continue;
         }
+        bool is_masked =
+            debezium_masks_column(&settings->selection, name->schema, name->name, column->name);
+
         kept[count] = *column;
+        kept[count].is_absent = column->is_generated || is_masked;
         columns[count++] = (struct weir_column){
             .name = column->name,
             .type = column->type,
-            .not_null = column->not_null && !column->is_generated,
+            .not_null = column->not_null && !column->is_generated && !is_masked,
             .unavailable = column->is_generated
                                ? "PostgreSQL does not send changes to generated columns."
-                               : NULL,
+                           : is_masked ? DEBEZIUM_MASKED_REASON
+                                       : NULL,
         };
     }
     shape->columns = kept;
@@ -59,7 +65,7 @@ static size_t find_key(struct pg_shape *shape, const struct pg_columns *all, enu
     for (size_t i = 0; i < shape->table.column_count; i++) {
         size_t place = place_in(&shape->columns[i], key);
 
-        if (place > 0 && place <= wanted && !shape->columns[i].is_generated) {
+        if (place > 0 && place <= wanted && !shape->columns[i].is_absent) {
             positions[place - 1] = i;
             found++;
         }
@@ -106,6 +112,7 @@ static void take_fingerprint(struct pg_shape *shape)
     pg_facts_fingerprint(shape->facts, &text);
     for (size_t i = 0; i < shape->table.column_count; i++) {
         buffer_append_sized(&text, slice_of(shape->columns[i].name));
+        buffer_append_byte(&text, shape->columns[i].is_absent);
     }
     XXH128_hash_t hash = XXH3_128bits(text.data, text.length);
 

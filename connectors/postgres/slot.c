@@ -30,14 +30,19 @@ bool pg_slot_identify(struct pg_link *replication, struct pg_server *out, struct
     return true;
 }
 
-bool pg_slot_create(struct pg_link *replication, const char *name, bool temporary, uint64_t *start,
-                    struct error *err)
+bool pg_slot_create(struct pg_link *replication, const char *name, enum pg_slot_kind kind,
+                    uint64_t *start, struct error *err)
 {
+    static const char *const forms[] = {
+        [PG_SLOT_PLAIN] = "LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+        [PG_SLOT_FAILOVER] = "LOGICAL pgoutput (SNAPSHOT 'nothing', FAILOVER true)",
+        [PG_SLOT_TEMPORARY] = "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT",
+    };
+
     replication->timeout_ms = CREATE_TIMEOUT_MS;
 
-    bool created = pg_link_runf(
-        replication, err, "CREATE_REPLICATION_SLOT \"%s\" %s LOGICAL pgoutput %sEXPORT_SNAPSHOT",
-        name, temporary ? "TEMPORARY" : "", temporary ? "" : "NO");
+    bool created =
+        pg_link_runf(replication, err, "CREATE_REPLICATION_SLOT \"%s\" %s", name, forms[kind]);
 
     replication->timeout_ms = PG_STATEMENT_TIMEOUT_MS;
     if (created) {
@@ -55,9 +60,20 @@ bool pg_slot_create(struct pg_link *replication, const char *name, bool temporar
     return false;
 }
 
-const char *pg_slot_snapshot(const struct pg_link *replication)
+/* The slot goes as soon as the reader has its snapshot, because it holds back WAL. */
+bool pg_slot_begin_snapshot(struct pg_link *replication, struct pg_link *reader, const char *name,
+                            uint64_t *position, struct error *err)
 {
-    return pg_link_text(replication, 0, 2);
+    struct arena arena = {0};
+    bool began = pg_slot_create(replication, name, PG_SLOT_TEMPORARY, position, err) &&
+                 pg_link_runf(reader, err,
+                              "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY;"
+                              " SET TRANSACTION SNAPSHOT %s",
+                              pg_quote(pg_link_text(replication, 0, 2), '\'', &arena)) &&
+                 pg_link_runf(replication, err, "DROP_REPLICATION_SLOT %s", name);
+
+    arena_free(&arena);
+    return began;
 }
 
 bool pg_slot_inspect(struct pg_link *link, int64_t own_pid, struct pg_slot *out, struct error *err)
@@ -95,6 +111,37 @@ bool pg_slot_inspect(struct pg_link *link, int64_t own_pid, struct pg_slot *out,
     out->is_lost = pg_link_flag(link, 0, 2);
     out->confirmed = pg_link_lsn(link, 0, 3);
     return true;
+}
+
+/* Asked for a position behind the slot's, the server silently starts at the slot's. */
+bool pg_slot_stream(struct pg_link *replication, struct pg_link *control, uint64_t position,
+                    bool wants_messages, struct error *err)
+{
+    const struct pg_settings *settings = replication->settings;
+    struct arena arena = {0};
+    char text[PG_LSN_TEXT_SIZE];
+    struct pg_slot slot;
+
+    if (!pg_link_run(replication, "SELECT pg_backend_pid()", NULL, err)) {
+        return false;
+    }
+    int64_t pid = pg_link_number(replication, 0, 0);
+    bool started =
+        pg_link_runf(replication, err,
+                     "START_REPLICATION SLOT \"%s\" LOGICAL %s"
+                     " (proto_version '1', publication_names %s, messages '%s')",
+                     settings->slot, pg_lsn_print(position, text),
+                     pg_quote(pg_quote(settings->publication, '"', &arena), '\'', &arena),
+                     wants_messages ? "true" : "false") &&
+        pg_slot_inspect(control, pid, &slot, err);
+
+    arena_free(&arena);
+    if (started && slot.confirmed > position) {
+        error_set(err, ERROR_UNAVAILABLE, "another reader moved replication slot \"%s\"",
+                  settings->slot);
+        return false;
+    }
+    return started;
 }
 
 static const char *print_origin(const struct pg_server *server, uint32_t publication,
@@ -165,7 +212,7 @@ bool pg_slot_renew(struct pg_context *context, struct pg_link *replication,
     host->remember(host, ORIGIN_FACT, NULL);
     if (!pg_context_sync(context, err) ||
         (slot->exists && !pg_link_runf(replication, err, "DROP_REPLICATION_SLOT \"%s\"", name)) ||
-        !pg_slot_create(replication, name, false, position, err)) {
+        !pg_slot_create(replication, name, PG_SLOT_PLAIN, position, err)) {
         if (pg_link_refused_with(replication, PG_DUPLICATE_OBJECT)) {
             host->remember(host, MADE_FACT, NULL); /* Somebody else was quicker. */
         }
@@ -180,7 +227,31 @@ bool pg_slot_renew(struct pg_context *context, struct pg_link *replication,
 bool pg_slot_is_ours(struct pg_context *context)
 {
     return pg_context_recalls(context, MADE_FACT) &&
-           (context->host->is_short_form || !context->settings.config->slot);
+           (context->host->is_short_form || !context->settings.is_slot_named);
+}
+
+bool pg_slot_was_in_use(struct pg_context *context)
+{
+    return pg_context_recalls(context, ORIGIN_FACT);
+}
+
+bool pg_slot_give_up(struct pg_context *context, struct pg_link *link, struct error *err)
+{
+    struct weir_host *host = context->host;
+
+    if (!pg_slot_is_ours(context)) {
+        return true;
+    }
+    host->remember(host, ORIGIN_FACT, NULL);
+
+    bool dropped = pg_context_sync(context, err) && pg_link_open(link, PG_LINK_CATALOG, err) &&
+                   pg_slot_drop(link, err);
+
+    pg_link_close(link);
+    if (dropped) {
+        host->remember(host, MADE_FACT, NULL);
+    }
+    return dropped && pg_context_flush(context, err);
 }
 
 /* The connector's own walsender may take a moment to notice that it has hung up. */

@@ -207,7 +207,7 @@ static bool take_message(struct stream *stream, struct slice bytes, struct error
 
     arena_reset(&stream->message_arena);
     if (!pgoutput_decode(bytes, &stream->message_arena, &message) ||
-        (message.kind != PGOUTPUT_KEEPALIVE && message.kind != PGOUTPUT_REMARK &&
+        (message.kind != PGOUTPUT_KEEPALIVE && !pgoutput_is_remark(&message) &&
          stream->in_transaction == (message.kind == PGOUTPUT_BEGIN))) {
         error_set(err, ERROR_DATA, "the database sent a replication message that makes no sense");
         return false;
@@ -227,7 +227,9 @@ static bool take_message(struct stream *stream, struct slice bytes, struct error
         return true;
     case PGOUTPUT_COMMIT:
         return take_commit(stream, &message, err);
-    case PGOUTPUT_REMARK:
+    case PGOUTPUT_TYPE:
+    case PGOUTPUT_ORIGIN:
+    case PGOUTPUT_MESSAGE:
         return true;
     default:
         stream->has_backlog = message.sent_ms - stream->committed_ms > BACKLOG_AGE_MS;
@@ -411,7 +413,7 @@ static bool prepare_slot(struct stream *stream, struct error *err)
     if (!gap) {
         return true;
     }
-    if (stream->reported) {
+    if (pg_slot_was_in_use(context)) {
         pg_context_warn(context,
                         "making replication slot \"%s\" anew and reloading every table, "
                         "because %s",
@@ -426,35 +428,6 @@ static bool prepare_slot(struct stream *stream, struct error *err)
     return true;
 }
 
-/* Asked for a position behind the slot's, the server silently starts at the slot's. */
-static bool start_replication(struct stream *stream, struct error *err)
-{
-    const struct pg_settings *settings = &stream->context->settings;
-    struct arena *arena = &stream->message_arena;
-    char text[PG_LSN_TEXT_SIZE];
-    struct pg_slot slot;
-
-    if (!pg_link_run(&stream->replication, "SELECT pg_backend_pid()", NULL, err)) {
-        return false;
-    }
-    int64_t pid = pg_link_number(&stream->replication, 0, 0);
-
-    if (!pg_link_runf(&stream->replication, err,
-                      "START_REPLICATION SLOT \"%s\" LOGICAL %s"
-                      " (proto_version '1', publication_names %s)",
-                      settings->slot, pg_lsn_print(stream->reported, text),
-                      pg_quote(pg_quote(settings->publication, '"', arena), '\'', arena)) ||
-        !pg_slot_inspect(&stream->control, pid, &slot, err)) {
-        return false;
-    }
-    if (slot.confirmed > stream->reported) {
-        error_set(err, ERROR_UNAVAILABLE, "another reader moved replication slot \"%s\"",
-                  settings->slot);
-        return false;
-    }
-    return true;
-}
-
 static bool connect_stream(struct stream *stream, struct error *err)
 {
     struct pg_context *context = stream->context;
@@ -465,7 +438,7 @@ static bool connect_stream(struct stream *stream, struct error *err)
         !pg_link_open(&stream->replication, PG_LINK_REPLICATION, err) ||
         !pg_slot_identify(&stream->replication, &stream->server, err) ||
         !pg_tables_check(&stream->tables, err) || !prepare_slot(stream, err) ||
-        !start_replication(stream, err)) {
+        !pg_slot_stream(&stream->replication, &stream->control, stream->reported, false, err)) {
         return false;
     }
     stream->passed = stream->reported;
@@ -494,18 +467,44 @@ static void disconnect_stream(struct stream *stream)
     stream->work_due_ms = 0;
 }
 
-/* Returns when the connection fails, or the connector stops. */
-static void follow(struct stream *stream, struct error *err)
+/* Beside topics, views cost the database nothing while there are none. */
+static bool is_needless(const struct stream *stream)
+{
+    const struct pg_tables *tables = &stream->tables;
+
+    return stream->context->settings.is_beside_topics && tables->count == 0 && !tables->load &&
+           !tables->publisher.busy && tables->publisher.added.count == 0;
+}
+
+/* False if the connector stops first. */
+static bool await_need(struct stream *stream, struct error *err)
+{
+    struct pg_context *context = stream->context;
+
+    for (take_requests(stream); is_needless(stream); take_requests(stream)) {
+        pg_context_set_trouble(context, PG_TROUBLE_STREAM, NULL);
+        if (!pg_slot_give_up(context, &stream->control, err) ||
+            !pg_context_await_wake(context, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+/* Returns true if the connection is no longer needed, and false if it fails or is to stop. */
+static bool follow(struct stream *stream, struct error *err)
 {
     struct error ignored;
-    bool connected = connect_stream(stream, err);
+    bool connected = await_need(stream, err) && connect_stream(stream, err);
 
-    while (connected && !stream->context->stopping && take_turn(stream, err)) {
+    while (connected && !stream->context->stopping && !is_needless(stream) &&
+           take_turn(stream, err)) {
     }
     if (connected && stream->context->stopping) {
         confirm(stream, false, &ignored);
     }
     disconnect_stream(stream);
+    return connected && is_needless(stream);
 }
 
 static bool follow_until_stopped(struct stream *stream, struct error *err)
@@ -515,9 +514,13 @@ static bool follow_until_stopped(struct stream *stream, struct error *err)
 
     for (;;) {
         stream->connected_ms = INT64_MAX;
-        follow(stream, err);
+        bool was_needless = follow(stream, err);
+
         if (context->stopping) {
             return true;
+        }
+        if (was_needless) {
+            continue;
         }
         if (err->code == ERROR_STORAGE) {
             return false;

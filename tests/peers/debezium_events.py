@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from decimal import Decimal
 
 from weir_server import wait_until
@@ -84,4 +85,5 @@ def differences(expected, found, path=""):
 
 def assert_same(expected, found):
     lines = list(differences(expected, found))
-    assert not lines, f"{len(lines)} differences:\n" + "\n".join(lines[:60])
+    places = {re.sub(r"\[\d+\]|before|after", "", line.split(": ")[0]): line for line in lines}
+    assert not lines, f"{len(lines)} differences:\n" + "\n".join(list(places.values())[:40])

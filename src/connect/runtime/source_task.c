@@ -44,8 +44,9 @@ struct source_runner {
     bool has_waited;  /* For the broker, since the last commit. */
     bool starts_over; /* From the stored offsets, with a new producer. */
 
-    json_t *stored;  /* As source_offsets_read gives them, with this task's own commits. */
-    json_t *pending; /* Offsets of records that were sent and are not committed. */
+    json_t *stored;       /* As source_offsets_read gives them, with this task's own commits. */
+    bool is_stored_stale; /* A start failed, perhaps because another worker had the source. */
+    json_t *pending;      /* Offsets of records that were sent and are not committed. */
     bool has_uncommitted;
     size_t uncommitted_bytes;
     int64_t last_commit_ms;
@@ -88,12 +89,26 @@ static bool retries_producer(struct source_runner *runner, bool succeeded, const
 
 /* The host */
 
+static bool refresh_offsets(struct source_runner *runner, struct error *err)
+{
+    json_t *stored =
+        source_offsets_read(worker_offsets(runner->task->spec.worker), &runner->owner, err);
+
+    if (stored) {
+        json_decref(runner->stored);
+        runner->stored = stored;
+        runner->is_stored_stale = false;
+    }
+    return stored != NULL;
+}
+
 static bool host_read_offset(struct weir_task_host *host, const struct weir_datum *partition,
                              struct weir_stored_offset *out, struct weir_error *err)
 {
     struct source_runner *runner = runner_of(host);
     struct error cause;
-    json_t *wanted = offset_datum_to_json(partition, &cause);
+    bool is_fresh = !runner->is_stored_stale || refresh_offsets(runner, &cause);
+    json_t *wanted = is_fresh ? offset_datum_to_json(partition, &cause) : NULL;
     char *name = wanted ? source_offsets_name(wanted) : NULL;
     json_t *entry = name ? json_object_get(runner->stored, name) : NULL;
 
@@ -430,6 +445,15 @@ static bool read_offsets(struct source_runner *runner)
     return runner->stored != NULL;
 }
 
+static void *start_plugin(const void *config, struct weir_task_host *host, struct weir_error *err)
+{
+    struct source_runner *runner = runner_of(host);
+    void *plugin = runner->class->start(config, host, err);
+
+    runner->is_stored_stale |= !plugin;
+    return plugin;
+}
+
 /* Returns whether to run again. */
 static bool run_once(struct task *task, struct pipeline *pipeline, struct faults *faults)
 {
@@ -448,7 +472,7 @@ static bool run_once(struct task *task, struct pipeline *pipeline, struct faults
 
     task->runner = &runner;
     if (open_producer(&runner) && read_offsets(&runner)) {
-        runner.plugin = task_start_plugin(task, runner.class->start);
+        runner.plugin = task_start_plugin(task, start_plugin);
     }
     if (runner.plugin) {
         poll_until_stopped(&runner);
@@ -467,6 +491,7 @@ static bool run_once(struct task *task, struct pipeline *pipeline, struct faults
 void source_task_run(struct task *task)
 {
     task->host.read_offset = host_read_offset;
+    task->host.snapshot_rows_per_second = task->config->snapshot_rows_per_second;
     task->host.emit = host_emit;
     task->host.note_offset = host_note_offset;
     task->host.end_transaction = host_end_transaction;

@@ -1,0 +1,194 @@
+"""PostgreSQL's types, each with values that are usual and values that are awkward."""
+
+SETUP = """
+CREATE EXTENSION hstore; CREATE EXTENSION ltree; CREATE EXTENSION citext; CREATE EXTENSION isn;
+CREATE TYPE mood AS ENUM ('sad', 'ok', 'so, so');
+CREATE TYPE pair AS (a int, b text);
+CREATE DOMAIN price AS numeric(8, 3);
+CREATE DOMAIN code AS varchar(7);
+CREATE DOMAIN short_code AS code;
+CREATE DOMAIN moment AS timestamp(2);
+"""
+
+TIMES = ["13:37:03.123456", "00:00:00", "23:59:59.9", "01:02:00"]
+TIMESTAMPS = [
+    "2018-06-20 15:13:16.945104",
+    "1969-12-31 23:59:59.9994",
+    "1900-01-01",
+    "2200-02-28 1:2",
+]
+ZONED = [*TIMESTAMPS, "2018-06-20 15:37:03+02", "0044-03-15 10:00 BC", "12345-01-01"]
+
+TYPES = {
+    "boolean": ["t", "f"],
+    "smallint": ["1", "-32768"],
+    "integer": ["1", "-2147483648"],
+    "bigint": ["1", "-9223372036854775808"],
+    "oid": ["4294967295"],
+    "real": ["1.5", "3.4e38", "1e-10", "0.1", "NaN", "-Infinity"],
+    "double precision": ["1.5", "1e308", "-1.2345678901234567", "-0", "NaN", "Infinity"],
+    "numeric(12,2)": ["1234.50", "-0.01", "0", "1.28", "-1.28", "NaN"],
+    "numeric(40,0)": ["123456789012345678901234567890", "0"],
+    "numeric(5,-2)": ["12300", "0"],
+    "numeric(30,20)": ["0.00000000000000000001", "0"],
+    "numeric": ["1.500", "1000", "0.000", "-123456789012345678901234567890.123", "NaN", "Infinity"],
+    "money": ["1234567.89", "-0.05", "0"],
+    "text": ["plain", "", 'é😀\t"\\\n\x01'],
+    "varchar(10)": ["abc"],
+    "varchar": ["abc"],
+    "char(5)": ["ab"],
+    '"char"': ["x"],
+    "name": ["named"],
+    "bytea": ["\\x00ff10fbfe", "\\x", "\\xfb"],
+    "bit(1)": ["1", "0"],
+    "bit(12)": ["101000000001", "000000000001", "000000000000"],
+    "varbit(20)": ["1", "0101010101", ""],
+    "varbit(1)": ["1"],
+    "varbit": ["100000001"],
+    "json": ['{"b": 1,  "a": [1.0]}'],
+    "jsonb": ['{"b": 1,  "a": [1.0]}'],
+    "xml": ["<a>b</a>"],
+    "uuid": ["a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11"],
+    "date": ["2017-09-15", "1969-12-31", "1500-02-28", "0044-03-15 BC", "12345-01-01"],
+    "time": [*TIMES, "24:00:00"],
+    "time(0)": TIMES[:2],
+    "time(3)": [*TIMES, "24:00:00"],
+    "timetz": ["13:37:03.1234+02", "00:00:00+05:30", "10:00:00+00", "23:00:00.5-08"],
+    "timetz(2)": ["13:37:03.1+02"],
+    "timestamp": [*TIMESTAMPS, "infinity", "-infinity"],
+    "timestamp(0)": TIMESTAMPS,
+    "timestamp(3)": [*TIMESTAMPS, "infinity", "-infinity", "0044-03-15 10:00 BC"],
+    "timestamptz": [*ZONED, "infinity", "-infinity"],
+    "timestamptz(0)": TIMESTAMPS,
+    "timestamptz(2)": TIMESTAMPS,
+    "interval": ["1 year 2 months 3 days 04:05:06.78", "0", "-1 month 2 days -00:00:01.5", "99 h"],
+    "interval(2)": ["1.257 s"],
+    "inet": ["192.168.0.1/24", "::1"],
+    "cidr": ["10.0.0.0/8"],
+    "macaddr": ["08:00:2b:01:02:03"],
+    "macaddr8": ["08:00:2b:01:02:03:04:05"],
+    "int4range": ["[1,5)", "empty"],
+    "int8range": ["[1,)"],
+    "numrange": ["(1.5,2.50]"],
+    "daterange": ["[2020-01-01,2020-02-01)"],
+    "tsrange": ["[2020-01-01 10:00,infinity)"],
+    "tstzrange": ["[2020-01-01 10:00+02,)"],
+    "int4multirange": ["{[1,2)}"],
+    "tsvector": ["a:1 fat:2"],
+    "tsquery": ["a & b"],
+    "pg_lsn": ["16/B374D848"],
+    "point": ["(1.5,-2)"],
+    "line": ["{1,-1,0.5}"],
+    "lseg": ["[(0,0),(1,2)]"],
+    "box": ["(3,4),(1,2)"],
+    "path": ["[(0,0),(1,2),(3,4)]", "((0,0),(1,2))"],
+    "polygon": ["((0,0),(1,2),(3,0))"],
+    "circle": ["<(1,2),3>"],
+    "hstore": ['a=>1, "b c"=>NULL, "q\\""=>"é\\\\", zebra=>x, k=>y', ""],
+    "ltree": ["Top.Science"],
+    "citext": ["MiXed"],
+    "isbn": ["978-0-393-04002-9"],
+    "mood": ["ok", "so, so"],
+    "pair": ['(1,"a b")'],
+    "price": ["1.5"],
+    "short_code": ["abc"],
+    "moment": TIMESTAMPS[:1],
+    "boolean[]": ["{t,NULL,f}", "{}"],
+    "smallint[]": ["{1,2}"],
+    "integer[]": ["{1,NULL,3}", "[0:1]={1,2}"],
+    "bigint[]": ["{9223372036854775807}"],
+    "oid[]": ["{1}"],
+    "real[]": ["{1.5}"],
+    "double precision[]": ["{1e-300}"],
+    "numeric(6,2)[]": ["{1.5,NULL}"],
+    "numeric[]": ["{1.50,10}"],
+    "text[]": ['{a,"b c","",NULL,"NULL","\\"\\\\"}'],
+    "varchar(5)[]": ["{a}"],
+    "char(3)[]": ["{a}"],
+    "bytea[]": ['{"\\\\x00ff"}'],
+    "uuid[]": ["{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}"],
+    "json[]": ['{"{\\"a\\": 1}"}'],
+    "jsonb[]": ['{"[1, 2]"}'],
+    "date[]": ["{2017-09-15}"],
+    "time[]": ["{13:37:03.123456}"],
+    "timetz[]": ["{13:37:03+02}"],
+    "timestamp[]": ['{"2018-06-20 15:13:16.945104"}'],
+    "timestamp(2)[]": ['{"2018-06-20 15:13:16.94"}'],
+    "timestamptz[]": ['{"2018-06-20 15:13:16.9+02"}'],
+    "inet[]": ["{10.0.0.1}"],
+    "int4range[]": ['{"[1,2)"}'],
+    "interval[]": ["{1 day}"],
+    "money[]": ["{1}"],
+    "mood[]": ['{ok,"so, so"}'],
+    "citext[]": ["{aB}"],
+    "ltree[]": ["{a.b}"],
+    "hstore[]": ['{"a=>1"}'],
+}
+
+DEFAULTS = {
+    "serial": None,
+    "bigint GENERATED BY DEFAULT AS IDENTITY": None,
+    "boolean": "true",
+    "smallint": "-3",
+    "integer": "1 + 2",
+    "bigint": "12345678901",
+    "real": "1.5",
+    "double precision": "random()",
+    "numeric(8,3)": "1.5",
+    "numeric": "-2.50",
+    "text": "'it''s'",
+    "varchar(9)": "upper('a')",
+    "varchar(8)": "NULL",
+    "char(3)": "'a'",
+    "bit(1)": "B'1'",
+    "bit(3)": "B'101'",
+    "bytea": "'\\x01'",
+    "json": "'[1]'",
+    "jsonb": "jsonb_build_object()",
+    "uuid": "gen_random_uuid()",
+    "date": "CURRENT_DATE",
+    "time": "'10:00:01'",
+    "timetz": "'10:00:01+02'",
+    "timestamp": "'2020-01-02 03:04:05.678'",
+    "timestamp(3)": "now()",
+    "timestamptz": "CURRENT_TIMESTAMP",
+    "timestamptz(3)": "'2020-01-02 03:04:05+02'",
+    "interval": "'1 day 2 hours'",
+    "mood": "'ok'",
+    "price": "2",
+    "integer[]": "'{1}'",
+    "inet": "'10.0.0.1'",
+}
+
+
+def column_of(kind):
+    return '"' + kind.replace('"', "_") + '"'
+
+
+def create_table(database, table, types):
+    columns = ", ".join(f"{column_of(kind)} {kind}" for kind in types)
+    database.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, {columns})")
+
+
+def create_required_table(database, table, types):
+    """With the default replica identity, the old row of a delete has none of these columns."""
+    columns = ", ".join(f"{column_of(kind)} {kind} NOT NULL" for kind in types)
+    database.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, {columns})")
+
+
+def create_default_table(database, table):
+    columns = [
+        f"{column_of(kind)} {kind}" + (f" DEFAULT {default}" if default else "")
+        for kind, default in DEFAULTS.items()
+    ]
+    database.execute(f"CREATE TABLE {table} (id int PRIMARY KEY, {', '.join(columns)})")
+
+
+def insert_rows(database, table, types, first_id, count=None):
+    """A row for each value of the longest list, and then one of nulls. Returns how many."""
+    count = count or max(map(len, types.values())) + 1
+    marks = ", ".join(f"%s::text::{kind}" for kind in types)
+    for number in range(count):
+        values = [each[number] if number < len(each) else None for each in types.values()]
+        database.execute(f"INSERT INTO {table} VALUES (%s, {marks})", [first_id + number, *values])
+    return count
