@@ -211,7 +211,7 @@ def test_a_capture_connector_keeps_its_views_through_every_change(cache, sink):
     for change, cause in [
         ({**config, "table.include.list": "public.u"}, "public.t"),
         ({**config, "transforms": "a"}, "acts on records"),
-        ({**config, "topic.prefix": "shop"}, "no Debezium topics"),
+        ({**config, "topic.prefix": "shop", "skipped.operations": "x"}, "c, u, d and t"),
         ({"connector.class": "FileStreamSink", "topics": "t"}, "cannot change the class"),
     ]:
         response = put(weir, "shop/config", change)

@@ -54,9 +54,9 @@ static struct slice transaction_id(struct pg_events *events, uint64_t lsn)
 
     id->length = 0;
     if (events->run->config->debezium.sends_transactions) {
-        digits_append_padded(events->xid, 1, id);
+        digits_append(events->xid, id);
         buffer_append_byte(id, ':');
-        digits_append_padded(lsn, 1, id);
+        digits_append((int64_t)lsn, id);
     }
     return buffer_slice(id);
 }

@@ -32,7 +32,7 @@ static void append_lsn(uint64_t lsn, struct buffer *out)
 {
     if (lsn) {
         buffer_append_byte(out, '"');
-        digits_append_padded(lsn, 1, out);
+        digits_append((int64_t)lsn, out);
         buffer_append_byte(out, '"');
     } else {
         buffer_append_text(out, "null");
