@@ -1,7 +1,8 @@
 /*
  * converter.h - between a record's key, value or header and the bytes in a topic.
  *
- * Each task opens its own converters, and uses them on its thread.
+ * Each task opens its own converters, and uses them on its thread. A retriable error says that
+ * a service is out of reach, which is no fault of the record, so the call is retried for ever.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "connect/converters/converters.h"
 
 const struct converter *const builtin_converters[] = {
+    &avro_converter,
     &boolean_converter,
     &byte_array_converter,
     &double_converter,

@@ -25,6 +25,7 @@ extern const struct weir_option converter_plain_options[];
 void *converter_open_plain(const void *config, enum converter_role role, struct weir_error *err);
 void converter_close_plain(void *converter);
 
+extern const struct converter avro_converter;
 extern const struct converter boolean_converter;
 extern const struct converter byte_array_converter;
 extern const struct converter double_converter;

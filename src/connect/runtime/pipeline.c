@@ -6,6 +6,10 @@
 #include "base/plugin_error.h"
 #include "format/record/workspace.h"
 
+enum {
+    LONGEST_OUTAGE_PAUSE_MS = 5000
+};
+
 struct open_converter {
     const struct converter *class;
     void *state;
@@ -33,6 +37,7 @@ struct pipeline {
     bool was_interrupted;
 };
 
+static const char transform_stage[] = "TRANSFORMATION";
 static const char *const converter_stages[] = {
     [CONVERTER_KEY] = "KEY_CONVERTER",
     [CONVERTER_VALUE] = "VALUE_CONVERTER",
@@ -132,21 +137,22 @@ void pipeline_close(struct pipeline *pipeline)
 
 /* Retries */
 
-/* Waits, and says whether errors.retry.timeout allows another try. */
-static bool back_off(struct pipeline *pipeline)
+/* Waits, and says whether errors.retry.timeout allows another try. An outage has no limit. */
+static bool back_off(struct pipeline *pipeline, bool is_outage)
 {
     const struct error_policy *policy = &pipeline->task->config->errors;
     int64_t now_ms = clock_steady_ms();
 
     pipeline->first_failure_ms = pipeline->attempt ? pipeline->first_failure_ms : now_ms;
-    int64_t left_ms = policy->retry_timeout_ms < 0
+    int64_t left_ms = is_outage || policy->retry_timeout_ms < 0
                           ? INT64_MAX
                           : policy->retry_timeout_ms - (now_ms - pipeline->first_failure_ms);
 
     if (!pipeline->fault.error.retriable || left_ms <= 0) {
         return false;
     }
-    int64_t delay_ms = task_back_off_ms(pipeline->attempt++, policy->retry_delay_max_ms);
+    int64_t most_ms = is_outage ? LONGEST_OUTAGE_PAUSE_MS : policy->retry_delay_max_ms;
+    int64_t delay_ms = task_back_off_ms(pipeline->attempt++, most_ms);
     struct error trouble;
 
     plugin_error_import(&pipeline->fault.error, ERROR_DATA, &trouble);
@@ -164,7 +170,7 @@ static inline bool retries(struct pipeline *pipeline, bool succeeded, const char
     if (!succeeded) {
         pipeline->fault.stage = stage;
         pipeline->fault.class_name = about->name;
-        if (back_off(pipeline)) {
+        if (back_off(pipeline, stage != transform_stage)) {
             pipeline->fault.error = (struct weir_error){0};
             return true;
         }
@@ -206,7 +212,7 @@ static enum weir_verdict apply_step(struct pipeline *pipeline, const struct open
         if (verdict == WEIR_FAIL) {
             *record = given;
         }
-    } while (retries(pipeline, verdict != WEIR_FAIL, "TRANSFORMATION", &step->transform->about));
+    } while (retries(pipeline, verdict != WEIR_FAIL, transform_stage, &step->transform->about));
     return verdict;
 }
 
