@@ -10,6 +10,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "base/version.h"
+#include "common/stopping.h"
 #include "format/record/failure.h"
 
 enum {
@@ -19,6 +20,7 @@ enum {
 
 struct http_client {
     const struct http_sink_config *config;
+    struct weir_task_host *host;
     CURL *link;
     struct curl_slist *headers;
     char *token; /* NULL until OAuth has given one. */
@@ -76,6 +78,7 @@ struct http_client *http_client_open(const struct http_sink_config *config,
     struct http_client *client = memory_alloc(1, sizeof *client);
 
     client->config = config;
+    client->host = host;
     client->link = curl_easy_init();
     if (!read_headers(client, err) || !check_authorities(config->authority_path, host, err)) {
         http_client_close(client);
@@ -101,6 +104,14 @@ static size_t keep_answer(char *data, size_t size, size_t count, void *answer)
     return size * count;
 }
 
+/* libcurl asks about once a second, so a server that hangs does not keep a task from stopping. */
+static int should_give_up(void *host, curl_off_t to_receive, curl_off_t received,
+                          curl_off_t to_send, curl_off_t sent)
+{
+    (void)to_receive, (void)received, (void)to_send, (void)sent;
+    return host_is_stopping(host);
+}
+
 /* A reset keeps the connections. */
 static CURL *begin_request(struct http_client *client, const char *url, struct slice body)
 {
@@ -115,6 +126,9 @@ static CURL *begin_request(struct http_client *client, const char *url, struct s
     curl_easy_setopt(link, CURLOPT_NOSIGNAL, 1L);
     curl_easy_setopt(link, CURLOPT_CONNECTTIMEOUT_MS, (long)config->connect_timeout_ms);
     curl_easy_setopt(link, CURLOPT_TIMEOUT_MS, (long)config->request_timeout_ms);
+    curl_easy_setopt(link, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(link, CURLOPT_XFERINFOFUNCTION, should_give_up);
+    curl_easy_setopt(link, CURLOPT_XFERINFODATA, client->host);
     curl_easy_setopt(link, CURLOPT_WRITEFUNCTION, keep_answer);
     curl_easy_setopt(link, CURLOPT_WRITEDATA, &client->answer);
     curl_easy_setopt(link, CURLOPT_POSTFIELDS, body.length ? body.data : "");

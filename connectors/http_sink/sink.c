@@ -9,6 +9,7 @@
 #include "base/memory.h"
 #include "base/version.h"
 #include "common/record_text.h"
+#include "common/stopping.h"
 #include "format/record/datum.h"
 #include "format/record/failure.h"
 #include "http_sink/client.h"
@@ -130,7 +131,7 @@ static enum outcome send_request(struct sink_task *task, const char *method, str
 
     if (!http_client_send(task->client, method, buffer_text(&task->url), buffer_slice(&task->body),
                           &reply, err)) {
-        err->retriable = err->retriable && may_retry(task);
+        err->retriable = err->retriable && (host_is_stopping(task->host) || may_retry(task));
         err->retry_after_ms = config->retry_backoff_ms;
         return FAILED;
     }
@@ -145,7 +146,8 @@ static enum outcome send_request(struct sink_task *task, const char *method, str
                               ? reply.retry_after_ms
                               : config->retry_backoff_ms;
     /* A wrong login or address would cost every record. */
-    bool is_of_config = status < 400 || status == 401 || status == 403 || status == 407;
+    bool is_of_config = status < 400 || status == 401 || status == 403 || status == 407 ||
+                        status == 405 || (status == 404 && !strstr(config->url, "${"));
 
     return err->retriable || is_of_config ? FAILED : REFUSED;
 }

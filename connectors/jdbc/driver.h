@@ -41,7 +41,7 @@ struct jdbc_statement {
     /* Gets each row of the result, as texts or NULLs. May be NULL. */
     void (*on_row)(void *context, const char *const *row);
     void *context;
-    uint64_t *matched_count; /* JDBC_STANDARD sets it, unless it is NULL, after an UPDATE. */
+    uint64_t *matched_count; /* Unless it is NULL, it gets the rows that an UPDATE found. */
 };
 
 enum jdbc_column_kind {
@@ -64,6 +64,8 @@ enum jdbc_column_kind {
     JDBC_COLUMN_BITS,
     JDBC_COLUMN_JSON,
     JDBC_COLUMN_UUID,
+    JDBC_COLUMN_POINT,
+    JDBC_COLUMN_GEOMETRY,
     JDBC_COLUMN_KIND_COUNT
 };
 

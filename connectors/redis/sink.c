@@ -21,6 +21,7 @@ struct sink_config {
     int64_t connect_timeout_ms;
     int64_t operation_timeout_ms;
     int64_t retry_delay_ms;
+    bool uses_tls;
     const char *unused;
 };
 
@@ -54,8 +55,20 @@ static int split_address(const char *address, struct slice *host)
     return port > 0 && port <= UINT16_MAX && host->length && !strchr(address, ',') ? (int)port : 0;
 }
 
+static const char *check_plain(const char *uses_tls)
+{
+    return strcasecmp(uses_tls, "true") == 0
+               ? "The Redis sink has no TLS. Reach such a server through a tunnel, such as stunnel."
+               : NULL;
+}
+
 static const char *check_address(const char *address)
 {
+    if (strstr(address, "://")) {
+        return strncasecmp(address, "rediss:", strlen("rediss:")) == 0
+                   ? check_plain("true")
+                   : "Give host:port, and not a URL. The login has keys of its own.";
+    }
     return split_address(address, &(struct slice){0}) ? NULL : "Give one server, as host:port.";
 }
 
@@ -77,7 +90,12 @@ static const struct weir_option sink_options[] = {
     NUMBER("redis.connection.retry.delay.ms", retry_delay_ms, "0", 0,
            "The pause before a retry. 0 starts short and grows."),
     ONLY("redis.client.mode", "Standalone", "Redis Cluster is not supported."),
-    ONLY("redis.ssl.enabled", "false", "TLS is not supported."),
+    {.name = "redis.ssl.enabled",
+     .type = WEIR_BOOLEAN,
+     .offset = FIELD(uses_tls),
+     .default_value = "false",
+     .check = check_plain,
+     .doc = "TLS is not supported."},
     ONLY("redis.data.type", "Sets", "Values are stored with SET."),
     {0},
 };

@@ -3,12 +3,12 @@
 import base64
 import json
 import ssl
-import subprocess
 import threading
 from collections import namedtuple
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+from certificates import self_signed
 from connect_client import AS_TEXT
 from connect_records import await_consumed, keyed
 from weir_server import ROOT, WeirError, wait_until
@@ -140,11 +140,30 @@ def test_an_oauth_token_is_fetched_again_when_it_has_expired(server, worker):
     assert bodies(server) == [form, "1", "2", form, "3"]
 
 
+def test_a_wrong_address_costs_no_record(server, worker):
+    server.answer = lambda request: (404, "")
+    worker.send("1")
+    sink = start(worker, server.url, **{"errors.tolerance": "all"})
+    assert "status 404" in sink.await_state("FAILED")["trace"]
+
+
+@pytest.mark.thorough
+def test_a_task_stops_while_the_server_hangs_and_loses_nothing(server, worker):
+    has_arrived, may_answer = threading.Event(), threading.Event()
+    server.answer = lambda request: has_arrived.set() or (may_answer.wait(30) and (503, ""))
+    worker.send("1")
+    sink = start(worker, server.url, **{"max.retries": "0"})
+    assert has_arrived.wait(30)
+    sink.stop()
+    may_answer.set()
+    server.answer = lambda request: (200, "")
+    sink.call("PUT", "/resume")
+    await_consumed(sink, 1)
+    assert bodies(server) == ["1"] and "abandoned" not in worker.weir.log()
+
+
 def test_a_certificate_is_checked(server, worker):
-    certificate, key = worker.directory / "certificate.pem", worker.directory / "key.pem"
-    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    files = ["-out", certificate, "-keyout", key, "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run([*command.split(), *files], check=True, capture_output=True)
+    certificate, key = self_signed(worker.directory)
     context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     context.load_cert_chain(certificate, key)
     server.socket = context.wrap_socket(server.socket, server_side=True)

@@ -1,9 +1,11 @@
-"""The JDBC sink, on PostgreSQL, MariaDB and SQLite."""
+"""The JDBC sink, on PostgreSQL, MariaDB, SQLite and ODBC."""
 
 import base64
+import hashlib
 import json
 import random
 import time
+import uuid
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
 
@@ -42,6 +44,7 @@ def encoded(data):
 
 
 @pytest.mark.randomised
+@on("postgres", "mariadb", "sqlite", pytest.param("odbc", marks=pytest.mark.thorough))
 def test_random_changes_and_kills_end_with_the_latest_rows(target, worker):
     generator = random.Random(4)
     latest = {}
@@ -191,18 +194,15 @@ def test_debeziums_envelopes_are_applied(target, worker):
 
 @on_servers
 def test_debeziums_types_arrive_whole(target, worker):
-    def logical(kind, name, **more):
-        return typed(kind, f"io.debezium.{name}", **more)
-
     scaled = struct({"scale": "int32", "value": "bytes"}, "io.debezium.data.VariableScaleDecimal")
     columns = {
-        "day": (logical("int32", "time.Date"), -1),
-        "clock": (logical("int64", "time.MicroTime"), 3_723_000_004),
-        "moment": (logical("int64", "time.MicroTimestamp"), -1),
-        "zoned": (logical("string", "time.ZonedTimestamp"), "2018-06-20T13:37:03.5Z"),
+        "day": (debezium("int32", "time.Date"), -1),
+        "clock": (debezium("int64", "time.MicroTime"), 3_723_000_004),
+        "moment": (debezium("int64", "time.MicroTimestamp"), -1),
+        "zoned": (debezium("string", "time.ZonedTimestamp"), "2018-06-20T13:37:03.5Z"),
         "amount": (scaled, {"scale": 3, "value": encoded(b"\x30\x39")}),
-        "doc": (logical("string", "data.Json"), '{"a": 1}'),
-        "bits": (logical("bytes", "data.Bits", parameters={"length": "10"}), encoded(b"\x01\x02")),
+        "doc": (debezium("string", "data.Json"), '{"a": 1}'),
+        "bits": (debezium("bytes", "data.Bits", parameters={"length": "10"}), encoded(b"\x01\x02")),
     }
     fields = {name: schema for name, (schema, _) in columns.items()}
     record = envelope(1, "c", fields, **{name: given for name, (_, given) in columns.items()})
@@ -214,6 +214,90 @@ def test_debeziums_types_arrive_whole(target, worker):
     assert amount == Decimal("12.345")
     assert document in ({"a": 1}, '{"a": 1}')
     assert bits in ("1000000001", (513).to_bytes(8, "big"))
+
+
+def debezium(kind, name, **more):
+    return typed(kind, f"io.debezium.{name}", **more)
+
+
+@on_postgres
+def test_no_form_of_the_placeholder_overwrites_a_column(target, worker):
+    mark = "__debezium_unavailable_value"
+    named = str(uuid.UUID(bytes=hashlib.md5(mark.encode()).digest(), version=3))
+    identifier = str(uuid.UUID(int=1))
+    columns = {
+        "raw": ("bytes", encoded(b"x"), encoded(mark.encode())),
+        "texts": (typed("array", items=typed("string")), ["x"], [mark]),
+        "numbers": (typed("array", items=typed("int32")), [1], list(mark.encode())),
+        "ids": (typed("array", items=debezium("string", "data.Uuid")), [identifier], [named]),
+        "hstore": (debezium("string", "data.Json"), "{}", f'{{"{mark}":"{mark}"}}'),
+    }
+    fields = NAME | {name: schema for name, (schema, _, _) in columns.items()}
+    known, unknown = ({name: column[i] for name, column in columns.items()} for i in (1, 2))
+    records = [keyed(1, fields, name="old", **known)]
+    records += [keyed(key, fields, name="new", **unknown) for key in (1, 1, 2)]
+    write(worker, target, records, **UPSERT)
+    assert target.rows("items", "id") == [
+        ("new", b"x", ["x"], [1], [uuid.UUID(identifier)], {}, 1),
+        ("new", None, None, None, None, None, 2),
+    ]
+
+
+@on_postgres
+def test_postgres_gets_back_its_unusual_times(target, worker):
+    columns = {
+        "infinity": (debezium("int32", "time.Date"), -2147472692),
+        "-infinity": (debezium("int64", "time.MicroTimestamp"), -(2**63)),
+        "0044-03-15 12:00:00+00 BC": (
+            debezium("string", "time.ZonedTimestamp"),
+            "-0043-03-15T12:00:00Z",
+        ),
+        "12345-01-02": (debezium("string", "time.IsoDate"), "+12345-01-02Z"),
+        "24:00:00": (debezium("int64", "time.MicroTime"), 86_400_000_000),
+        "1 year -00:00:01.5": (debezium("string", "time.Interval"), "P1Y0M0DT0H0M-1.5S"),
+    }
+    fields = {f"c{n}": schema for n, (schema, _) in enumerate(columns.values())}
+    row = {f"c{n}": given for n, (_, given) in enumerate(columns.values())}
+    write(worker, target, [enveloped(struct(fields), row)])
+    casts = ", ".join(f"{name}::text" for name in fields)
+    assert target.run(f"SELECT {casts} FROM items") == [tuple(columns)]
+
+
+@on_servers
+def test_points_and_decimals_of_no_scale(target, worker):
+    members = {"x": "double", "y": "double", "wkb": "bytes", "srid": "int32"}
+    binary = bytes.fromhex("0101000000000000000000f83f0000000000000040")
+    loose = typed("bytes", LOGICAL + "Decimal", parameters={"scale": "127"})
+    fields = {"place": struct(members, "io.debezium.data.geometry.Point"), "loose": loose}
+    place = {"x": 1.5, "y": 2, "wkb": encoded(binary)}
+    rows = [{"place": place, "loose": encoded((n * 10**126).to_bytes(54))} for n in (0, 15)]
+    write(worker, target, [enveloped(struct(fields), row) for row in rows])
+    x = "place[0]" if target.kind == "postgres" else "ST_X(place)"
+    assert target.run(f"SELECT {x}, loose FROM items") == [(1.5, 0), (1.5, Decimal("1.5"))]
+
+
+@on("odbc")
+def test_standard_sql_creates_widens_upserts_and_deletes(target, worker):
+    price = typed("bytes", LOGICAL + "Decimal", parameters={"scale": "2"})
+    wider = NAME | {"price": price, "day": typed("int32", LOGICAL + "Date")}
+    records = [keyed(key, NAME, name="old") for key in (1, 2, 3)]
+    records += [keyed(1, wider, name="it's", price=encoded(b"\5"), day=1), keyed(2)]
+    records += [keyed(4, NAME, name="x" * 4001)]
+    config = {"auto.evolve": "true", "errors.tolerance": "all"}
+    write(worker, target, records, **UPSERT, **config)
+    assert target.rows("items", "id") == [
+        ("it's", 1, Decimal("0.05"), date(1970, 1, 2)),
+        ("old", 3, None, None),
+    ]
+
+
+@on_postgres
+def test_connection_keys_reach_the_driver_or_are_refused(target, worker):
+    target.run("CREATE SCHEMA other")
+    write(worker, target, [keyed(1, NAME, name="a")], **{"connection.currentSchema": "other"})
+    assert target.rows("other.items") == [("a",)]
+    sink = start(worker, target, **{"connection.socketFactory": "com.example.Tunnel"})
+    assert '"connection.socketFactory" is not supported' in sink.await_state("FAILED")["trace"]
 
 
 @on_postgres

@@ -70,5 +70,6 @@ def test_a_wrong_password_fails_the_task_and_tls_is_refused(server, worker):
     sink = start(worker, server, **AS_TEXT, **{"redis.password": "wr0ng"})
     trace = sink.await_state("FAILED")["trace"]
     assert "WRONGPASS" in trace and "wr0ng" not in trace + worker.weir.log()
-    with pytest.raises(WeirError, match="redis.ssl.enabled"):
-        start(worker, server, **{"redis.ssl.enabled": "true"})
+    for config in [{"redis.ssl.enabled": "true"}, {"redis.hosts": "rediss://127.0.0.1:1"}]:
+        with pytest.raises(WeirError, match="has no TLS"):
+            start(worker, server, **config)

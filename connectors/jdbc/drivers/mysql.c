@@ -169,7 +169,7 @@ static MYSQL *connect_to(const struct jdbc_url *url, const struct jdbc_host *hos
     set_options(link, url);
     if (!mysql_real_connect(link, host->name, jdbc_url_parameter(url, "user"),
                             jdbc_url_parameter(url, "password"), url->database,
-                            (unsigned)strtoul(host->port, NULL, 10), NULL, 0)) {
+                            (unsigned)strtoul(host->port, NULL, 10), NULL, CLIENT_FOUND_ROWS)) {
         jdbc_mysql_fail(link, "connect to the database", err);
     } else if (wants_encryption(url) && !mysql_get_ssl_cipher(link)) {
         jdbc_fail(err, JDBC_REFUSED, NULL, "the database does not offer TLS");
@@ -282,10 +282,15 @@ static bool mysql_driver_execute(void *context, const struct jdbc_statement *sta
     if (statement->value_count == 0) {
         return jdbc_mysql_run(connection->link, statement->text, err);
     }
-    return (prepare(connection, slice_of(statement->text)) && bind(connection, statement) &&
-            mysql_stmt_execute(prepared) == 0 &&
-            (!statement->on_row || give_rows(prepared, statement))) ||
-           jdbc_mysql_fail_prepared(prepared, err);
+    if (!prepare(connection, slice_of(statement->text)) || !bind(connection, statement) ||
+        mysql_stmt_execute(prepared) != 0 ||
+        (statement->on_row && !give_rows(prepared, statement))) {
+        return jdbc_mysql_fail_prepared(prepared, err);
+    }
+    if (statement->matched_count) {
+        *statement->matched_count = mysql_stmt_affected_rows(prepared);
+    }
+    return true;
 }
 
 static bool mysql_driver_begin(void *context, struct jdbc_error *err)
@@ -339,7 +344,9 @@ const struct jdbc_driver jdbc_mysql_driver = {
                    [JDBC_COLUMN_DURATION] = "BIGINT",
                    [JDBC_COLUMN_BITS] = "BIT(64)",
                    [JDBC_COLUMN_JSON] = "JSON",
-                   [JDBC_COLUMN_UUID] = "CHAR(36)"},
+                   [JDBC_COLUMN_UUID] = "CHAR(36)",
+                   [JDBC_COLUMN_POINT] = "POINT",
+                   [JDBC_COLUMN_GEOMETRY] = "GEOMETRY"},
     .parameters = parameters,
     .idle_parameters = idle_parameters,
     .reader = &jdbc_mysql_reader,

@@ -262,6 +262,9 @@ static bool postgres_execute(void *context, const struct jdbc_statement *stateme
         PQexecParams(connection->link, statement->text, (int)count, NULL, texts, NULL, NULL, 0);
     bool succeeded = jdbc_postgres_check(connection->link, result, err);
 
+    if (succeeded && statement->matched_count) {
+        *statement->matched_count = strtoull(PQcmdTuples(result), NULL, 10);
+    }
     if (succeeded && statement->on_row) {
         give_rows(result, statement);
     }
@@ -335,7 +338,9 @@ const struct jdbc_driver jdbc_postgres_driver = {
                    [JDBC_COLUMN_DURATION] = "INTERVAL",
                    [JDBC_COLUMN_BITS] = "VARBIT",
                    [JDBC_COLUMN_JSON] = "JSON",
-                   [JDBC_COLUMN_UUID] = "UUID"},
+                   [JDBC_COLUMN_UUID] = "UUID",
+                   [JDBC_COLUMN_POINT] = "POINT",
+                   [JDBC_COLUMN_GEOMETRY] = "BYTEA"},
     .parameters = parameters,
     .idle_parameters = idle_parameters,
     .reader = &jdbc_postgres_reader,

@@ -117,6 +117,9 @@ static bool sqlite_execute(void *context, const struct jdbc_statement *statement
     bool succeeded =
         status == SQLITE_DONE || jdbc_sqlite_fail(connection->link, "run a statement", err);
 
+    if (statement->matched_count) {
+        *statement->matched_count = (uint64_t)sqlite3_changes64(connection->link);
+    }
     sqlite3_reset(connection->prepared);
     return succeeded;
 }
@@ -171,7 +174,9 @@ const struct jdbc_driver jdbc_sqlite_driver = {
                    [JDBC_COLUMN_DURATION] = "INTEGER",
                    [JDBC_COLUMN_BITS] = "BLOB",
                    [JDBC_COLUMN_JSON] = "TEXT",
-                   [JDBC_COLUMN_UUID] = "TEXT"},
+                   [JDBC_COLUMN_UUID] = "TEXT",
+                   [JDBC_COLUMN_POINT] = "BLOB",
+                   [JDBC_COLUMN_GEOMETRY] = "BLOB"},
     .parameters = (const char *const[]){"busy_timeout", NULL},
     .reader = &jdbc_sqlite_reader,
     .check = sqlite_check,

@@ -24,11 +24,11 @@ static enum change_kind write_kind(const struct jdbc_sink_config *config)
                                                         : CHANGE_UPDATE;
 }
 
-static bool is_envelope(const struct weir_schema *schema)
+static bool is_named(const struct weir_schema *schema, const char *ending)
 {
-    const char *ending = schema && schema->name ? strrchr(schema->name, '.') : NULL;
+    const char *dot = schema && schema->name ? strrchr(schema->name, '.') : NULL;
 
-    return ending && strcmp(ending, ".Envelope") == 0;
+    return dot && strcmp(dot, ending) == 0;
 }
 
 static bool read_envelope(const struct jdbc_sink_config *config, struct change *out,
@@ -71,7 +71,10 @@ bool change_read(const struct jdbc_sink_config *config, const struct weir_record
                jdbc_fail(err, JDBC_BAD_ROW, "A tombstone needs delete.enabled=true.",
                          "the record's value is null");
     }
-    if (config->is_debezium && is_envelope(record->value_schema)) {
+    if (config->is_debezium && is_named(record->value_schema, ".SchemaChangeValue")) {
+        return true;
+    }
+    if (config->is_debezium && is_named(record->value_schema, ".Envelope")) {
         return read_envelope(config, out, err);
     }
     bool is_text = value->type == WEIR_DATUM_STRING && config->string_column;
@@ -132,14 +135,4 @@ bool change_append_table(const struct jdbc_sink_config *config, const struct cha
     }
     buffer_append_text(out, rest);
     return true;
-}
-
-bool change_is_unavailable(const struct jdbc_sink_config *config, const struct weir_datum *value)
-{
-    if (value->type == WEIR_DATUM_ARRAY && value->array.count == 1) {
-        value = &value->array.items[0];
-    }
-    return (value->type == WEIR_DATUM_STRING || value->type == WEIR_DATUM_BYTES) &&
-           config->unavailable_text[0] &&
-           slice_equal(datum_slice(value), slice_of(config->unavailable_text));
 }

@@ -26,5 +26,3 @@ MUST_CHECK bool change_read(const struct jdbc_sink_config *config, const struct 
 MUST_CHECK bool change_append_table(const struct jdbc_sink_config *config,
                                     const struct change *change, struct buffer *out,
                                     struct jdbc_error *err);
-/* Whether the value stands for one that the source database did not send. */
-bool change_is_unavailable(const struct jdbc_sink_config *config, const struct weir_datum *value);

@@ -30,6 +30,9 @@ static const struct logical_type {
     {DEBEZIUM "data.Bits", WEIR_DATUM_BYTES, JDBC_COLUMN_BITS, 0},
     {DEBEZIUM "data.Json", WEIR_DATUM_STRING, JDBC_COLUMN_JSON, 0},
     {DEBEZIUM "data.Uuid", WEIR_DATUM_STRING, JDBC_COLUMN_UUID, 0},
+    {DEBEZIUM "data.geometry.Point", WEIR_DATUM_STRUCT, JDBC_COLUMN_POINT, 0},
+    {DEBEZIUM "data.geometry.Geometry", WEIR_DATUM_STRUCT, JDBC_COLUMN_GEOMETRY, 0},
+    {DEBEZIUM "data.geometry.Geography", WEIR_DATUM_STRUCT, JDBC_COLUMN_GEOMETRY, 0},
     {DEBEZIUM "time.Date", WEIR_DATUM_INT32, JDBC_COLUMN_DATE, 0},
     {DEBEZIUM "time.Time", WEIR_DATUM_INT32, JDBC_COLUMN_TIME, MILLIS},
     {DEBEZIUM "time.MicroTime", WEIR_DATUM_INT64, JDBC_COLUMN_TIME, MICROS},
@@ -43,6 +46,7 @@ static const struct logical_type {
     {DEBEZIUM "time.ZonedTime", WEIR_DATUM_STRING, JDBC_COLUMN_ZONED_TIME, MICROS},
     {DEBEZIUM "time.ZonedTimestamp", WEIR_DATUM_STRING, JDBC_COLUMN_ZONED_TIMESTAMP, MICROS},
     {DEBEZIUM "time.MicroDuration", WEIR_DATUM_INT64, JDBC_COLUMN_DURATION, MICROS},
+    {DEBEZIUM "time.Interval", WEIR_DATUM_STRING, JDBC_COLUMN_DURATION, MICROS},
 };
 
 static const enum jdbc_column_kind plain_kinds[] = {
@@ -53,11 +57,22 @@ static const enum jdbc_column_kind plain_kinds[] = {
     [WEIR_DATUM_BYTES] = JDBC_COLUMN_BYTES,
 };
 
-static bool is_sound(const struct weir_schema *schema)
+/* A struct with a logical type's name may still have other fields. */
+static bool is_sound(const struct weir_schema *schema, enum jdbc_column_kind kind)
 {
-    return schema->type != WEIR_DATUM_STRUCT ||
-           (schema->field_count == 2 && schema->fields[0].schema->type == WEIR_DATUM_INT32 &&
-            schema->fields[1].schema->type == WEIR_DATUM_BYTES);
+    static const enum weir_datum_type starts[][4] = {
+        [JDBC_COLUMN_DECIMAL] = {WEIR_DATUM_INT32, WEIR_DATUM_BYTES},
+        [JDBC_COLUMN_POINT] = {WEIR_DATUM_FLOAT64, WEIR_DATUM_FLOAT64, WEIR_DATUM_BYTES,
+                               WEIR_DATUM_INT32},
+        [JDBC_COLUMN_GEOMETRY] = {WEIR_DATUM_BYTES, WEIR_DATUM_INT32}};
+
+    for (size_t i = 0; schema->type == WEIR_DATUM_STRUCT && i < COUNT_OF(*starts); i++) {
+        if (starts[kind][i] &&
+            (i >= schema->field_count || schema->fields[i].schema->type != starts[kind][i])) {
+            return false;
+        }
+    }
+    return true;
 }
 
 bool column_type_of(const struct jdbc_driver *driver, const struct weir_schema *schema,
@@ -73,7 +88,12 @@ bool column_type_of(const struct jdbc_driver *driver, const struct weir_schema *
         if (schema->type == logical->base && strcmp(schema->name, logical->name) == 0) {
             out->kind = logical->kind;
             out->ticks_per_second = logical->ticks_per_second;
-            return is_sound(schema);
+            /* Only PostgreSQL has a type for months and days together. */
+            if (out->kind == JDBC_COLUMN_DURATION && schema->type == WEIR_DATUM_STRING &&
+                driver->dialect != JDBC_POSTGRES) {
+                out->kind = JDBC_COLUMN_STRING;
+            }
+            return is_sound(schema, logical->kind);
         }
     }
     if (schema->type >= COUNT_OF(plain_kinds)) {

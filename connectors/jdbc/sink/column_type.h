@@ -3,6 +3,13 @@
 
 #include "jdbc/driver.h"
 
+/* What a table's column is, where that changes how a value is spelt. */
+enum column_target {
+    TARGET_PLAIN,
+    TARGET_INSTANT,  /* A timestamp with a zone. */
+    TARGET_GEOMETRY, /* PostGIS's. */
+};
+
 struct column_type {
     enum jdbc_column_kind kind;
     const struct weir_schema *schema; /* Of an array, its elements'. */

@@ -14,6 +14,16 @@ struct keyed_row {
     size_t row;
 };
 
+/*
+ * Whether it is an upsert that goes as an update, and as an insert only if that found no row.
+ * Databases share no statement for it, and one that left out a required column would fail.
+ */
+static bool is_in_two_steps(const struct rows *rows, const struct shape *shape)
+{
+    return shape->kind == CHANGE_UPSERT &&
+           (shape->is_partial || rows->session->driver->dialect == JDBC_STANDARD);
+}
+
 /* SQL */
 
 static void append_place(struct rows *rows, size_t index)
@@ -90,7 +100,7 @@ static void write_insert(struct rows *rows)
         }
     }
     buffer_append_byte(&rows->text, ')');
-    if (rows->shape->kind == CHANGE_UPSERT && rows->session->driver->dialect != JDBC_STANDARD) {
+    if (rows->shape->kind == CHANGE_UPSERT && !is_in_two_steps(rows, rows->shape)) {
         (rows->session->driver->dialect == JDBC_MYSQL ? append_mysql_conflict
                                                       : append_conflict)(rows);
     }
@@ -166,7 +176,6 @@ static bool run_update(struct rows *rows, uint64_t *matched_count, struct jdbc_e
     return execute(rows, values, matched_count, err);
 }
 
-/* Databases share no statement that upserts, so there it is an update and then an insert. */
 static bool run(struct rows *rows, struct jdbc_error *err)
 {
     const struct shape *shape = rows->shape;
@@ -175,8 +184,7 @@ static bool run(struct rows *rows, struct jdbc_error *err)
     if (shape->kind == CHANGE_UPDATE) {
         return shape->key_count == shape->column_count || run_update(rows, NULL, err);
     }
-    if (shape->kind == CHANGE_UPSERT && rows->session->driver->dialect == JDBC_STANDARD &&
-        !run_update(rows, &matched_count, err)) {
+    if (is_in_two_steps(rows, shape) && !run_update(rows, &matched_count, err)) {
         return false;
     }
     (shape->kind >= CHANGE_DELETE ? write_delete : write_insert)(rows);
@@ -193,9 +201,9 @@ bool rows_flush(struct rows *rows, struct jdbc_error *err)
 
 static bool has_room(const struct rows *rows, const struct shape *shape)
 {
-    size_t most = shape->kind == CHANGE_UPDATE   ? 1
-                  : shape->kind >= CHANGE_DELETE ? MOST_DELETES
-                                                 : SIZE_MAX;
+    size_t most = shape->kind == CHANGE_UPDATE || is_in_two_steps(rows, shape) ? 1
+                  : shape->kind >= CHANGE_DELETE                               ? MOST_DELETES
+                                                                               : SIZE_MAX;
 
     return shape == rows->shape && rows->row_count < most && rows->byte_count < MOST_BYTES &&
            rows->row_count < (size_t)rows->session->config->batch_size &&
@@ -218,7 +226,7 @@ static struct jdbc_value *write_row(struct rows *rows, const struct change *chan
         const struct shape_column *column = &shape->columns[i];
         struct weir_datum datum = shape_value(&session->shaper, column, change);
 
-        if (!value_write(session->values, &column->type, column->is_zoned, &datum, &rows->arena,
+        if (!value_write(session->values, &column->type, column->target, &datum, &rows->arena,
                          &rows->values[start + i], err)) {
             jdbc_fail(err, JDBC_BAD_ROW, NULL, "the database has no such value for column \"%s\"",
                       column->name);

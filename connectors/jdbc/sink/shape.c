@@ -214,7 +214,7 @@ static bool add_row(struct draft *draft)
             is_listed(config->excluded_fields, topic, name)) {
             continue;
         }
-        if (change_is_unavailable(config, &change->row->structure.fields[i])) {
+        if (placeholder_matches(&draft->shaper->placeholder, &change->row->structure.fields[i])) {
             draft->shape->is_partial = true;
         } else if (!add_column(draft, name, schema->fields[i].schema, FROM_ROW_FIELD, i)) {
             return false;
@@ -263,10 +263,6 @@ static struct shape *make_shape(const struct shaper *shaper, const struct change
         jdbc_fail(err, JDBC_BAD_ROW, NULL, "the record has no field to write");
         return NULL;
     }
-    /* An insert would have to give the missing columns a value. */
-    if (shape->is_partial && shape->kind == CHANGE_UPSERT) {
-        shape->kind = CHANGE_UPDATE;
-    }
     return shape;
 }
 
@@ -295,7 +291,7 @@ static bool sign(struct shaper *shaper, const struct change *change, struct jdbc
     append_address(out, schema);
     for (size_t i = 0; schema && i < schema->field_count; i++) {
         buffer_append_byte(
-            out, change_is_unavailable(shaper->config, &change->row->structure.fields[i]));
+            out, placeholder_matches(&shaper->placeholder, &change->row->structure.fields[i]));
     }
     for (size_t i = 0;
          i < record->header_count && strcmp(shaper->config->key_mode, "record_header") == 0; i++) {

@@ -7,6 +7,7 @@
 
 #include "jdbc/sink/change.h"
 #include "jdbc/sink/column_type.h"
+#include "jdbc/sink/placeholder.h"
 
 enum column_source {
     FROM_TOPIC,
@@ -26,7 +27,7 @@ struct shape_column {
     enum column_source source;
     size_t index; /* Of the field or header. */
     size_t rank;  /* Its place in a new table. */
-    bool is_zoned;
+    enum column_target target;
 };
 
 struct shape {
@@ -44,6 +45,7 @@ struct shaper {
     const struct jdbc_sink_config *config;
     const struct jdbc_driver *driver;
     struct weir_workspace *workspace;
+    struct placeholder placeholder;
     struct buffer signature;
 };
 

@@ -100,10 +100,15 @@ static void *start(const struct jdbc_sink_config *config, bool is_debezium,
     }
     const struct jdbc_driver *driver = task->url.driver;
 
-    task->session = (struct session){.config = &task->config,
-                                     .driver = driver,
-                                     .shaper = {&task->config, driver, host->workspace, {0}},
-                                     .values = value_writer_create(&task->config, driver)};
+    task->session =
+        (struct session){.config = &task->config,
+                         .driver = driver,
+                         .shaper = {&task->config,
+                                    driver,
+                                    host->workspace,
+                                    placeholder_make(config->unavailable_text, &task->arena),
+                                    {0}},
+                         .values = value_writer_create(&task->config, driver)};
     task->rows.session = &task->session;
     return task;
 }

@@ -7,7 +7,7 @@
 
 struct table_column {
     const char *name;
-    bool is_zoned;
+    enum column_target target;
 };
 
 struct table {
@@ -26,12 +26,15 @@ static void add_found(void *context, const char *const *row)
     bool is_zoned = table->session->driver->dialect == JDBC_MYSQL
                         ? strcmp(row[1], "timestamp") == 0
                         : strstr(row[1], "timestamp with time zone") != NULL;
+    bool is_spatial = strstr(row[1], "geometry") || strstr(row[1], "geography");
 
     table->type = arena_string(&table->arena, row[2]);
     table->columns =
         arena_extend(&table->arena, table->columns, table->column_count, sizeof *table->columns);
     table->columns[table->column_count++] =
-        (struct table_column){arena_string(&table->arena, row[0]), is_zoned};
+        (struct table_column){arena_string(&table->arena, row[0]), is_zoned     ? TARGET_INSTANT
+                                                                   : is_spatial ? TARGET_GEOMETRY
+                                                                                : TARGET_PLAIN};
 }
 
 static bool describe(struct table *table, struct jdbc_error *err)
@@ -71,7 +74,7 @@ static bool append_default(struct table *table, const struct shape_column *colum
     struct buffer *out = &table->statement;
     struct jdbc_value value;
 
-    if (!value_write(session->values, &column->type, false, &column->schema->default_value,
+    if (!value_write(session->values, &column->type, TARGET_PLAIN, &column->schema->default_value,
                      &table->arena, &value, err)) {
         return false;
     }
@@ -248,7 +251,7 @@ bool table_prepare(struct session *session, struct shape *shape, bool *exists,
         if (found) {
             shape->columns[i].name =
                 shape_keep_text(session->shaper.workspace, slice_of(found->name));
-            shape->columns[i].is_zoned = found->is_zoned;
+            shape->columns[i].target = found->target;
         }
     }
     *exists = table.column_count > 0;

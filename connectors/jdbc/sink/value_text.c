@@ -1,9 +1,11 @@
 #include "jdbc/sink/value_text.h"
 
+#include <endian.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "data/datetime.h"
 #include "data/digits.h"
 #include "format/record/calendar.h"
@@ -12,11 +14,13 @@
 #include "format/record/java_real.h"
 #include "jdbc/moment.h"
 
-/* What Debezium writes for PostgreSQL's infinite timestamps, in any unit. */
+#define DEBEZIUM_INFINITE_DAYS INT64_C(2147472692) /* It overflowed, so its sign is wrong. */
 #define DEBEZIUM_INFINITY INT64_C(9223372036825200000)
 #define DEBEZIUM_MINUS_INFINITY INT64_C(-9223372036832400000)
 
 enum {
+    LAST_POSTGRES_YEAR = 5874897,
+    MYSQL_LARGEST_SCALE = 30,
     LONGEST_DECIMAL = 150000 /* PostgreSQL's numeric holds no more digits. */
 };
 
@@ -110,6 +114,16 @@ static bool append_moment(const struct value_writer *writer, enum jdbc_column_ki
     return date.year >= 1 || writer->dialect == JDBC_POSTGRES;
 }
 
+/* 1 or -1 if it is what Debezium writes for one of PostgreSQL's infinities. */
+static int infinity_of(const struct column_type *type, struct moment moment, int64_t ticks)
+{
+    if (type->kind == JDBC_COLUMN_DATE) {
+        return (moment.days == -DEBEZIUM_INFINITE_DAYS) - (moment.days == DEBEZIUM_INFINITE_DAYS);
+    }
+    return (ticks == DEBEZIUM_INFINITY || ticks == INT64_MAX) -
+           (ticks == DEBEZIUM_MINUS_INFINITY || ticks == INT64_MIN);
+}
+
 /* Connect's types are instants. Debezium's are what a clock on the wall showed. */
 static bool append_time(struct value_writer *writer, const struct column_type *type, bool is_zoned,
                         const struct weir_datum *datum, struct buffer *out)
@@ -117,9 +131,10 @@ static bool append_time(struct value_writer *writer, const struct column_type *t
     bool is_instant = datum->type == WEIR_DATUM_INSTANT;
     int64_t ticks = datum->integer;
     struct moment moment = moment_of(ticks, is_instant ? 1000 : type->ticks_per_second);
+    int sign = infinity_of(type, moment, ticks);
 
-    if (ticks == DEBEZIUM_INFINITY || ticks == DEBEZIUM_MINUS_INFINITY) {
-        buffer_append_text(out, ticks > 0 ? "infinity" : "-infinity");
+    if (sign) {
+        buffer_append_text(out, sign > 0 ? "infinity" : "-infinity");
         return writer->dialect == JDBC_POSTGRES;
     }
     /* MySQL's TIME is a duration, and PostgreSQL's reaches 24:00. */
@@ -137,6 +152,23 @@ static bool append_time(struct value_writer *writer, const struct column_type *t
                          out);
 }
 
+/* ISO 8601 gives a sign to a year outside 0 to 9999, and has a year 0. PostgreSQL has neither. */
+static void append_postgres_time(struct slice text, struct buffer *out)
+{
+    const char *dash = memchr(text.data + 1, '-', text.length - 1);
+    size_t length = dash ? (size_t)(dash - text.data) : 0;
+    int64_t year;
+
+    if (!text_to_integer((struct slice){text.data, length}, &year) || year == INT64_MIN) {
+        buffer_append_slice(out, text);
+    } else if (year > LAST_POSTGRES_YEAR || year < -LAST_POSTGRES_YEAR) {
+        buffer_append_text(out, year > 0 ? "infinity" : "-infinity");
+    } else {
+        buffer_printf(out, "%04" PRId64 "%.*s%s", calendar_year_of_era(year),
+                      SLICE_ARGUMENTS(slice_from(text, length)), year < 1 ? " BC" : "");
+    }
+}
+
 /* ISO 8601, where Debezium's text is always in UTC. */
 static bool append_time_text(struct value_writer *writer, const struct column_type *type,
                              struct slice text, struct buffer *out)
@@ -149,7 +181,11 @@ static bool append_time_text(struct value_writer *writer, const struct column_ty
     if (!keeps_zone && text.length && text.data[text.length - 1] == 'Z') {
         text.length--;
     }
-    buffer_append_slice(out, text);
+    if (writer->dialect == JDBC_POSTGRES && text.length > 1) {
+        append_postgres_time(text, out);
+    } else {
+        buffer_append_slice(out, text);
+    }
     return true;
 }
 
@@ -173,6 +209,12 @@ static bool append_decimal(struct value_writer *writer, struct weir_datum decima
         buffer_append_byte(out, '-');
         digits = slice_from(digits, 1);
     }
+    /* The JDBC source gives scale 127 to a column with none, and other databases take less. */
+    while (writer->dialect != JDBC_POSTGRES && scale > MYSQL_LARGEST_SCALE &&
+           digits.data[digits.length - 1] == '0') {
+        digits.length -= digits.length > 1;
+        scale--;
+    }
     digits_append_scaled(digits, scale > 0 ? (size_t)scale : 0, out);
     digits_append_zeros(scale < 0 ? (size_t)-scale : 0, out);
     return true;
@@ -195,17 +237,49 @@ static bool append_any_decimal(struct value_writer *writer, const struct weir_da
 
 /* Bytes */
 
-static void append_bytes(const struct value_writer *writer, struct slice bytes, struct buffer *out)
+static void append_hex(struct slice bytes, struct buffer *out)
 {
-    if (writer->dialect != JDBC_POSTGRES) {
-        buffer_append_slice(out, bytes);
-        return;
-    }
-    buffer_append_text(out, "\\x");
     for (size_t i = 0; i < bytes.length; i++) {
         buffer_append_byte(out, (uint8_t) "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4]);
         buffer_append_byte(out, (uint8_t) "0123456789abcdef"[bytes.data[i] & 15]);
     }
+}
+
+static void append_bytes(const struct value_writer *writer, struct slice bytes, struct buffer *out)
+{
+    if (writer->dialect == JDBC_POSTGRES) {
+        buffer_append_text(out, "\\x");
+        append_hex(bytes, out);
+    } else {
+        buffer_append_slice(out, bytes);
+    }
+}
+
+/* MySQL stores the SRID and then the well-known binary. */
+static bool append_geometry(const struct value_writer *writer, const struct column_type *type,
+                            enum column_target target, const struct weir_datum *fields,
+                            struct buffer *out)
+{
+    bool is_point = type->kind == JDBC_COLUMN_POINT;
+    const struct weir_datum *binary = &fields[is_point ? 2 : 0];
+    uint32_t system = datum_is_null(binary + 1) ? 0 : (uint32_t)binary[1].integer;
+
+    if (writer->dialect == JDBC_POSTGRES && is_point && target != TARGET_GEOMETRY) {
+        buffer_printf(out, "(%.17g,%.17g)", fields[0].real, fields[1].real);
+        return true;
+    }
+    if (binary->type != WEIR_DATUM_BYTES) {
+        return false;
+    }
+    if (writer->dialect == JDBC_POSTGRES && target == TARGET_GEOMETRY) {
+        buffer_printf(out, "SRID=%" PRIu32 ";", system);
+        append_hex(datum_slice(binary), out);
+        return true;
+    }
+    buffer_append(out, &(uint32_t){htole32(system)},
+                  writer->dialect == JDBC_MYSQL ? sizeof system : 0);
+    append_bytes(writer, datum_slice(binary), out);
+    return true;
 }
 
 /* Debezium puts the lowest byte first, and leaves out high bytes that are zero. */
@@ -242,16 +316,20 @@ static bool is_epoch_millis(const struct value_writer *writer, const struct weir
 }
 
 static bool append_scalar(struct value_writer *writer, const struct column_type *type,
-                          bool is_zoned, const struct weir_datum *datum, struct buffer *out)
+                          enum column_target target, const struct weir_datum *datum,
+                          struct buffer *out)
 {
     if (is_time(type->kind) && datum->type == WEIR_DATUM_STRING) {
         return append_time_text(writer, type, datum_slice(datum), out);
     }
     if (is_time(type->kind) && !is_epoch_millis(writer, datum)) {
-        return append_time(writer, type, is_zoned, datum, out);
+        return append_time(writer, type, target == TARGET_INSTANT, datum, out);
     }
     if (type->kind == JDBC_COLUMN_DECIMAL) {
         return append_any_decimal(writer, datum, out);
+    }
+    if (datum->type == WEIR_DATUM_STRUCT) {
+        return append_geometry(writer, type, target, datum->structure.fields, out);
     }
     if (datum->type == WEIR_DATUM_BOOLEAN) {
         buffer_append_byte(out, datum->boolean ? '1' : '0');
@@ -285,8 +363,9 @@ static void append_quoted(struct slice text, struct buffer *out)
     buffer_append_byte(out, '"');
 }
 
-static bool append_array(struct value_writer *writer, const struct column_type *type, bool is_zoned,
-                         const struct weir_datum *array, struct buffer *out)
+static bool append_array(struct value_writer *writer, const struct column_type *type,
+                         enum column_target target, const struct weir_datum *array,
+                         struct buffer *out)
 {
     buffer_append_byte(out, '{');
     for (size_t i = 0; i < array->array.count; i++) {
@@ -296,7 +375,7 @@ static bool append_array(struct value_writer *writer, const struct column_type *
         writer->element.length = 0;
         if (datum_is_null(item)) {
             buffer_append_text(out, "NULL");
-        } else if (append_scalar(writer, type, is_zoned, item, &writer->element)) {
+        } else if (append_scalar(writer, type, target, item, &writer->element)) {
             append_quoted(buffer_slice(&writer->element), out);
         } else {
             return false;
@@ -312,7 +391,8 @@ static enum jdbc_value_kind kind_of(const struct value_writer *writer,
     if (writer->dialect == JDBC_POSTGRES || datum->type == WEIR_DATUM_STRING) {
         return JDBC_TEXT;
     }
-    if (type->kind == JDBC_COLUMN_BYTES || type->kind == JDBC_COLUMN_BITS) {
+    if (type->kind == JDBC_COLUMN_BYTES || type->kind == JDBC_COLUMN_BITS ||
+        type->kind >= JDBC_COLUMN_POINT) {
         return JDBC_BYTES;
     }
     if (writer->dialect == JDBC_MYSQL && datum_type_is_real(datum->type)) {
@@ -321,16 +401,16 @@ static enum jdbc_value_kind kind_of(const struct value_writer *writer,
     return is_time(type->kind) && !is_epoch_millis(writer, datum) ? JDBC_TEXT : JDBC_NUMBER;
 }
 
-bool value_write(struct value_writer *writer, const struct column_type *type, bool is_zoned,
-                 const struct weir_datum *datum, struct arena *arena, struct jdbc_value *out,
-                 struct jdbc_error *err)
+bool value_write(struct value_writer *writer, const struct column_type *type,
+                 enum column_target target, const struct weir_datum *datum, struct arena *arena,
+                 struct jdbc_value *out, struct jdbc_error *err)
 {
     *out = (struct jdbc_value){JDBC_NULL, {0}};
     if (datum_is_null(datum)) {
         return true;
     }
     writer->text.length = 0;
-    if (!(type->is_array ? append_array : append_scalar)(writer, type, is_zoned, datum,
+    if (!(type->is_array ? append_array : append_scalar)(writer, type, target, datum,
                                                          &writer->text)) {
         return jdbc_fail(err, JDBC_BAD_ROW, NULL, "a value is out of the database's range");
     }

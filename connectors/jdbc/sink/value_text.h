@@ -16,9 +16,9 @@ struct value_writer *value_writer_create(const struct jdbc_sink_config *config,
 void value_writer_destroy(struct value_writer *writer);
 
 /*
- * `is_zoned` says that the column holds an instant. The result lives in `arena`. False, with
+ * The result lives in `arena`. False, with
  * JDBC_BAD_ROW, if the database has no such value.
  */
 MUST_CHECK bool value_write(struct value_writer *writer, const struct column_type *type,
-                            bool is_zoned, const struct weir_datum *datum, struct arena *arena,
-                            struct jdbc_value *out, struct jdbc_error *err);
+                            enum column_target target, const struct weir_datum *datum,
+                            struct arena *arena, struct jdbc_value *out, struct jdbc_error *err);
