@@ -1,4 +1,4 @@
-"""The JDBC sink's upserts, beside psql sending the same rows in multi-row statements."""
+"""The JDBC source's reads and the sink's upserts, beside psql doing the same."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from itertools import islice
 from pathlib import Path
 
 from connect_client import JSON, Connector, file_source
+from processes import memory_mb
 from report import Figure
 from shop import Shop
 from weir_server import WeirServer, wait_until
@@ -17,6 +18,49 @@ from connect import ORDER_TYPES, orders, write_orders
 ROWS_PER_STATEMENT = 1000
 COLUMNS = """(id bigint PRIMARY KEY, customer_id int, status text, amount float8, paid boolean,
               email text, placed_at bigint)"""
+
+
+def jdbc_url(shop: Shop) -> str:
+    return f"jdbc:postgresql://127.0.0.1:{shop.postgres.port}/{shop.name}?user=postgres"
+
+
+def run_source(shop: Shop, query: str) -> tuple[float, float]:
+    """The rows a second and the peak memory of a new Weir that writes the query to a topic."""
+    count = shop.value(f"SELECT count(*) FROM ({query}) AS q")
+    config = {
+        "connector.class": "jdbc",
+        "connection.url": jdbc_url(shop),
+        "query": query,
+        "topic.prefix": "orders",
+        "poll.interval.ms": "3600000",
+        "value.converter": JSON,
+        "value.converter.schemas.enable": "false",
+    }
+    with WeirServer() as weir:
+
+        def has_all() -> bool:
+            answer = weir.api.get("/v1/topics/orders")
+            return answer.status == 200 and answer.json()["offsets"][0]["end"] == count
+
+        start = time.monotonic()
+        Connector(weir.connect_api, "poll", config)
+        wait_until(has_all, "the last row", 600)
+        return count / (time.monotonic() - start), memory_mb(weir.pid, "VmHWM")
+
+
+def measure_source(shop: Shop) -> list[Figure]:
+    twice = "SELECT o.* FROM orders o, (VALUES (1), (2)) AS turns"
+    count = shop.value(f"SELECT count(*) FROM ({twice}) AS q")
+    start = time.monotonic()
+    copy = f"--command=COPY ({twice}) TO STDOUT"
+    shop.postgres.run("psql", "--no-psqlrc", "--output=/dev/null", copy, shop.url)
+    baseline = count / (time.monotonic() - start)
+    rate, peak = run_source(shop, twice)
+    _, small_peak = run_source(shop, f"{twice} LIMIT {count // 10}")
+    return [
+        Figure("JDBC source, rows/s, vs COPY TO", rate, baseline, at_least=0.5),
+        Figure("JDBC source, peak MB, vs a tenth of the rows", peak, small_peak, at_most=1.25),
+    ]
 
 
 def write_script(path: Path, count: int) -> None:
@@ -33,7 +77,7 @@ def time_sink(shop: Shop, directory: Path, count: int) -> float:
     write_orders(path, count, has_schemas=True)
     config = {
         "connector.class": "jdbc-sink",
-        "connection.url": f"jdbc:postgresql://127.0.0.1:{shop.postgres.port}/shop?user=postgres",
+        "connection.url": jdbc_url(shop),
         "topics": "by_weir",
         "value.converter": JSON,
         "insert.mode": "upsert",

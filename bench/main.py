@@ -29,6 +29,7 @@ MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
     "backlog-mixed": writes.measure_mixed_transactions,
     "update-all": memory.measure_huge_transaction,
     "idle": memory.measure_idle,
+    "jdbc-source": jdbc.measure_source,
     "jdbc-sink": jdbc.measure_sink,
 }
 POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
