@@ -23,6 +23,7 @@ PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
 CONNECT_CLIENT := kafka-connect-py==1.0.0
 NEW_LIBRDKAFKA := confluent-kafka==2.8.0
+AVRO_CLIENTS := $(NEW_LIBRDKAFKA) fastavro==1.9.7 cachetools==5.5.0 httpx==0.27.2
 MYSQL_PACKAGE := mysql-server=9.6
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
@@ -112,9 +113,16 @@ build/librdkafka/librdkafka.so.1: build/connect-client/bin/kc
 		--target $(@D) $(NEW_LIBRDKAFKA)
 	cp $(@D)/confluent_kafka.libs/librdkafka*.so.1 $@
 
+# They also need attrs, which pytest has loaded from Debian by then.
+build/avro-clients/fastavro: build/connect-client/bin/kc
+	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(AVRO_CLIENTS)
+
+test soak test-peers: build/avro-clients/fastavro
+soak: build/peers/records_driver
+
 test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1
 	$(MAKE) unit
-	$(MAKE) SANITIZE=1 all unit
+	$(MAKE) SANITIZE=1 all unit build/sanitize/peers/records_driver
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'not thorough'
 
 $(OUT)/peers/records_driver: $(call objects,tests/peers/records/driver.c) $(OUT)/libweir.a
@@ -136,7 +144,7 @@ CHOOSE_THEIR_LOG := avro jdbc_source connect file_connectors http_sink jdbc_sink
 soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
-	$(MAKE) SANITIZE=1 all
+	$(MAKE) SANITIZE=1 all build/sanitize/peers/records_driver
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'thorough and not randomised'
 	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2 $(CHOOSE_THEIR_LOG:%=--ignore-glob='*/test_%*.py')
 

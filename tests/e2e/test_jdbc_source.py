@@ -196,7 +196,11 @@ def test_the_mappings_of_numbers_and_times(target, worker):
     target.run("ALTER TABLE items ADD at timestamp")
     target.run(f"INSERT INTO items VALUES (1, 2.5, 3.5, 300, '{MOMENT}')")
     cases = {
-        "precision_only": ("nanos_long", "int16 Decimal(9,2) Decimal(20,2)", MILLIS * 10**6 + 456000),
+        "precision_only": (
+            "nanos_long",
+            "int16 Decimal(9,2) Decimal(20,2)",
+            MILLIS * 10**6 + 456000,
+        ),
         "best_fit": ("micros_string", "int16 double Decimal(20,2)", f"{MILLIS}456"),
         "best_fit_eager_double": (
             "nanos_iso_datetime_string",
@@ -285,14 +289,18 @@ def test_where_it_starts(target, worker):
     poll(worker, target, "timestamp", BY_TIME | {"timestamp.initial": "1600000000000"})
     assert sorted(column(worker, 2)) == [2, 3]
 
-    now = poll(worker, target, "timestamp", BY_TIME | {"timestamp.initial": "-1", "topic.prefix": "a"})
+    now = poll(
+        worker, target, "timestamp", BY_TIME | {"timestamp.initial": "-1", "topic.prefix": "a"}
+    )
     wait_until(now.offsets, "the start to be stored")
     now.stop()
     target.run("INSERT INTO items VALUES (4, now())")
     now.call("PUT", "/resume")
     assert column(worker, 1, topic="aitems") == [4]
 
-    older = poll(worker, target, "incrementing", BY_ID | {"topic.prefix": "b", "table.whitelist": "x"})
+    older = poll(
+        worker, target, "incrementing", BY_ID | {"topic.prefix": "b", "table.whitelist": "x"}
+    )
     older.stop()
     place = {"partition": {"table": "items"}, "offset": {"incrementing": "2"}}
     assert "whole numbers" in refusal(older.call, "PATCH", "/offsets", {"offsets": [place]})
@@ -307,7 +315,11 @@ def test_where_it_starts(target, worker):
 def test_tables_come_change_and_go(target, worker):
     target.run('CREATE TABLE "Odd ""one" (n serial); CREATE TABLE items (n serial, old int)')
     target.run("INSERT INTO items (n) VALUES (1), (-1)")
-    config = {"table.poll.interval.ms": "100", "table.blacklist": 'public.Odd "one', "tasks.max": "3"}
+    config = {
+        "table.poll.interval.ms": "100",
+        "table.blacklist": 'public.Odd "one',
+        "tasks.max": "3",
+    }
     source = poll(worker, target, "incrementing", config)
     await_log(worker, "their id is NULL or negative")
     envelopes(worker, 1)
@@ -399,11 +411,17 @@ def test_it_works_through_a_pooler_and_leaves_its_sessions_alone(target, worker)
     target.run(f"ALTER DATABASE {target.database.name} SET IntervalStyle = iso_8601")
     with Pooler(server) as pooler:
         target.url = target.url.replace(f":{server.port}/", f":{pooler.port}/")
-        config = {"connection.currentSchema": "other", "query": "TABLE items", "topic.prefix": "items"}
+        config = {
+            "connection.currentSchema": "other",
+            "query": "TABLE items",
+            "topic.prefix": "items",
+        }
         source = poll(worker, target, "bulk", config | {"poll.interval.ms": "1"})
         with psycopg.connect(target.url.removeprefix("jdbc:"), autocommit=True) as application:
             for _ in range(50):
-                assert application.execute("SHOW IntervalStyle", prepare=False).fetchall() == [("iso_8601",)]
+                assert application.execute("SHOW IntervalStyle", prepare=False).fetchall() == [
+                    ("iso_8601",)
+                ]
         assert column(worker, 10)[:10] == [1] * 10
         assert "retrying" not in worker.weir.log()
         source.stop()
@@ -413,7 +431,9 @@ def test_it_works_through_a_pooler_and_leaves_its_sessions_alone(target, worker)
 @on("postgres", "mariadb", "sqlite", "odbc")
 def test_a_task_stops_while_its_query_hangs(target, worker):
     endless = "WITH RECURSIVE r AS (SELECT 1 AS n UNION ALL SELECT n FROM r) SELECT max(n) FROM r"
-    query = {"sqlite": endless, "mariadb": "SELECT sleep(60)"}.get(target.kind, "SELECT pg_sleep(60)")
+    query = {"sqlite": endless, "mariadb": "SELECT sleep(60)"}.get(
+        target.kind, "SELECT pg_sleep(60)"
+    )
     source = poll(worker, target, "bulk", {"query": query, "topic.prefix": "t"})
     running = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'"
     if target.kind == "postgres":
@@ -431,7 +451,9 @@ def test_a_server_that_never_answers(worker):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for scheme in ("postgresql", "mysql"):
             url = f"jdbc:{scheme}://127.0.0.1:{silent.getsockname()[1]}/shop?password={PASSWORD}"
-            source = worker.create({"connector.class": SOURCE, "connection.url": url, "mode": "bulk"})
+            source = worker.create(
+                {"connector.class": SOURCE, "connection.url": url, "mode": "bulk"}
+            )
             with silent.accept()[0]:
                 source.stop()
     assert "abandoned" not in worker.weir.log()
@@ -444,7 +466,12 @@ def test_a_database_that_is_down_is_waited_for(worker):
         target = MariadbTarget(server, "shop")
         create_items(target, 1)
         source = poll(worker, target, "incrementing", BY_ID)
-        limited = poll(worker, target, "incrementing", BY_ID | {"topic.prefix": "x", "query.retry.attempts": "1", "connection.attempts": "1"})
+        limited = poll(
+            worker,
+            target,
+            "incrementing",
+            BY_ID | {"topic.prefix": "x", "query.retry.attempts": "1", "connection.attempts": "1"},
+        )
         envelopes(worker, 1)
         server.kill()
         assert "keeps trying" in source.await_state("FAILED")["trace"]

@@ -151,9 +151,13 @@ def test_only_tables_that_views_read_are_polled_for_them(target, worker):
 @pytest.mark.parametrize("config", [{}, BY_TIME], ids=["bulk", "timestamp"])
 def test_views_serve_whole_commits_through_endless_polls_and_kills(target, weir, config):
     for table in ("cash", "bank"):
-        target.run(f"CREATE TABLE {table} (id int PRIMARY KEY, amount int, at timestamptz NOT NULL)")
+        target.run(
+            f"CREATE TABLE {table} (id int PRIMARY KEY, amount int, at timestamptz NOT NULL)"
+        )
         target.run(f"INSERT INTO {table} SELECT n, 0, '2020-01-01' FROM generate_series(1, 5000) n")
-    cache = connect(weir, target, config | {"poll.interval.ms": "0", "timestamp.delay.interval.ms": "5000"})
+    cache = connect(
+        weir, target, config | {"poll.interval.ms": "0", "timestamp.delay.interval.ms": "5000"}
+    )
     query = "SELECT sum(c.amount + b.amount) AS total, count(*) FROM cash c JOIN bank b USING (id)"
     cache.create_view("balance", query)
     cache.create_view("held", "SELECT sum(amount) FROM cash")
