@@ -59,8 +59,9 @@ static inline struct slice digits_of(uint64_t number, char room[DIGITS_LONGEST])
 
 static inline void digits_append_zeros(size_t count, struct buffer *out)
 {
-    memset(buffer_reserve(out, count), '0', count);
-    out->length += count;
+    for (; count > 0; count--) {
+        buffer_append_byte(out, '0');
+    }
 }
 
 /* With zeros in front, up to `width` digits. */
