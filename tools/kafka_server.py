@@ -145,3 +145,13 @@ class DebeziumWorker(ConnectWorker):
     def __init__(self, broker: KafkaServer, settings: Mapping[str, str] | None = None) -> None:
         path = subprocess.check_output([ROOT / "tests/peers/run", "debezium"], text=True).strip()
         super().__init__(broker, {"plugin.path": path, **(settings or {})})
+
+
+class DebeziumServer(Peer):
+    """Real Debezium Server. The settings are those of its application.properties."""
+
+    def __init__(self, settings: Mapping[str, str]) -> None:
+        super().__init__(["debezium-server", str(free_port())], settings)
+
+    def serves(self) -> bool:
+        return "Engine executor started" in self.log()

@@ -2,6 +2,7 @@
 
 #include "api/connect/handlers.h"
 #include "api/ksql/statements.h"
+#include "api/v1/ingest.h"
 #include "api/v1/topics.h"
 #include "api/v1/views.h"
 
@@ -19,6 +20,7 @@ const struct http_route api_ksql_routes[] = {
     {"DELETE", "/v1/topics/*", v1_delete_topic},
     {"GET", "/v1/topics/*/records", v1_read_records},
     {"POST", "/v1/topics/*/records", v1_append_records},
+    {"POST", "/v1/ingest/*", v1_ingest},
     {"GET", "/healthcheck", ksql_healthcheck},
     {"POST", "/ksql", ksql_run_statements},
     {0},

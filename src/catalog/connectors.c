@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/logger.h"
+#include "connect/ingest/ingest.h"
 
 /* Each of them takes a thread from requests about other connectors. */
 enum {
@@ -150,6 +151,7 @@ bool connectors_open(struct catalog *catalog, struct connector_entry *entry,
     entry->spec.config = json_incref(spec->config);
     entry->spec.target = spec->target;
     entry->spec.has_feed = spec->has_feed;
+    entry->is_table = json_object_get(spec->config, INGEST_STATEMENT_KEY) != NULL;
     entry->connector = connector;
     entry->capture = connector_capture(connector);
     if (catalog->is_interrupted) {

@@ -3,6 +3,7 @@
 #include "base/json.h"
 #include "catalog/view_json.h"
 #include "catalog/views.h"
+#include "connect/ingest/declaration.h"
 
 static const char *phase_name(enum table_phase phase)
 {
@@ -21,6 +22,27 @@ static json_t *describe_load(const struct table_status *status)
                      (json_int_t)status->rows_to_load);
 }
 
+/* Its connector shows in no list, so what keeps that from working is told here. */
+static void describe_declaration(struct catalog *catalog, const struct known_table *table,
+                                 struct arena *arena, json_t *summary)
+{
+    const char *statement = tables_statement(catalog, table->source->spec.name, arena);
+    json_t *status = connector_status(table->source->connector);
+    json_t *trace = json_object_get(json_array_get(json_object_get(status, "tasks"), 0), "trace");
+    struct declaration declaration;
+    struct error unused;
+
+    if (statement && declaration_parse(statement, arena, &declaration, &unused)) {
+        json_object_update_new(summary, json_pack("{sn ss ss sb ss}", "connector", "topic",
+                                                  declaration.topic, "valueFormat", "DEBEZIUM_JSON",
+                                                  "isWindowed", false, "statement", statement));
+    }
+    if (trace) {
+        json_object_set(summary, "error", trace);
+    }
+    json_decref(status);
+}
+
 json_t *describe_table_summary(struct catalog *catalog, const struct known_table *table,
                                struct arena *arena)
 {
@@ -29,14 +51,19 @@ json_t *describe_table_summary(struct catalog *catalog, const struct known_table
     if (table->captured) {
         engine_table_status(catalog->engine, table->captured->id, arena, &status);
     }
-    return json_pack("{ss ss ss ss ss ss so? sI so? so?}", "type", "TABLE", "name",
-                     table->name.name, "schema", table->name.schema, "database",
-                     table->name.database, "connector", table->source->spec.name, "state",
-                     table->captured ? phase_name(status.phase) : "unused", "rows",
-                     table->captured ? json_integer((json_int_t)status.row_count) : NULL,
-                     "size_bytes", (json_int_t)status.size_bytes, "error",
-                     status.phase == TABLE_FAILED ? json_of_error(&status.failure) : NULL,
-                     "progress", table->captured ? describe_load(&status) : NULL);
+    json_t *summary = json_pack(
+        "{ss ss ss ss ss ss so? sI so? so?}", "type", "TABLE", "name", table->name.name, "schema",
+        table->name.schema, "database", table->name.database, "connector", table->source->spec.name,
+        "state", table->captured ? phase_name(status.phase) : "unused", "rows",
+        table->captured ? json_integer((json_int_t)status.row_count) : NULL, "size_bytes",
+        (json_int_t)status.size_bytes, "error",
+        status.phase == TABLE_FAILED ? json_of_error(&status.failure) : NULL, "progress",
+        table->captured ? describe_load(&status) : NULL);
+
+    if (table->source->is_table) {
+        describe_declaration(catalog, table, arena, summary);
+    }
+    return summary;
 }
 
 static json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,

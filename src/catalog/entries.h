@@ -13,11 +13,15 @@
 #include "connect/capture/capture.h"
 #include "connect/connector.h"
 
+/* What the name of the connector behind a CREATE TABLE has before the table's. */
+#define TABLE_CONNECTOR_PREFIX "table/"
+
 struct connector_entry {
     struct connector_entry *next;
     atomic_int holder_count;
     struct arena arena;
     bool is_folded; /* SQL put its name in upper case. */
+    bool is_table;  /* CREATE TABLE made it, so no list of connectors shows it. */
     struct connector *connector;
     struct capture *capture; /* NULL unless it has a feed. */
 

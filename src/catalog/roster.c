@@ -35,7 +35,7 @@ struct roster_item *roster_list(struct catalog *catalog, struct arena *arena, si
     *count = 0;
     pthread_mutex_lock(&catalog->list_lock);
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
-        if (entry->is_listed) {
+        if (entry->is_listed && !entry->is_table) {
             all = arena_extend(arena, all, *count, sizeof *all);
             all[(*count)++] = hold(entry);
         }
@@ -133,9 +133,11 @@ static void refuse_for_readers(struct catalog *catalog, const struct connector_e
         }
     }
     pthread_mutex_unlock(&catalog->list_lock);
-    error_set(err, ERROR_CONFLICT, "cannot drop connector \"%s\"", entry->spec.name);
+    error_set(err, ERROR_CONFLICT, "cannot drop %s \"%s\"", entry->is_table ? "table" : "connector",
+              entry->spec.name + (entry->is_table ? strlen(TABLE_CONNECTOR_PREFIX) : 0));
     if (readers.length) {
-        error_cause(err, "These views read its tables: %s.", buffer_text(&readers));
+        error_cause(err, "These views read %s: %s.", entry->is_table ? "it" : "its tables",
+                    buffer_text(&readers));
         error_hint(err, "Drop them first, with DROP MATERIALIZED VIEW.");
     } else {
         error_cause(err, "A view of its tables is being created or dropped.");
@@ -203,4 +205,24 @@ const char *roster_alter_offsets(struct catalog *catalog, const char *name, json
     }
     connectors_yield(catalog, entry);
     return message;
+}
+
+bool roster_ingest(struct catalog *catalog, const char *name, struct slice body, size_t *count,
+                   struct error *err)
+{
+    struct roster_item found;
+
+    if (!roster_find(catalog, name, &found)) {
+        error_set(err, ERROR_NOT_FOUND, "connector \"%s\" does not exist", name);
+        error_hint(err, "Create it, with 'connector.class' = 'debezium'.");
+        return false;
+    }
+    struct capture *capture = connector_capture(found.connector);
+
+    error_set(err, ERROR_INVALID, "connector \"%s\" is not of class debezium", name);
+
+    bool is_taken = capture && capture_ingest(capture, body, count, err);
+
+    roster_item_release(&found);
+    return is_taken;
 }

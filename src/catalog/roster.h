@@ -23,7 +23,7 @@ struct roster_item {
 /* These never wait. */
 
 MUST_CHECK bool roster_find(struct catalog *catalog, const char *name, struct roster_item *out);
-/* In order of creation. */
+/* In order of creation, and without those that CREATE TABLE made. */
 struct roster_item *roster_list(struct catalog *catalog, struct arena *arena, size_t *count);
 void roster_item_release(struct roster_item *found);
 
@@ -47,6 +47,7 @@ struct connector_put {
     json_t *config;               /* An object of strings and nulls. */
     enum connector_target target; /* Of a new one. */
     bool ignores_case;            /* Any connector whose name differs only in case is this one. */
+    bool is_table;                /* It is for a CREATE TABLE. */
     bool is_folded;               /* The name is an unquoted identifier, in upper case. */
 };
 
@@ -75,3 +76,7 @@ MUST_CHECK bool roster_drop(struct catalog *catalog, const char *name, json_t *w
 /* See connector_alter_offsets. */
 const char *roster_alter_offsets(struct catalog *catalog, const char *name, json_t *offsets,
                                  struct error *err);
+
+/* Gives events to a `debezium` connector: see ingest_post. It waits for no change of one. */
+MUST_CHECK bool roster_ingest(struct catalog *catalog, const char *name, struct slice body,
+                              size_t *count, struct error *err);

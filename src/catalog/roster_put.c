@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "catalog/connectors.h"
 #include "catalog/roster.h"
+#include "connect/ingest/ingest.h"
 
 enum {
     LONGEST_NAME = 1000
@@ -50,6 +51,21 @@ static bool compose_config(struct amendment *change, struct error *err)
                                             : json_copy(put->config);
     if (put->mode != PUT_PATCH || given_name) {
         json_object_set_new(change->config, "name", json_string(own_name));
+    }
+    return true;
+}
+
+static bool check_ownership(const struct amendment *change, struct error *err)
+{
+    bool is_reserved =
+        change->entry->is_table || json_object_get(change->config, INGEST_STATEMENT_KEY);
+
+    if (change->put->is_table ? change->entry->is_listed && !change->entry->is_table
+                              : is_reserved) {
+        error_set(err, ERROR_INVALID, "connector \"%s\" would be both a table's and a user's",
+                  change->put->name);
+        error_hint(err, "Only CREATE TABLE sets \"%s\".", INGEST_STATEMENT_KEY);
+        return false;
     }
     return true;
 }
@@ -206,7 +222,8 @@ bool roster_put(struct catalog *catalog, const struct connector_put *put,
     if (!change.entry) {
         return false;
     }
-    bool is_applied = compose_config(&change, err) && validate(&change, err) && apply(&change, err);
+    bool is_applied = compose_config(&change, err) && check_ownership(&change, err) &&
+                      validate(&change, err) && apply(&change, err);
 
     connectors_yield(catalog, change.entry);
     json_decref(change.config);

@@ -5,15 +5,6 @@
 #include "catalog/execution.h"
 #include "catalog/views.h"
 
-static json_t *command_status(struct execution *execution, const char *name, const char *action,
-                              const char *message)
-{
-    return json_pack("{ss so s{ss ss sn} sI}", "@type", "currentStatus", "commandId",
-                     json_sprintf("view/`%s`/%s", name, action), "commandStatus", "status",
-                     "SUCCESS", "message", message, "queryId", "commandSequenceNumber",
-                     (json_int_t)execution->catalog->last_id);
-}
-
 static bool is_as_written(const struct view_entry *view, const struct sql_statement *statement)
 {
     return view && strcmp(view->definition, statement->definition) == 0;
@@ -36,12 +27,12 @@ static json_t *create_view(struct execution *execution)
         return execution_locate_failure(execution);
     }
     if (is_as_written(existing, statement)) {
-        return command_status(execution, name, "create", "View unchanged");
+        return execution_status(execution, "view", name, "create", "View unchanged");
     }
     if (!views_create(execution->catalog, statement, &execution->arena, execution->err)) {
         return NULL;
     }
-    return command_status(execution, name, "create", message);
+    return execution_status(execution, "view", name, "create", message);
 }
 
 static json_t *drop_view(struct execution *execution)
@@ -61,7 +52,7 @@ static json_t *drop_view(struct execution *execution)
     if (!views_drop(execution->catalog, view, execution->err)) {
         return NULL;
     }
-    return command_status(execution, name, "drop", "View dropped");
+    return execution_status(execution, "view", name, "drop", "View dropped");
 }
 
 static json_t *show_views(struct execution *execution)
@@ -140,7 +131,8 @@ static statement_runner *const connector_runners[] = {
 static statement_runner *const relation_runners[] = {
     [SQL_CREATE_VIEW] = create_view,    [SQL_DROP_VIEW] = drop_view,
     [SQL_SHOW_VIEWS] = show_views,      [SQL_SHOW_TABLES] = show_tables,
-    [SQL_DESCRIBE] = describe_relation,
+    [SQL_DESCRIBE] = describe_relation, [SQL_CREATE_TABLE] = run_create_table,
+    [SQL_DROP_TABLE] = run_drop_table,
 };
 
 const char *catalog_shown_text(const struct sql_statement *statement, struct arena *arena)

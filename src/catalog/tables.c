@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "catalog/connectors.h"
+#include "connect/ingest/ingest.h"
 
 static const char default_schema[] = "public";
 
@@ -126,7 +127,10 @@ static int score(const struct wanted *wanted, const struct known_table *table)
     if (!(by_connector || by_database) || schema == NO_MATCH || name == NO_MATCH) {
         return 0;
     }
-    return 1 + 4 * by_connector + 2 * (name == EXACT_MATCH) + (schema == EXACT_MATCH);
+    /* A bare name means the table that was created under it, before any connector's. */
+    bool is_own = table->source->is_table && !wanted->parts[1];
+
+    return 1 + 8 * is_own + 4 * by_connector + 2 * (name == EXACT_MATCH) + (schema == EXACT_MATCH);
 }
 
 /* Within one database, a bare name means the table in the default schema, as it does there. */
@@ -246,6 +250,19 @@ const struct table_schema *tables_schema(struct catalog *catalog, const struct k
     }
     engine_table_status(catalog->engine, table->captured->id, arena, &status);
     return status.schema;
+}
+
+const char *tables_statement(struct catalog *catalog, const char *connector, struct arena *arena)
+{
+    pthread_mutex_lock(&catalog->list_lock);
+    const struct connector_entry *entry = connectors_find(catalog, connector, NAME_AS_IN_ROUTES);
+    json_t *statement = entry && entry->is_listed
+                            ? json_object_get(entry->spec.config, INGEST_STATEMENT_KEY)
+                            : NULL;
+    const char *text = arena_string(arena, json_string_value(statement));
+
+    pthread_mutex_unlock(&catalog->list_lock);
+    return text;
 }
 
 struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,

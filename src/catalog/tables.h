@@ -35,6 +35,9 @@ MUST_CHECK bool tables_check(const struct known_table *table, struct error *err)
 const struct table_schema *tables_schema(struct catalog *catalog, const struct known_table *table,
                                          struct arena *arena, struct error *err);
 
+/* The CREATE TABLE behind a connector, in `arena`. NULL if there is none. It needs no lock. */
+const char *tables_statement(struct catalog *catalog, const char *connector, struct arena *arena);
+
 /* Its connector cannot be dropped while it exists, unless tables_check_source says so. */
 struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
                                        const struct table_name *name);

@@ -24,6 +24,7 @@ struct http_field {
 enum http_pool {
     HTTP_READ_POOL,
     HTTP_STATEMENT_POOL,
+    HTTP_INGEST_POOL,
     HTTP_POOL_COUNT
 };
 

@@ -101,6 +101,11 @@ const struct sql_type *parse_type(struct parser *parser);
 /* DATE '2024-01-31' and its like. NULL, with nothing taken, if that is not what comes. */
 const struct sql_expr *parse_typed_literal(struct parser *parser);
 
+/* parse_table.c */
+
+/* (column, ..., PRIMARY KEY (...)) */
+void parse_table_elements(struct parser *parser, struct sql_statement *statement);
+
 /* parse_query.c */
 const struct sql_query *parse_query(struct parser *parser);
 /* Refuses a subquery, if one starts at the current token. */

@@ -4,7 +4,7 @@
 #include "sql/parser.h"
 
 static const char statements_hint[] =
-    "Weir takes CREATE, DROP, SHOW and DESCRIBE, for connectors and materialized views.";
+    "Weir takes CREATE, DROP, SHOW and DESCRIBE, for connectors, tables and materialized views.";
 
 /* Moves the 26 letters that start at `from` to those that start at `to`. */
 static const char *change_case(const struct sql_name *name, char from, char to, struct arena *arena)
@@ -197,6 +197,27 @@ static void parse_create_view(struct parser *parser, struct sql_statement *state
     }
 }
 
+static void parse_create_table(struct parser *parser, struct sql_statement *statement)
+{
+    static const struct refusal refusals[] = {
+        {"as", "CREATE TABLE AS is", "Write CREATE MATERIALIZED VIEW."},
+        {"with", "a table with no list of columns is", "Name its columns, and their types."},
+    };
+
+    statement->kind = SQL_CREATE_TABLE;
+    statement->if_not_exists = parse_if_not_exists(parser);
+    parse_object_name(parser, statement, "a name for the table");
+    parser_refuse_any(parser, refusals, COUNT_OF(refusals));
+
+    const char *start = parser->tokens[0].source.data;
+
+    parse_table_elements(parser, statement);
+    if (parser_at(parser, "with")) {
+        parse_properties(parser, statement);
+    }
+    statement->definition = normalise(taken_since(parser, start), parser->arena);
+}
+
 /* Refuses a statement by its verb and the current word, if that is a known kind of object. */
 static void refuse_object(struct parser *parser, const char *verb)
 {
@@ -218,12 +239,15 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
     static const struct refusal refusals[] = {
         {"view", "CREATE VIEW is", "Write CREATE MATERIALIZED VIEW."},
         {"source stream", "CREATE SOURCE STREAM is", statements_hint},
-        {"source table", "CREATE SOURCE TABLE is", statements_hint},
     };
 
     if (parser_accept(parser, "or")) {
         parser_expect(parser, "replace");
         statement->or_replace = true;
+    }
+    if (parser_accept(parser, "table") || parser_accept(parser, "source table")) {
+        parse_create_table(parser, statement);
+        return;
     }
     parser_refuse_any(parser, refusals, COUNT_OF(refusals));
     refuse_object(parser, "CREATE");
@@ -232,14 +256,19 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
     } else if (token_is_any(&parser->tokens[0], "source sink")) {
         parse_create_connector(parser, statement);
     } else {
-        parser_fail_expected(parser, "MATERIALIZED VIEW, SOURCE CONNECTOR or SINK CONNECTOR");
+        parser_fail_expected(parser,
+                             "MATERIALIZED VIEW, TABLE, SOURCE CONNECTOR or SINK CONNECTOR");
     }
 }
 
 static void parse_drop(struct parser *parser, struct sql_statement *statement)
 {
-    refuse_object(parser, "DROP");
-    if (parser_accept(parser, "connector")) {
+    if (parser_accept(parser, "table")) {
+        statement->kind = SQL_DROP_TABLE;
+        statement->if_exists = parser_accept(parser, "if exists");
+        parse_object_name(parser, statement, "the name of a table");
+        statement->deletes_topic = parser_accept(parser, "delete topic");
+    } else if (parser_accept(parser, "connector")) {
         statement->kind = SQL_DROP_CONNECTOR;
         statement->if_exists = parser_accept(parser, "if exists");
         parse_connector_name(parser, statement);
@@ -249,7 +278,8 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         statement->if_exists = parser_accept(parser, "if exists");
         parse_object_name(parser, statement, "the name of a view");
     } else {
-        parser_fail_expected(parser, "MATERIALIZED VIEW or CONNECTOR");
+        refuse_object(parser, "DROP");
+        parser_fail_expected(parser, "MATERIALIZED VIEW, TABLE or CONNECTOR");
     }
     if (parser_at(parser, "cascade")) {
         parser_refuse(parser, "CASCADE is", "Drop each object by itself, views first.");

@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 struct sql_query;
+struct sql_type;
 
 /* Both count from 1. A column is a character. */
 struct sql_position {
@@ -35,6 +36,12 @@ struct sql_property {
     const char *value; /* A string, number or boolean, as text. */
 };
 
+struct sql_column_definition {
+    struct sql_name name;
+    const struct sql_type *type;
+    bool not_null;
+};
+
 enum sql_statement_kind {
     SQL_CREATE_CONNECTOR,       /* CREATE SOURCE|SINK CONNECTOR [IF NOT EXISTS] name WITH (...) */
     SQL_DROP_CONNECTOR,         /* DROP CONNECTOR [IF EXISTS] name */
@@ -47,6 +54,9 @@ enum sql_statement_kind {
     SQL_SHOW_VIEWS,  /* SHOW|LIST [MATERIALIZED] VIEWS */
     SQL_SHOW_TABLES, /* SHOW|LIST TABLES */
     SQL_DESCRIBE,    /* DESCRIBE [TABLE | [MATERIALIZED] VIEW] path [EXTENDED] */
+    /* CREATE [OR REPLACE] [SOURCE] TABLE [IF NOT EXISTS] name (columns) [WITH (...)] */
+    SQL_CREATE_TABLE,
+    SQL_DROP_TABLE, /* DROP TABLE [IF EXISTS] name [DELETE TOPIC] */
 };
 
 enum sql_connector_kind {
@@ -68,18 +78,21 @@ struct sql_statement {
     bool if_exists;
     bool if_not_exists;
     bool or_replace;
+    bool deletes_topic;
     enum sql_connector_kind connector_kind;
     enum sql_relation_kind relation_kind;
 
     const struct sql_property *properties;
     size_t property_count;
 
+    const struct sql_column_definition *columns;
+    size_t column_count;
     const struct sql_query *query;
     const struct sql_name *primary_key;
     size_t primary_key_count;
     /*
-     * A view's query and key as tokens with single spaces between them and
-     * unquoted words in lower case: the same however it was laid out.
+     * A view's query and key, or a table's columns and properties, as tokens with single spaces
+     * between them and unquoted words in lower case: the same however it was laid out.
      */
     const char *definition;
 };

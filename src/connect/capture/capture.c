@@ -5,6 +5,7 @@
 #include "base/logger.h"
 #include "base/plugin_error.h"
 #include "connect/capture/instance.h"
+#include "connect/ingest/ingest.h"
 #include "connect/runtime/task.h"
 
 enum {
@@ -253,6 +254,19 @@ void capture_barrier(struct capture *capture, uint64_t ticket)
         capture->instance->class->barrier(capture->instance->plugin, ticket);
     }
     pthread_mutex_unlock(&capture->quick_lock);
+}
+
+bool capture_ingest(struct capture *capture, struct slice body, size_t *count, struct error *err)
+{
+    struct instance *instance = borrow(capture);
+
+    error_set(err, ERROR_INVALID, "connector \"%s\" is not of class debezium", capture->spec.name);
+
+    bool is_taken = instance_check(instance, err) && instance_ingests(instance) &&
+                    ingest_post(instance->plugin, body, count, err);
+
+    instance_release(instance);
+    return is_taken;
 }
 
 /* Creating and dropping */

@@ -70,3 +70,7 @@ void capture_remove_table(struct capture *capture, uint32_t table);
  * later one, behind everything that the database has committed by now.
  */
 void capture_barrier(struct capture *capture, uint64_t ticket);
+
+/* Any thread. See ingest_post. It fails with ERROR_INVALID if the class is another. */
+MUST_CHECK bool capture_ingest(struct capture *capture, struct slice body, size_t *count,
+                               struct error *err);

@@ -107,3 +107,45 @@ const struct table_schema *description_to_schema(const struct weir_table *table,
     };
     return schema;
 }
+
+/* It is for types that have no labels and no collation. */
+static const struct weir_type *export_type(const struct type *type, struct arena *arena)
+{
+    struct weir_type *exported = arena_alloc(arena, 1, sizeof *exported);
+
+    assert(!type->label_count && !type->collation);
+    *exported =
+        (struct weir_type){.id = WEIR_TYPE_BOOLEAN,
+                           .has_modifier = type->has_modifier,
+                           .precision = type->precision,
+                           .scale = type->scale,
+                           .name = type->name,
+                           .element = type->element ? export_type(type->element, arena) : NULL,
+                           .delimiter = type->delimiter};
+    while (exported->id < WEIR_TYPE_OTHER && type_ids[exported->id] != type->id) {
+        exported->id++;
+    }
+    return exported;
+}
+
+const struct weir_table *description_of_schema(const struct table_schema *schema,
+                                               struct arena *arena)
+{
+    struct weir_table *table = arena_alloc(arena, 1, sizeof *table);
+    struct weir_column *columns = arena_alloc(arena, schema->column_count, sizeof *columns);
+
+    for (size_t i = 0; i < schema->column_count; i++) {
+        const struct column *column = &schema->columns[i];
+
+        columns[i] = (struct weir_column){column->name, export_type(column->type, arena),
+                                          column->not_null, column->unavailable};
+    }
+    *table = (struct weir_table){.name = {schema->database, schema->schema, schema->name},
+                                 .columns = columns,
+                                 .column_count = schema->column_count,
+                                 .identity = schema->identity.columns,
+                                 .identity_count = schema->identity.count,
+                                 .primary_key = schema->primary_key.columns,
+                                 .primary_key_count = schema->primary_key.count};
+    return table;
+}

@@ -7,3 +7,6 @@
 /* The result is wholly in `arena`. */
 const struct table_schema *description_to_schema(const struct weir_table *table,
                                                  struct arena *arena);
+/* The reverse. The result points into the schema too. */
+const struct weir_table *description_of_schema(const struct table_schema *schema,
+                                               struct arena *arena);

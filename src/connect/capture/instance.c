@@ -4,6 +4,7 @@
 
 #include "base/plugin_error.h"
 #include "connect/capture/description.h"
+#include "connect/ingest/ingest.h"
 
 static void open_plugin(struct instance *instance)
 {
@@ -46,6 +47,11 @@ struct instance *instance_open(struct worker *worker, const struct connector_spe
         host_limit_loads(instance->host, config->snapshot_rows_per_second);
         open_plugin(instance);
     }
+    if (instance_ingests(instance) && !ingest_attach(instance->plugin, worker, spec->id,
+                                                     instance->host, writer, &instance->fault)) {
+        instance->class->close(instance->plugin);
+        instance->plugin = NULL;
+    }
     return instance;
 }
 
@@ -77,6 +83,11 @@ bool instance_check(const struct instance *instance, struct error *err)
         *err = instance->fault;
     }
     return instance->plugin != NULL;
+}
+
+bool instance_ingests(const struct instance *instance)
+{
+    return instance->plugin && instance->class == debezium_source.capture;
 }
 
 void instance_stop(struct instance *instance)

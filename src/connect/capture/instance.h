@@ -32,6 +32,8 @@ void instance_release(struct instance *instance);
 
 /* Fails if it has no plugin. */
 MUST_CHECK bool instance_check(const struct instance *instance, struct error *err);
+/* Whether its plugin is the `debezium` source. */
+bool instance_ingests(const struct instance *instance);
 void instance_stop(struct instance *instance);
 
 /* See capture.h. */

@@ -9,6 +9,7 @@
 
 #include "base/arena.h"
 #include "base/logger.h"
+#include "connect/ingest/ingest.h"
 #include "connect/plugins/descriptor.h"
 #include "connect/transforms/transforms.h"
 #include "file/file.h"
@@ -27,8 +28,9 @@ struct plugins {
 
 static const struct weir_plugin builtin = {
     .abi_version = WEIR_ABI_VERSION,
-    .sources = (const struct weir_source *const[]){&file_source, &jdbc_source, &postgres_source,
-                                                   &mysql_source, &mariadb_source, NULL},
+    .sources =
+        (const struct weir_source *const[]){&debezium_source, &file_source, &jdbc_source,
+                                            &postgres_source, &mysql_source, &mariadb_source, NULL},
     .sinks = (const struct weir_sink *const[]){&file_sink, &jdbc_sink, &debezium_jdbc_sink,
                                                &http_sink, &redis_sink, NULL},
     .transforms = builtin_transforms,
