@@ -85,7 +85,19 @@ def test_mariadb_takes_the_nearest_types(target, weir):
         '2024-01-01 10:00:00', 2024, 1)""")
     connect(weir, target).create_view("whole", "SELECT * FROM items")
     at = "2024-01-01T10:00:00+00:00"
-    assert rows(weir, "whole") == [(2**64 - 1, "\\x00ff", "-100:00:00", None, at, 2024, 1)]
+    assert rows(weir, "whole") == [(2**64 - 1, "\\x00ff", "-100:00:00", None, at, 2024, True)]
+
+
+@on("mariadb")
+def test_text_compares_in_its_collation(target, worker):
+    target.run("""CREATE TABLE items (id INT PRIMARY KEY,
+        loose VARCHAR(9) COLLATE utf8mb4_general_ci, exact VARCHAR(9) COLLATE utf8mb4_bin)""")
+    target.run("INSERT INTO items VALUES (1, 'é', 'é'), (2, 'E', 'E'), (3, 'x', 'e')")
+    cache = connect(worker.weir, target)
+    for name, wanted in [("loose", [(1,), (2,)]), ("exact", [(3,)])]:
+        query = f"SELECT id FROM items WHERE {name} = 'e'"
+        cache.create_view(name, query)
+        assert rows(worker.weir, name) == target.run(query) == wanted
 
 
 @thorough
@@ -127,7 +139,8 @@ def test_a_query_feeds_a_view(target, weir):
 
 @on("postgres")
 def test_only_tables_that_views_read_are_polled_for_them(target, worker):
-    sessions = "SELECT 1 FROM pg_stat_activity WHERE application_name = 'weir' AND datname = current_database()"
+    sessions = """SELECT 1 FROM pg_stat_activity
+        WHERE application_name = 'weir' AND datname = current_database()"""
     target.run("CREATE TABLE items AS SELECT 1 AS id; CREATE TABLE locked (id int)")
     cache = connect(worker.weir, target, {"poll.interval.ms": "10"})
     wait_until(lambda: not target.run(sessions), "no connection")

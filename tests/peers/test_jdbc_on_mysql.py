@@ -25,6 +25,7 @@ CHECKS = [
     source.test_a_query_with_an_outer_join,
     source.test_a_zone_that_is_not_the_servers,
     views.test_bulk_mode_sees_every_kind_of_change,
+    views.test_text_compares_in_its_collation,
     views.test_a_timestamp_upserts_and_sees_no_delete,
 ]
 

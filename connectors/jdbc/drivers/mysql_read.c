@@ -2,6 +2,7 @@
 #include <sys/socket.h>
 
 #include "jdbc/drivers/mysql.h"
+#include "mysql/views/types.h"
 
 enum {
     BINARY_CHARSET = 63,
@@ -175,6 +176,8 @@ static struct jdbc_field field_of(const MYSQL_FIELD *given, struct arena *arena)
             .id = WEIR_TYPE_NUMERIC, .has_modifier = true, .precision = UNSIGNED_BIGINT_DIGITS};
     } else if (given->type == MYSQL_TYPE_TIME) {
         field.view_type.id = WEIR_TYPE_INTERVAL; /* It may be negative, or days long. */
+    } else if (is_single_bit(given)) {
+        field.view_type.id = WEIR_TYPE_BOOLEAN;
     } else if (given->type == MYSQL_TYPE_JSON) {
         field.view_type.id = WEIR_TYPE_JSON;
     }
@@ -211,6 +214,49 @@ static bool read_key(void *connection, const struct jdbc_table *table, struct ar
     return succeeded;
 }
 
+static const struct weir_collation *collation_named(const char *name, struct arena *arena)
+{
+    struct my_column column = {.kind = MY_TEXT,
+                               .charset =
+                                   arena_text(arena, (struct slice){name, strcspn(name, "_")}),
+                               .collation = name};
+
+    return my_view_type(&column, arena)->collation;
+}
+
+/*
+ * A result names only the connection's collation. If the query cannot be asked for its own, it
+ * still gives records, and views cannot compare its text.
+ */
+static bool read_collations(void *connection, const char *query, struct arena *arena,
+                            struct jdbc_result *out, struct jdbc_error *err)
+{
+    struct jdbc_texts names = jdbc_texts_in(arena);
+    struct buffer text = {0};
+    size_t count = 0;
+
+    for (size_t i = 0; i < out->count; i++) {
+        if (out->fields[i].view_type.id == WEIR_TYPE_TEXT) {
+            buffer_append_text(&text, text.length ? ", COLLATION(MIN(" : "SELECT COLLATION(MIN(");
+            jdbc_append_name(&jdbc_mysql_driver, out->fields[i].name, &text);
+            buffer_append_text(&text, "))");
+        }
+    }
+    bool is_well = text.length == 0;
+
+    buffer_printf(&text, " FROM (%s\n) AS q WHERE FALSE", query);
+    is_well = is_well || mysql_reader_read(connection, buffer_text(&text), &names.consumer, err) ||
+              err->fault == JDBC_REFUSED;
+    for (size_t i = 0; i < out->count; i++) {
+        if (out->fields[i].view_type.id == WEIR_TYPE_TEXT) {
+            out->fields[i].view_type.collation =
+                collation_named(names.count ? names.rows[0][count++] : "unknown", arena);
+        }
+    }
+    buffer_free(&text);
+    return is_well;
+}
+
 /* Reading no rows of a table locks its columns until the transaction ends. Preparing does not. */
 static bool mysql_reader_describe(void *context, const char *query, const struct jdbc_table *table,
                                   struct arena *arena, struct jdbc_result *out,
@@ -223,14 +269,15 @@ static bool mysql_reader_describe(void *context, const char *query, const struct
             start_query(connection->link, arena_printf(arena, "%s LIMIT 0", query), err);
 
         read_fields(result, arena, out);
-        return result && read_key(connection, table, arena, out, err);
+        return result && read_key(connection, table, arena, out, err) &&
+               read_collations(connection, query, arena, out, err);
     }
     connection->prepared_text.length = 0;
     if (mysql_stmt_prepare(connection->prepared, query, strlen(query))) {
         return jdbc_mysql_fail_prepared(connection->prepared, err);
     }
     read_fields(mysql_stmt_result_metadata(connection->prepared), arena, out);
-    return true;
+    return read_collations(connection, query, arena, out, err);
 }
 
 const struct jdbc_reader jdbc_mysql_reader = {
