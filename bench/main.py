@@ -9,7 +9,9 @@ import argparse
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 
+import capture
 import jdbc
 import memory
 import reads
@@ -32,6 +34,11 @@ MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
     "jdbc-source": jdbc.measure_source,
     "jdbc-sink": jdbc.measure_sink,
 }
+WORKER_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
+    "connect": connect.measure,
+    "debezium-postgres": partial(capture.measure, "postgres"),
+    "debezium-mysql": partial(capture.measure, "mysql"),
+}
 POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 
@@ -46,7 +53,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         action="append",
-        choices=[*MEASURES, "connect"],
+        choices=[*MEASURES, *WORKER_MEASURES],
         help="run this measure, and not all; may be repeated",
     )
     arguments = parser.parse_args()
@@ -84,20 +91,20 @@ def measure_cache(chosen: list[str], scale: float) -> bool:
     return is_equal and not any(figure.missed for figure in figures)
 
 
-def measure_worker(scale: float) -> bool:
+def measure_worker(name: str, scale: float) -> bool:
     print("Filling a throwaway Kafka.", flush=True)
-    figures = connect.measure(scale)
+    figures = WORKER_MEASURES[name](scale)
     print(f"\n{table(figures)}\n\nWeir's output equals the Java worker's.")
     return not any(figure.missed for figure in figures)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    chosen = arguments.only or [*MEASURES, "connect"]
+    chosen = arguments.only or [*MEASURES, *WORKER_MEASURES]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     is_cache_well = not MEASURES.keys() & chosen or measure_cache(chosen, arguments.scale)
-    is_worker_well = "connect" not in chosen or measure_worker(arguments.scale)
-    return 0 if is_cache_well and is_worker_well else 1
+    verdicts = [measure_worker(name, arguments.scale) for name in WORKER_MEASURES if name in chosen]
+    return 0 if is_cache_well and all(verdicts) else 1
 
 
 if __name__ == "__main__":
