@@ -576,6 +576,8 @@ struct weir_task_host {
     /* Inside `poll`: moves an offset as `emit` does, with no record, even after `emit` failed. */
     void (*note_offset)(struct weir_task_host *host, const struct weir_datum *partition,
                         const struct weir_datum *offset);
+    /* Whether this poll's records have come to a few megabytes, so that it should end soon. */
+    bool (*is_full)(struct weir_task_host *host);
     /* With transaction.boundary=connector, commits what was emitted once `poll` returns. */
     void (*end_transaction)(struct weir_task_host *host);
 

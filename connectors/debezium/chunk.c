@@ -5,6 +5,11 @@
 #include "base/json.h"
 #include "base/map.h"
 
+enum {
+    /* A chunk goes out in one poll, and each event may spell out a schema for each value. */
+    MOST_VALUES = 64 * 1024
+};
+
 struct chunk_row {
     struct map_item item; /* Its key's texts. */
     struct chunk_row *next;
@@ -116,12 +121,13 @@ struct chunk *chunk_read(const struct debezium_reader *reader, struct debezium_t
                          const struct chunk_request *request, struct error *err)
 {
     struct chunk *chunk = memory_alloc(1, sizeof *chunk);
+    int64_t most_rows = MOST_VALUES / ((int64_t)table->column_count + 1);
 
     chunk->table = table;
-    chunk->room = request->limit;
+    chunk->room = request->limit < most_rows ? request->limit : most_rows;
     if (choose_order(chunk, request->surrogate, err)) {
         struct chunk_query query = {table, chunk->order, read_after(chunk, request->after),
-                                    request->filter, request->limit};
+                                    request->filter, chunk->room};
 
         if (reader->read_chunk(reader->context, &query, take_row, chunk, err) &&
             check_last_key(chunk, err)) {

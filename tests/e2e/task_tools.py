@@ -63,7 +63,12 @@ class Worker:
     def records(self, topic=None):
         path = f"/v1/topics/{topic or self.topic}/records"
         answer = self.weir.api.get(path, format="base64", limit=10_000)
-        records = [] if answer.status == 404 else answer.checked()["records"]
+        page = {"records": [], "more": False} if answer.status == 404 else answer.checked()
+        records = page["records"]
+        while page["more"] and len(records) < 10_000:
+            cursor = page["next"]
+            page = self.weir.api.get(path, format="base64", limit=10_000, cursor=cursor).checked()
+            records += page["records"]
         for record in records:
             record["key"], record["value"] = decode(record["key"]), decode(record["value"])
             record["headers"] = [(h["key"], decode(h["value"])) for h in record["headers"]]

@@ -298,6 +298,20 @@ def test_views_share_a_publication_that_the_role_does_not_own(database, worker):
 
 
 @pytest.mark.thorough
+def test_a_wide_table_fits_the_logs_transactions(database, worker):
+    columns = ", ".join(f"{'c' * 50}{number} timestamp" for number in range(500))
+    database.execute(f"{SIGNALS} CREATE TABLE wide (id int PRIMARY KEY, {columns})")
+    database.execute("INSERT INTO wide (id) SELECT generate_series(1, 400)")
+    options = {"value.converter.schemas.enable": "true", "signal.data.collection": "public.signals"}
+    topics = Topics(worker, database, options)
+    database.execute("UPDATE wide SET id = id")
+    signal(database, "execute-snapshot", {"data-collections": ["public.wide"]})
+    wait_until(lambda: '"public.wide" is complete' in worker.weir.log(), "the signal", timeout=120)
+    path = f"/v1/topics/{topics.prefix}.public.wide"
+    wait_until(lambda: worker.weir.api.get(path).checked()["offsets"][0]["end"] == 1200, "all")
+
+
+@pytest.mark.thorough
 def test_values_that_events_cannot_hold(database, worker):
     database.execute("""
         CREATE TABLE items (id int PRIMARY KEY, amount numeric(4, 1), grid int[], span int4multirange,

@@ -308,7 +308,7 @@ static bool copy_batch(struct pg_snapshot *snapshot, struct error *err)
     int64_t room = debezium_snapshot_room(&run->emitter);
     size_t bytes = 0;
 
-    for (; room > 0 && bytes < BATCH_BYTES; room--) {
+    for (; room > 0 && bytes < BATCH_BYTES && !run->host->is_full(run->host); room--) {
         char *line;
         size_t length;
         enum pg_copy_status status = pg_link_receive(&run->reader, &line, &length, err);

@@ -122,7 +122,8 @@ bool pg_topic_stream_read(struct pg_topic_stream *stream, struct pg_batch_limits
             return false;
         }
         bytes += stream->held_length;
-        if (!run->in_transaction && (limits.ends_at_commit || run->passed >= limits.position)) {
+        if (run->host->is_full(run->host) ||
+            (!run->in_transaction && (limits.ends_at_commit || run->passed >= limits.position))) {
             break;
         }
     }

@@ -21,6 +21,7 @@
 enum {
     /* The embedded log holds a transaction in memory, so an interval ends early at this size. */
     FULL_INTERVAL_BYTES = 4 * 1024 * 1024,
+    FULL_POLL_BYTES = 2 * 1024 * 1024,
     RECORD_OVERHEAD_BYTES = 16,
     TELLING_INTERVAL_MS = 1000, /* Telling a plugin of a commit costs a sync. */
 };
@@ -56,6 +57,7 @@ struct source_runner {
     /* Of the poll under way */
     struct mark *marks;
     size_t mark_count;
+    size_t sent_bytes;
     bool has_emitted;
     bool is_cut_short;
     bool ends_transaction;
@@ -165,7 +167,10 @@ static bool send_record(struct source_runner *runner, const struct weir_record *
             return tolerates_rejection(runner, record->topic, original, &err);
         }
     } while (retries_producer(runner, sent, &err) && !runner->task->is_stopping);
-    runner->uncommitted_bytes += rough_size(&record->record);
+    size_t size = rough_size(&record->record);
+
+    runner->uncommitted_bytes += size;
+    runner->sent_bytes += size;
     return sent;
 }
 
@@ -212,6 +217,11 @@ static bool host_emit(struct weir_task_host *host, const struct weir_record *rec
         host_note_offset(host, partition, offset);
     }
     return true;
+}
+
+static bool host_is_full(struct weir_task_host *host)
+{
+    return runner_of(host)->sent_bytes >= FULL_POLL_BYTES;
 }
 
 static void host_end_transaction(struct weir_task_host *host)
@@ -359,6 +369,7 @@ static void end_batch(struct source_runner *runner)
     }
     runner->marks = NULL;
     runner->mark_count = 0;
+    runner->sent_bytes = 0;
     runner->has_emitted = false;
     runner->ends_transaction = false;
     workspace_end_batch(runner->task->host.workspace);
@@ -493,6 +504,7 @@ void source_task_run(struct task *task)
     task->host.read_offset = host_read_offset;
     task->host.snapshot_rows_per_second = task->config->snapshot_rows_per_second;
     task->host.emit = host_emit;
+    task->host.is_full = host_is_full;
     task->host.note_offset = host_note_offset;
     task->host.end_transaction = host_end_transaction;
     struct pipeline *pipeline = pipeline_open(task);
