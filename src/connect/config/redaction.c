@@ -14,22 +14,24 @@ enum {
 static bool names_secret(const char *name, size_t length)
 {
     const char *word = strcasestr(name, "password");
+    const char *brief = strcasestr(name, "pwd");
     const char *secret = strcasestr(name, "secret");
 
-    return (word && word < name + length) || (secret && secret < name + length) ||
-           memchr(name, '%', length);
+    return (word && word < name + length) || (brief && brief < name + length) ||
+           (secret && secret < name + length) || memchr(name, '%', length);
 }
 
 /* Copies what follows the login of a URL, with the values of secret parameters hidden. */
 static void append_after_login(const char *rest, struct buffer *out)
 {
-    size_t length = strcspn(rest, "?");
+    size_t length = strcspn(rest, "?;");
+    const char *separator = rest[length] == ';' ? ";" : "&"; /* ODBC's, or a query's. */
 
     buffer_append(out, rest, length);
     for (rest += length; *rest; rest += length) {
         size_t name_length = strcspn(rest, "=");
 
-        length = 1 + strcspn(rest + 1, "&");
+        length = 1 + strcspn(rest + 1, separator);
         if (name_length < length && names_secret(rest, name_length)) {
             buffer_append(out, rest, name_length + 1);
             buffer_append_text(out, HIDDEN);
