@@ -24,10 +24,14 @@ def mariadb():
 
 
 @pytest.fixture(params=["postgres", "mariadb", "sqlite"])
-def target(request, tmp_path):
+def target(request, tmp_path, monkeypatch):
+    """A test names it before its Weir, which must inherit the environment."""
     if request.param == "postgres":
         return PostgresTarget(request.getfixturevalue("database"))
     if request.param == "odbc":
+        # Debian's own entry for the driver leaves a log behind for each process.
+        (tmp_path / "odbcinst.ini").write_text("[PostgreSQL Unicode]\nDriver = psqlodbcw.so\n")
+        monkeypatch.setenv("ODBCSYSINI", str(tmp_path))
         return OdbcTarget(request.getfixturevalue("database"))
     if request.param == "mariadb":
         return MariadbTarget(request.getfixturevalue("mariadb"), unique("db").replace("-", "_"))

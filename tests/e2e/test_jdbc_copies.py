@@ -100,7 +100,9 @@ def test_postgres_is_copied_through_random_writes_and_kills(database, target, wo
 
     def is_equal():
         assert "Tolerance" not in str(copier.tasks())
-        return copier.offsets() and contents(target.run, "copied", target.kind == "postgres") == wanted
+        return (
+            copier.offsets() and contents(target.run, "copied", target.kind == "postgres") == wanted
+        )
 
     wait_until(is_equal, "the copy to equal the table", timeout=60)
     source.call("DELETE")

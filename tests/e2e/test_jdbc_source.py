@@ -392,6 +392,17 @@ def test_configs_that_cannot_work_are_refused(target, worker, tmp_path_factory):
     assert not outside.exists()
 
 
+@on("odbc")
+def test_passwords_and_a_masked_query_are_not_shown(target, worker):
+    source = poll(worker, target, "bulk", {"query.masked": "SELECT hush", "topic.prefix": "t"})
+    shown = failure(source) + str(worker.weir.sql(f'DESCRIBE CONNECTOR "{source.name}";'))
+    path = f"/connector-plugins/{SOURCE}/config/validate"
+    config = {"connector.class": SOURCE, "connection.url": f"{target.url};PWD={PASSWORD}"}
+    shown += str(worker.weir.connect_api.request("PUT", path, config).checked())
+    assert "42703" in shown and "BoolsAsChar" in shown
+    assert "hush" not in shown + worker.weir.log() and PASSWORD not in shown + worker.weir.log()
+
+
 @thorough
 def test_an_odbc_data_source(make_worker, monkeypatch, tmp_path):
     target = SqliteTarget(tmp_path / "target.db")

@@ -120,7 +120,7 @@ static bool postgres_begin(void *context, enum jdbc_isolation isolation, struct 
         &connection->arena,
         "BEGIN %s%s; SET LOCAL DateStyle = ISO; SET LOCAL IntervalStyle = postgres;"
         " SET LOCAL TimeZone = 'UTC'; SET LOCAL bytea_output = hex;"
-        " SET LOCAL extra_float_digits = 3; SET LOCAL lc_monetary = 'C'",
+        " SET LOCAL extra_float_digits = 3",
         isolation ? "ISOLATION LEVEL " : "", isolation ? jdbc_isolation_name(isolation) : "");
 
     return settle(connection->link, PQexec(connection->link, start), err) &&

@@ -206,7 +206,7 @@ static bool capture_describe_table(void *context, const struct weir_table_name *
     if (succeeded && found) {
         found(listener, &view.description);
     } else if (exists && !succeeded) {
-        pass_explain(table, &cause);
+        pass_explain(poller, table, &cause);
     }
     pass_free(&pass);
     arena_free(&arena);

@@ -172,7 +172,7 @@ static bool convert_real(struct slice text, enum weir_datum_type type, struct we
     return text.length && !*end;
 }
 
-/* The transaction spells money as the C locale does: -$1,234.50. */
+/* As for Java's driver, it must be spelt as in the C locale: -$1,234.50. */
 static bool convert_money(struct slice text, struct arena *arena, struct weir_datum *out)
 {
     char *plain = arena_bytes(arena, text.length + 1);
@@ -184,7 +184,8 @@ static bool convert_money(struct slice text, struct arena *arena, struct weir_da
         }
     }
     plain[length] = '\0';
-    return convert_real((struct slice){plain, length}, WEIR_DATUM_FLOAT64, out);
+    return text.length > 3 && text.data[text.length - 3] == '.' &&
+           convert_real((struct slice){plain, length}, WEIR_DATUM_FLOAT64, out);
 }
 
 /* The digits of the number at another scale, with a half rounded away from zero. */

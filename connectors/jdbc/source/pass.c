@@ -14,7 +14,8 @@ static enum jdbc_dialect dialect_of(const struct pass *pass)
     return pass->poller->url.driver->dialect;
 }
 
-void pass_explain(const struct jdbc_table *table, struct jdbc_error *err)
+void pass_explain(const struct poller *poller, const struct jdbc_table *table,
+                  struct jdbc_error *err)
 {
     struct arena arena = {0};
     const char *subject =
@@ -22,6 +23,9 @@ void pass_explain(const struct jdbc_table *table, struct jdbc_error *err)
 
     snprintf(err->detail.message, sizeof err->detail.message, "%s",
              arena_printf(&arena, "reading %s: %s", subject, err->detail.message));
+    if (poller->config->masked_query[0] && err->fault != JDBC_UNAVAILABLE) {
+        strcpy(err->detail.cause, "It is not shown, since it could quote query.masked.");
+    }
     arena_free(&arena);
 }
 

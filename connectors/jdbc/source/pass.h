@@ -58,4 +58,5 @@ MUST_CHECK bool pass_place_of(const struct pass *pass, const struct weir_value *
                               struct place *out, struct jdbc_error *err);
 int place_compare(const struct place *left, const struct place *right);
 /* Says in the error's message what was being read. */
-void pass_explain(const struct jdbc_table *table, struct jdbc_error *err);
+void pass_explain(const struct poller *poller, const struct jdbc_table *table,
+                  struct jdbc_error *err);

@@ -97,7 +97,7 @@ static void fail_table(struct round *round, struct watched *watched, const struc
 static bool blame(struct round *round, struct watched *watched, struct jdbc_error *err)
 {
     if (err->fault != JDBC_UNAVAILABLE) {
-        pass_explain(watched->table, err);
+        pass_explain(round->poller, watched->table, err);
         fail_table(round, watched, err);
         watched->table = NULL;
     }
@@ -127,7 +127,7 @@ static bool find_tables(struct round *round, struct arena *arena, struct jdbc_er
 {
     struct jdbc_tables tables = {0};
     bool has_listed = round->poller->query != NULL;
-    const struct jdbc_table *found;
+    const struct jdbc_table *found = NULL;
 
     for (struct watched *watched = round->tables; watched; watched = watched->next) {
         if (watched->table || watched->is_failed) {

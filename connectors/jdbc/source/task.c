@@ -413,7 +413,7 @@ static bool recover(struct source_task *task, struct jdbc_error *cause, struct w
         polled && polled->table && cause->fault == JDBC_REFUSED && !polled->was_refused;
 
     if (polled) {
-        pass_explain(polled->table, cause);
+        pass_explain(&task->poller, polled->table, cause);
         polled->was_refused |= looks_again;
     }
     leave_pass(task);
