@@ -26,6 +26,10 @@ struct topics_backend {
     /* Visits the records from `positions`, one for each partition, and moves those on. */
     bool (*scan)(struct log *log, const char *name, int64_t *positions, int32_t count,
                  topic_visitor *visit, void *context, struct error *err);
+    /* The same, with a client that it leaves in `*kept` for the next call. Both may be NULL. */
+    bool (*scan_keeping)(struct log *log, void **kept, const char *name, int64_t *positions,
+                         int32_t count, topic_visitor *visit, void *context, struct error *err);
+    void (*close_kept)(void *kept);
 };
 
 struct producer_backend {

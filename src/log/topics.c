@@ -12,6 +12,8 @@ struct topic_scan {
     char *name;
     int64_t *positions;
     int32_t count;
+    bool keeps_client;
+    void *client;
 };
 
 bool topics_check_name(const char *name, struct error *err)
@@ -121,6 +123,10 @@ bool topic_scan_run(struct topic_scan *scan, topic_visitor *visit, void *context
         return false;
     }
     know_partitions(scan, count);
+    if (scan->keeps_client) {
+        return scan->log->backend->topics->scan_keeping(
+            scan->log, &scan->client, scan->name, scan->positions, count, visit, context, err);
+    }
     return scan->log->backend->topics->scan(scan->log, scan->name, scan->positions, count, visit,
                                             context, err);
 }
@@ -139,8 +145,16 @@ void topic_scan_seek(struct topic_scan *scan, const int64_t *positions, int32_t 
     }
 }
 
+void topic_scan_keep_connected(struct topic_scan *scan)
+{
+    scan->keeps_client = scan->log->backend->topics->scan_keeping != NULL;
+}
+
 void topic_scan_close(struct topic_scan *scan)
 {
+    if (scan->client) {
+        scan->log->backend->topics->close_kept(scan->client);
+    }
     free(scan->positions);
     free(scan->name);
     free(scan);

@@ -78,4 +78,6 @@ MUST_CHECK bool topic_scan_run(struct topic_scan *scan, topic_visitor *visit, vo
 /* The offset at which the next run starts, in each partition that it knows of. */
 const int64_t *topic_scan_positions(const struct topic_scan *scan, int32_t *count);
 void topic_scan_seek(struct topic_scan *scan, const int64_t *positions, int32_t count);
+/* For frequent runs: on Kafka, it keeps its connections from one to the next. */
+void topic_scan_keep_connected(struct topic_scan *scan);
 void topic_scan_close(struct topic_scan *scan);

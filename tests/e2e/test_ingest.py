@@ -26,7 +26,10 @@ def event(op, lsn, before=None, after=None, commit=None, fields=None, table="t",
     payload = {"before": before, "after": after, "source": source, "op": op}
     if not fields:
         return payload
-    return {"schema": struct({"before": struct(fields), "after": struct(fields)}), "payload": payload}
+    return {
+        "schema": struct({"before": struct(fields), "after": struct(fields)}),
+        "payload": payload,
+    }
 
 
 def put(lsn, key, value, op="u", **more):
@@ -156,7 +159,9 @@ def test_a_truncate_spares_later_rows_that_were_read_before_it(weir):
     assert table.pairs() == {}
 
 
-def test_the_example_script_joins_two_topics_and_survives_restarts(make_weir, log_settings, tmp_path):
+def test_the_example_script_joins_two_topics_and_survives_restarts(
+    make_weir, log_settings, tmp_path
+):
     prefix, script = unique("shop"), tmp_path / "init.sql"
     script.write_text((ROOT / "config/debezium-topics.sql").read_text().replace("shop", prefix))
     weir = make_weir(log_settings, script)

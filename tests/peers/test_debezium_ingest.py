@@ -6,6 +6,7 @@ topics' events in batches, which only later versions of its sink send.
 
 import json
 import random
+import re
 import time
 from collections import Counter
 from contextlib import ExitStack
@@ -27,7 +28,7 @@ KINDS = {
     "real": ["1.5", "3.4028235e38", "NaN"],
     "float8": ["0.1", "1e23", "-Infinity"],
     "numeric(12,3)": ["-123456789.012", "0", "0.001"],
-    "numeric": ["1.50", "-123456789012345678901234567890.5"],
+    "numeric": ["1.5", "-123456789012345678901234567890.5"],
     "text": ["é€😀\n", ""],
     "varchar(5)": ["abc"],
     "char(4)": ["é"],
@@ -47,6 +48,19 @@ KINDS = {
     "text[]": ['{"a,b",c}'],
     "numeric(5,2)[]": ["{1.5,-2}"],
     "date[]": ["{2024-01-01}"],
+    "uuid[]": ["{a0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11}"],
+}
+# Large enough that an update which leaves them as they are gets placeholders.
+LARGE_VALUES = {
+    f"c{list(KINDS).index(kind)}": expression
+    for kind, expression in {
+        "text": LARGE,
+        "bytea": f"{LARGE}::bytea",
+        "jsonb": f"to_jsonb({LARGE})",
+        "int[]": "array_agg((random() * 1e9)::int)",
+        "text[]": "array_agg(random()::text)",
+        "uuid[]": "array_agg(gen_random_uuid())",
+    }.items()
 }
 # Those that only some modes carry.
 FINE = {
@@ -127,6 +141,7 @@ class Mariadb:
             "database.port": str(server.port),
             "database.user": "root",
             "database.server.id": "77",
+            "database.ssl.mode": "disabled",
             "database.include.list": name,
         }
 
@@ -176,9 +191,12 @@ def declare(weir, name, columns, topic, options=""):
 
 def await_equal(weir, view, source, query):
     expected = Counter(map(exact, source.answer(query)))
-    deadline = time.monotonic() + 90
+    deadline = time.monotonic() + 40
     while (found := Counter(map(exact, weir.rows(view)))) != expected:
-        assert time.monotonic() < deadline, (found - expected, expected - found)
+        differences = [
+            re.sub(r',"\w+":null', "", row) for row in (found - expected) + (expected - found)
+        ]
+        assert time.monotonic() < deadline, differences
         time.sleep(0.1)
 
 
@@ -191,7 +209,7 @@ def create_view(weir, name, query):
         except WeirError as refused:
             assert "does not exist" in refused.message
 
-    wait_until(is_created, f"the tables of {name}", timeout=90)
+    wait_until(is_created, f"the tables of {name}", timeout=40)
 
 
 def read_topic(broker, topic):
@@ -243,6 +261,7 @@ def test_every_type_in_each_mode(mode, postgres, broker, worker, weir):
                 source.execute(f"INSERT INTO t (id, c{n}) VALUES ({key}, {literal(text)})")
 
     insert(0)
+    large = ", ".join(LARGE_VALUES.values()) + " FROM generate_series(1, 900)"
     said = "".join(f", '{k}' = '{v}'" for k, v in MODES[mode].items() if "interval" not in k)
     with ExitStack() as stack:
         for name, has_schemas in ("typed", True), ("bare", False):
@@ -253,6 +272,10 @@ def test_every_type_in_each_mode(mode, postgres, broker, worker, weir):
             create_view(weir, name, f"SELECT * FROM {name}")
             await_equal(weir, name, source, "SELECT * FROM t")
         insert(1000)
+        source.execute(f"INSERT INTO t (id, {', '.join(LARGE_VALUES)}) SELECT -1, {large}")
+        # For bytes in base64, Debezium sends NULL and no placeholder.
+        if mode != "connect":
+            source.execute("UPDATE t SET c0 = true WHERE id = -1")
         for name in "typed", "bare":
             await_equal(weir, name, source, "SELECT * FROM t")
     if mode == "plain":

@@ -1,6 +1,7 @@
 #include "connect/ingest/encodings.h"
 
 #include <ctype.h>
+#include <openssl/evp.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -14,13 +15,12 @@
 #include "format/record/decimal.h"
 
 #define DEBEZIUM "io.debezium."
-/* What Debezium writes for PostgreSQL's infinities. */
-#define TIMESTAMP_INFINITY INT64_C(9223372036825200000)
-#define TIMESTAMP_MINUS_INFINITY INT64_C(-9223372036832400000)
-#define DATE_INFINITY INT64_C(-2147472692)
-#define DATE_MINUS_INFINITY INT64_C(-2147472691)
 /* Milliseconds from 1970 to beyond the year 9999. A greater number must be in a finer unit. */
 #define MOST_MILLIS INT64_C(260000000000000)
+
+enum {
+    UUID_TEXT_LENGTH = 36
+};
 
 static const struct named_schema {
     const char *name;
@@ -372,21 +372,31 @@ static bool refuse_range(const struct reading *reading, const struct type *type)
     return false;
 }
 
+/* 1 or -1 for the numbers that Debezium's versions and units have for PostgreSQL's infinities. */
+static int infinity_of(const struct type *type, int64_t ticks)
+{
+    if (type->id == TYPE_DATE) {
+        return ticks == -2147472691 ? -1 : ticks == 2146033979 || ticks == -2147472692;
+    }
+    if (type->id != TYPE_TIMESTAMP && type->id != TYPE_TIMESTAMPTZ) {
+        return 0;
+    }
+    return ticks <= INT64_C(-9223372036832400000) ? -1 : ticks >= INT64_C(9223372036825200000);
+}
+
 static bool read_ticks(const struct reading *reading, const struct type *type, struct value *out)
 {
     enum seen_encoding unit = reading->named ? reading->named->unit : SEEN_NOTHING;
-    bool is_date = type->id == TYPE_DATE;
     int64_t ticks;
 
     if (!text_to_integer(reading->node->text, &ticks)) {
         return refuse_range(reading, type);
     }
-    if (ticks == (is_date ? DATE_INFINITY : TIMESTAMP_INFINITY) ||
-        ticks == (is_date ? DATE_MINUS_INFINITY : TIMESTAMP_MINUS_INFINITY)) {
-        *out = value_integer(ticks == DATE_INFINITY || ticks > 0 ? INT64_MAX : INT64_MIN);
-        return (type->id != TYPE_TIME && type->id != TYPE_INTERVAL) || refuse_range(reading, type);
+    if (infinity_of(type, ticks)) {
+        *out = value_integer(infinity_of(type, ticks) > 0 ? INT64_MAX : INT64_MIN);
+        return true;
     }
-    if (is_date) {
+    if (type->id == TYPE_DATE) {
         *out = value_integer(ticks == (int32_t)ticks ? ticks + DATE_UNIX_EPOCH : DATE_END);
         return date_in_range(out->integer) || refuse_range(reading, type);
     }
@@ -582,7 +592,24 @@ static bool read_node(const struct value_source *source, const struct json_node 
            encoding_convert(own_type, type, &own, source->arena, out, err);
 }
 
-/* Debezium spells it to suit the column: as bytes, or as an array of itself or of its bytes. */
+/* The UUID of version 3 that Java makes from the name alone. */
+static bool is_uuid_named(struct slice text, struct slice name, struct arena *arena)
+{
+    unsigned char hash[EVP_MAX_MD_SIZE];
+    struct value uuid;
+    struct error unused;
+
+    if (text.length != UUID_TEXT_LENGTH ||
+        !value_parse(type_simple(TYPE_UUID), text, arena, &uuid, &unused) ||
+        !EVP_Digest(name.data, name.length, hash, NULL, EVP_md5(), NULL)) {
+        return false;
+    }
+    hash[6] = (hash[6] & 0x0f) | 0x30;
+    hash[8] = (hash[8] & 0x3f) | 0x80;
+    return memcmp(hash, uuid.bytes, uuid.length) == 0;
+}
+
+/* Debezium spells it to suit the column: as bytes, or as an array of it, its UUID or its bytes. */
 static bool is_placeholder(const struct value_source *source, const struct json_node *node,
                            const struct type *type)
 {
@@ -601,7 +628,8 @@ static bool is_placeholder(const struct value_source *source, const struct json_
         return false;
     }
     if (node->count == 1 && node[1].kind == JSON_KIND_STRING) {
-        return is_placeholder(source, node + 1, type);
+        return is_placeholder(source, node + 1, type) ||
+               is_uuid_named(node[1].text, placeholder, source->arena);
     }
     while (node->size == placeholder.length + 1 && matched < placeholder.length &&
            text_to_integer(node[matched + 1].text, &number) &&

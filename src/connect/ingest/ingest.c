@@ -318,6 +318,7 @@ static bool ingest_run(void *plugin, struct weir_error *err)
     while (is_well && !ingest->is_stopping) {
         is_well = take_turn(&run, await_work(ingest, run.wait_ms), &cause);
     }
+    topic_stop_reading(ingest);
     pthread_mutex_lock(&ingest->lock);
     ingest->is_stopping = true;
     pass_abandon(ingest, ingest->pass.table);

@@ -64,6 +64,9 @@ struct ingest {
     struct log *log;
     uint32_t id;
 
+    struct topic_scan *scan; /* These two are the run's. It is open while records keep coming. */
+    int64_t scanned_ms;
+
     pthread_mutex_t lock; /* Guards these. It is held while the log commits. */
     struct ingest_table *tables;
     struct map tables_by_name;
@@ -134,3 +137,4 @@ MUST_CHECK bool pass_work(struct ingest *ingest, bool *has_more, struct error *e
 /* topic_reader.c. It takes the lock itself. */
 /* Reads up to the topic's end as of now. ERROR_DATA is a record that it cannot get past. */
 MUST_CHECK bool topic_read_to_end(struct ingest *ingest, struct error *err);
+void topic_stop_reading(struct ingest *ingest);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/logger.h"
 #include "connect/ingest/parts.h"
 #include "log/topics.h"
@@ -10,6 +11,7 @@ enum {
     BATCH_BYTES = 2 * 1024 * 1024,
     BATCH_RECORDS = 10000,
     ROOM_WAIT_MS = 200,
+    LONGEST_IDLE_SCAN_MS = 10000,
 };
 
 struct round {
@@ -131,10 +133,12 @@ static bool visit(void *context, const struct topic_record *record)
 static void scan_topic(struct round *round)
 {
     struct ingest *ingest = round->ingest;
-    struct topic_scan *scan = topic_scan_open(ingest->log, ingest->declaration->topic);
+    struct topic_scan *scan =
+        ingest->scan ? ingest->scan : topic_scan_open(ingest->log, ingest->declaration->topic);
     struct error trouble;
     int32_t count;
 
+    topic_scan_keep_connected(scan);
     topic_scan_seek(scan, ingest->offsets, ingest->offset_count);
 
     bool is_read = topic_scan_run(scan, visit, round, &trouble);
@@ -153,7 +157,16 @@ static void scan_topic(struct round *round)
         round->has_failed = true;
     }
     pthread_mutex_unlock(&ingest->lock);
-    topic_scan_close(scan);
+    ingest->scan = scan;
+    ingest->scanned_ms = clock_steady_ms();
+}
+
+void topic_stop_reading(struct ingest *ingest)
+{
+    if (ingest->scan) {
+        topic_scan_close(ingest->scan);
+        ingest->scan = NULL;
+    }
 }
 
 /* Returns whether any partition has more. */
@@ -186,6 +199,7 @@ bool topic_read_to_end(struct ingest *ingest, struct error *err)
 
     /* Debezium creates the topic with its table's first event. */
     if (!topics_count_partitions(ingest->log, topic, &count, err)) {
+        topic_stop_reading(ingest);
         return err->code == ERROR_NOT_FOUND;
     }
     struct offset_range *ranges = memory_alloc((size_t)count + 1, sizeof *ranges);
@@ -196,6 +210,9 @@ bool topic_read_to_end(struct ingest *ingest, struct error *err)
     round.has_failed = !topics_read_ranges(ingest->log, topic, ranges, count, err);
     if (check_ranges(&round, ranges, count)) {
         scan_topic(&round);
+    }
+    if (round.has_failed || clock_steady_ms() - ingest->scanned_ms > LONGEST_IDLE_SCAN_MS) {
+        topic_stop_reading(ingest);
     }
     if (round.skipped > 1) {
         logger_write(LOGGER_WARNING, "table \"%s\" has skipped %zu more records",

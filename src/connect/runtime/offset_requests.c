@@ -264,9 +264,9 @@ static const char *alter_sink(struct worker *worker, const struct connector_conf
 {
     struct log *log = worker_log(worker);
     struct arena arena = {0};
-    bool altered = offsets ? alter_group(log, config, offsets, &arena, err)
-                           : reset_group(log, config, &arena, err) &&
-                                 ledgers_reset(worker, config->name, err);
+    bool altered =
+        offsets ? alter_group(log, config, offsets, &arena, err)
+                : reset_group(log, config, &arena, err) && ledgers_reset(worker, config->name, err);
 
     arena_free(&arena);
     if (!altered || !log_sync(log, err)) {

@@ -25,3 +25,7 @@ json_t *cluster_own_settings(struct log *log);
 /* The scan of struct topics_backend. */
 MUST_CHECK bool kafka_scan(struct log *log, const char *name, int64_t *positions, int32_t count,
                            topic_visitor *visit, void *context, struct error *err);
+MUST_CHECK bool kafka_scan_keeping(struct log *log, void **kept, const char *name,
+                                   int64_t *positions, int32_t count, topic_visitor *visit,
+                                   void *context, struct error *err);
+void kafka_scan_close_kept(void *kept);

@@ -1,5 +1,5 @@
 /*
- * A scan on Kafka. Each run that has something to read has a consumer of its own, with no group.
+ * A scan on Kafka. A run that has something to read needs a consumer, which has no group.
  *
  * The ends lie past any open transaction, while only committed records are fetched. So a run
  * waits for such a transaction, rather than miss what was committed behind it.
@@ -148,26 +148,39 @@ static bool consume(struct run *run, struct error *err)
     return is_read;
 }
 
-static bool read_with_client(struct log *log, struct run *run, struct error *err)
+static struct client *open_client(struct log *log, struct error *err)
 {
     struct client_spec spec = {.role = CLIENT_CONSUMER,
                                .settings = cluster_own_settings(log),
                                .client_id = "weir-reader",
                                .fixed = scan_natives};
+    struct client *client = client_open(log, &spec, err);
 
-    run->client = client_open(log, &spec, err);
     json_decref(spec.settings);
-    if (!run->client) {
-        return false;
-    }
-    bool is_read = consume(run, err);
-
-    client_close(run->client);
-    return is_read;
+    return client;
 }
 
-bool kafka_scan(struct log *log, const char *name, int64_t *positions, int32_t count,
-                topic_visitor *visit, void *context, struct error *err)
+void kafka_scan_close_kept(void *kept)
+{
+    if (kept) {
+        client_close(kept);
+    }
+}
+
+static bool read_with_client(struct log *log, void **kept, struct run *run, struct error *err)
+{
+    *kept = *kept ? *kept : open_client(log, err);
+    run->client = *kept;
+    if (run->client && consume(run, err)) {
+        return true;
+    }
+    kafka_scan_close_kept(*kept);
+    *kept = NULL;
+    return false;
+}
+
+bool kafka_scan_keeping(struct log *log, void **kept, const char *name, int64_t *positions,
+                        int32_t count, topic_visitor *visit, void *context, struct error *err)
 {
     struct run run = {.name = name,
                       .positions = positions,
@@ -184,8 +197,18 @@ bool kafka_scan(struct log *log, const char *name, int64_t *positions, int32_t c
         }
         run.unfinished += positions[i] < run.ranges[i].end;
     }
-    is_read = is_read && (run.unfinished == 0 || read_with_client(log, &run, err));
+    is_read = is_read && (run.unfinished == 0 || read_with_client(log, kept, &run, err));
     arena_free(&run.arena);
     free(run.ranges);
+    return is_read;
+}
+
+bool kafka_scan(struct log *log, const char *name, int64_t *positions, int32_t count,
+                topic_visitor *visit, void *context, struct error *err)
+{
+    void *client = NULL;
+    bool is_read = kafka_scan_keeping(log, &client, name, positions, count, visit, context, err);
+
+    kafka_scan_close_kept(client);
     return is_read;
 }

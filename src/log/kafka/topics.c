@@ -229,4 +229,6 @@ const struct topics_backend kafka_topics = {
     .read_config = read_config,
     .read_ranges = read_ranges,
     .scan = kafka_scan,
+    .scan_keeping = kafka_scan_keeping,
+    .close_kept = kafka_scan_close_kept,
 };

@@ -365,14 +365,15 @@ static bool route(const struct extract *extract, const struct weir_datum *row,
                   const struct operand *operand)
 {
     const char *column = extract->config->route_field;
-    size_t index = column[0] ? schema_find_field(row->structure.schema, slice_of(column)) : NO_FIELD;
+    size_t index =
+        column[0] ? schema_find_field(row->structure.schema, slice_of(column)) : NO_FIELD;
     struct weir_datum topic = DATUM_NULL;
 
-    if (index != NO_FIELD && datum_is_null(datum_field(row, index, extract->config->use_defaults))) {
+    if (index != NO_FIELD &&
+        datum_is_null(datum_field(row, index, extract->config->use_defaults))) {
         return true;
     }
-    if (column[0] &&
-        !envelope_get_topic(row, column, &topic, operand->err)) {
+    if (column[0] && !envelope_get_topic(row, column, &topic, operand->err)) {
         return false;
     }
     if (!datum_is_null(&topic) && text_trim(datum_slice(&topic)).length) {
