@@ -234,7 +234,8 @@ def write_at_random(source, rng, count):
             f"""DELETE FROM orders WHERE id = {key + 1};
                 UPDATE orders SET id = id + 1 WHERE id = {key}""",
             *[
-                f"""DELETE FROM orders WHERE id = {key}; INSERT INTO orders (id, customer_id, amount)
+                f"""DELETE FROM orders WHERE id = {key};
+                INSERT INTO orders (id, customer_id, amount)
                 VALUES ({key}, {other}, {rng.randrange(-999, 99999) / 100})"""
             ]
             * 3,

@@ -6,7 +6,7 @@ from . import cases, data
 from .data import plain_schema
 
 TRANSFORMS = "io.debezium.transforms."
-EXTRACT, OUTBOX, *ROUTERS = CLASSES = [
+CLASSES = [
     TRANSFORMS + name
     for name in (
         "ExtractNewRecordState",
@@ -15,6 +15,7 @@ EXTRACT, OUTBOX, *ROUTERS = CLASSES = [
         "ToLogicalTopicRouter",
     )
 ]
+EXTRACT, OUTBOX, *ROUTERS = CLASSES
 REFERENCES = """op table lsn ts_ms source.ts_ms source.table:t op:kind id total_order snapshot
     transaction.id missing source.op after.id before.a""".split()
 TOPICS = ["shop.public.orders_1", "shop.eu.orders_2", "9-shöp_😀.a.orders_3", "other"]
