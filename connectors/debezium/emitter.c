@@ -307,18 +307,35 @@ static bool send(struct debezium_emitter *emitter, const struct weir_record *rec
     return false;
 }
 
+static struct weir_record plain_record(const char *topic, int32_t partition, struct weir_datum key,
+                                       struct weir_datum value)
+{
+    return (struct weir_record){.topic = topic,
+                                .partition = partition,
+                                .offset = WEIR_NONE,
+                                .timestamp_ms = WEIR_NONE,
+                                .key_schema = key.structure.schema,
+                                .key = key,
+                                .value_schema = value.structure.schema,
+                                .value = value};
+}
+
 bool debezium_emit_plain(struct debezium_emitter *emitter, const char *topic, int32_t partition,
                          struct weir_datum key, struct weir_datum value, struct error *err)
 {
-    struct weir_record record = {.topic = topic,
-                                 .partition = partition,
-                                 .offset = WEIR_NONE,
-                                 .timestamp_ms = WEIR_NONE,
-                                 .key_schema = key.structure.schema,
-                                 .key = key,
-                                 .value_schema = value.structure.schema,
-                                 .value = value};
+    struct weir_record record = plain_record(topic, partition, key, value);
 
+    return send(emitter, &record, err);
+}
+
+bool debezium_emit_with_context(struct debezium_emitter *emitter, const char *topic,
+                                int32_t partition, struct weir_datum key, struct weir_datum value,
+                                struct error *err)
+{
+    struct weir_record record = plain_record(topic, partition, key, value);
+
+    record.headers = constants_of(emitter)->headers;
+    record.header_count = emitter->config->sends_context_headers ? CONTEXT_HEADER_COUNT : 0;
     return send(emitter, &record, err);
 }
 

@@ -120,6 +120,10 @@ struct weir_datum debezium_count_event(struct debezium_emitter *emitter,
 MUST_CHECK bool debezium_emit_plain(struct debezium_emitter *emitter, const char *topic,
                                     int32_t partition, struct weir_datum key,
                                     struct weir_datum value, struct error *err);
+/* The same with the context's headers, as a change has. */
+MUST_CHECK bool debezium_emit_with_context(struct debezium_emitter *emitter, const char *topic,
+                                           int32_t partition, struct weir_datum key,
+                                           struct weir_datum value, struct error *err);
 /* A partition for private offsets: {"server": prefix, "weir": name}. It lives in `arena`. */
 struct weir_datum debezium_private_partition(const struct debezium_config *config, const char *name,
                                              struct arena *arena);

@@ -318,3 +318,12 @@ const char *my_quoted_name(struct my_name name, struct arena *arena)
     buffer_free(&text);
     return quoted;
 }
+
+void my_append_literal(const char *text, struct buffer *out)
+{
+    buffer_append_text(out, "_utf8mb4 x'");
+    for (; *text; text++) {
+        buffer_printf(out, "%02x", (uint8_t)*text);
+    }
+    buffer_append_byte(out, '\'');
+}

@@ -57,3 +57,5 @@ bool my_link_was_denied(const struct my_link *link);
 bool my_link_was_blocked(const struct my_link *link);
 /* `database`.`table`, for a statement. */
 const char *my_quoted_name(struct my_name name, struct arena *arena);
+/* Appends the text as a string, which means the same under any sql_mode. */
+void my_append_literal(const char *text, struct buffer *out);

@@ -90,7 +90,7 @@ const struct weir_option my_options[] = {
      .offset = FIELD(debezium.time_mode),
      .default_value = "adaptive_time_microseconds",
      .choices = CHOICES("adaptive_time_microseconds", "connect", "isostring", "microseconds",
-                        "nanoseconds"),
+                        "nanoseconds", "structured"),
      .is_for_records = true,
      .doc = "How events hold dates and times."},
     {.name = "bigint.unsigned.handling.mode",

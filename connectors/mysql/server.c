@@ -225,17 +225,15 @@ bool my_log_end(struct my_link *link, struct my_point *out, struct error *err)
     return take_gtids(link, link->is_mariadb ? SIZE_MAX : 4, out, err);
 }
 
-/* In hexadecimal, a text needs no quoting under any sql_mode. */
 static const char *literal(const char *text, struct arena *arena)
 {
-    struct buffer digits = {0};
+    struct buffer quoted = {0};
 
-    for (; *text; text++) {
-        buffer_printf(&digits, "%02x", (uint8_t)*text);
-    }
-    const char *result = arena_printf(arena, "_utf8mb4 x'%s'", buffer_text(&digits));
+    my_append_literal(text, &quoted);
 
-    buffer_free(&digits);
+    const char *result = arena_text(arena, buffer_slice(&quoted));
+
+    buffer_free(&quoted);
     return result;
 }
 
@@ -305,12 +303,20 @@ bool my_catalog_list(struct my_link *link, my_table_visitor *visit, void *contex
     return true;
 }
 
+static void refuse_view(struct my_name name, struct error *err)
+{
+    error_set(err, ERROR_UNSUPPORTED, "cannot capture table \"%s.%s\"", name.database, name.table);
+    error_cause(err, "It is a view, and the log has no rows for those.");
+}
+
 static void explain_absence(const struct my_link *link, struct my_name name, struct error *err)
 {
     if (link->error_number == ER_NO_SUCH_TABLE || link->error_number == ER_BAD_DB_ERROR) {
         error_set(err, ERROR_NOT_FOUND, "cannot capture table \"%s.%s\"", name.database,
                   name.table);
         error_cause(err, "It does not exist.");
+    } else if (my_link_was_denied(link) && strstr(err->cause, "SHOW VIEW")) {
+        refuse_view(name, err);
     } else if (my_link_was_denied(link)) {
         struct arena arena = {0};
 
@@ -333,9 +339,7 @@ struct my_layout *my_catalog_layout(struct my_link *link, struct my_name name, s
         if (statement.kind == MY_STATEMENT_CREATE_TABLE) {
             layout = my_layout_parse(name, statement.body, NULL);
         }
-        error_set(err, ERROR_UNSUPPORTED, "cannot capture table \"%s.%s\"", name.database,
-                  name.table);
-        error_cause(err, "It is a view or a sequence, and the log has no rows for those.");
+        refuse_view(name, err);
     } else {
         explain_absence(link, name, err);
     }
@@ -361,8 +365,8 @@ bool my_catalog_charset(struct my_link *link, const char *database, const char *
 {
     struct arena arena = {0};
     bool ran = my_link_runf(link, err,
-                            "SELECT default_character_set_name FROM information_schema.schemata"
-                            " WHERE schema_name = %s",
+                            "SELECT default_character_set_name, default_collation_name"
+                            " FROM information_schema.schemata WHERE schema_name = %s",
                             literal(database, &arena));
 
     arena_free(&arena);

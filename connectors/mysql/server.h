@@ -72,6 +72,7 @@ struct my_layout *my_catalog_layout(struct my_link *link, struct my_name name, s
 /* The server's guess, or 0. */
 MUST_CHECK bool my_catalog_rows(struct my_link *link, struct my_name name, uint64_t *out,
                                 struct error *err);
-/* The database's default, or NULL if there is no such database. It lasts as a row does. */
+/* The database's default, or NULL if there is no such database. It is in the link's row, and then
+ * the collation. */
 MUST_CHECK bool my_catalog_charset(struct my_link *link, const char *database, const char **out,
                                    struct error *err);

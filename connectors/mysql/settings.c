@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/map.h"
+#include "debezium/emitter.h"
 
 #define URL_FORM "mysql://USER:PASSWORD@HOST:PORT/DATABASE"
 
@@ -84,6 +85,22 @@ static bool take_url(struct my_settings *settings, struct error *err)
     return !fault;
 }
 
+static bool take_gtid_sources(struct my_settings *settings, struct error *err)
+{
+    const struct my_config *config = settings->config;
+    bool includes = config->gtid_includes && *config->gtid_includes;
+
+    if (includes && config->gtid_excludes && *config->gtid_excludes) {
+        error_set(err, ERROR_CONFIG,
+                  "set \"gtid.source.includes\" or \"gtid.source.excludes\", and not both");
+        return false;
+    }
+    settings->gtid_sources.excludes = !includes;
+    return name_filter_add_list(&settings->gtid_sources,
+                                includes ? "gtid.source.includes" : "gtid.source.excludes",
+                                includes ? config->gtid_includes : config->gtid_excludes, err);
+}
+
 bool my_settings_init(struct my_settings *settings, const struct my_config *config,
                       struct error *err)
 {
@@ -109,11 +126,14 @@ bool my_settings_init(struct my_settings *settings, const struct my_config *conf
         error_set(err, ERROR_CONFIG, "TLS mode \"verify_ca\" needs \"database.sslrootcert\"");
         return false;
     }
-    return debezium_selection_init(&settings->selection, &config->debezium, "database", err);
+    return debezium_selection_init(&settings->selection, &config->debezium, "database", err) &&
+           (!debezium_wants_topics(&config->debezium) ||
+            (debezium_check_config(&settings->selection, err) && take_gtid_sources(settings, err)));
 }
 
 void my_settings_free(struct my_settings *settings)
 {
+    name_filter_free(&settings->gtid_sources);
     debezium_selection_free(&settings->selection);
     arena_free(&settings->arena);
 }

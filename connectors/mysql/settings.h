@@ -50,6 +50,7 @@ struct my_settings {
     struct arena arena;
     const struct my_config *config;
     struct debezium_selection selection;
+    struct name_filter gtid_sources;
     const char *host;
     unsigned port;
     const char *user;

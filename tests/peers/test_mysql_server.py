@@ -1,12 +1,17 @@
-"""The tests of views on MariaDB, run on MySQL, and those of what only MySQL has."""
+"""The tests on MariaDB, run on MySQL, and those of what only MySQL has."""
 
 import random
 
 import pytest
+from harness import Database
 from mysql_server import MysqlServer
 from mysql_tools import MysqlCache, MysqlDatabase, mysql, mysql_cache  # noqa: F401
+from task_tools import make_worker, plugin_path, worker  # noqa: F401
+from test_mysql_recovery import *  # noqa: F403
 from test_mysql_schema import *  # noqa: F403
+from test_mysql_topics import *  # noqa: F403
 from test_mysql_views import *  # noqa: F403
+from postgres_server import PostgresServer
 from weir_server import WeirServer
 
 
@@ -15,6 +20,12 @@ def binlog_server():
     # With these keys, as before version 9.6, the log lacks what they do.
     with MysqlServer({"innodb-native-foreign-keys": "ON"}) as server:
         yield server
+
+
+@pytest.fixture
+def database():
+    with PostgresServer(password_auth=True) as postgres:
+        yield Database(postgres, "copy")
 
 
 @pytest.fixture

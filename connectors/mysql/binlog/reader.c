@@ -112,6 +112,7 @@ static enum my_item pass(struct my_reader *reader)
         *position = reader->cursor;
     }
     position->offset = reader->cursor.offset;
+    reader->ended_transaction = false;
     return MY_ITEM_END;
 }
 
@@ -142,7 +143,10 @@ static enum my_item end_transaction(struct my_reader *reader)
     if (reader->maps.by_id.count > MOST_MAPS) {
         my_table_maps_free(&reader->maps);
     }
-    return pass(reader);
+    enum my_item item = pass(reader);
+
+    reader->ended_transaction = true;
+    return item;
 }
 
 static enum my_item lose(struct my_reader *reader, const char *loss)

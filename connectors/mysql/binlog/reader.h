@@ -46,6 +46,7 @@ struct my_reader {
     struct my_statement statement;
     struct slice statement_text;
     const char *loss;
+    bool ended_transaction; /* Of MY_ITEM_END. */
 
     /* The rest is the reader's own. */
     const struct my_server *server;

@@ -314,6 +314,8 @@ static void parse_attribute(struct my_lexer *lexer, struct my_column_definition 
     } else if (my_lexer_take(lexer, "AUTO_INCREMENT")) {
         column->is_auto_increment = true;
         column->not_null = true;
+    } else if (my_lexer_take(lexer, "ON UPDATE")) {
+        column->is_updated_to_now = true;
     } else if (my_lexer_take(lexer, "UNIQUE KEY") || my_lexer_take(lexer, "UNIQUE")) {
         definition->is_unique = true;
     } else if (my_lexer_take(lexer, "KEY")) {

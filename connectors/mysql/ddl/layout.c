@@ -134,6 +134,7 @@ static void print_column(const struct my_column *column, struct buffer *out)
     }
     buffer_append_text(out, column->not_null ? " NOT NULL" : "");
     buffer_append_text(out, column->is_auto_increment ? " AUTO_INCREMENT" : "");
+    buffer_append_text(out, column->is_updated_to_now ? " ON UPDATE NOW()" : "");
     print_default(column, out);
     print_setting("COMMENT", column->comment, out);
 }

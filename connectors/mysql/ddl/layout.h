@@ -77,6 +77,7 @@ struct my_column {
     bool is_zerofill;
     bool not_null;
     bool is_auto_increment;
+    bool is_updated_to_now;
     bool is_generated;
     bool is_row_end;     /* Of system versioning. */
     const char *charset; /* These two are set for the kinds from MY_CHAR to MY_SET. */
