@@ -85,7 +85,7 @@ static void read_attributes(char *text, struct arena *arena, struct jdbc_url *ur
 /* jdbc:odbc:ATTRIBUTES, or jdbc:DRIVER://HOST:PORT/DATABASE;ATTRIBUTES */
 static const char *read_other(const char *text, struct arena *arena, struct jdbc_url *url)
 {
-    char *rest = strncasecmp(text, "jdbc:", 5) == 0 ? arena_string(arena, text + 5) : NULL;
+    char *rest = arena_text(arena, slice_of(strncasecmp(text, "jdbc:", 5) == 0 ? text + 5 : ""));
     const char *name = strsep(&rest, ":");
 
     url->driver = &jdbc_odbc_driver;

@@ -82,6 +82,7 @@ static void *odbc_open(const struct jdbc_url *url, struct jdbc_error *err)
     SQLAllocHandle(SQL_HANDLE_DBC, connection->environment, &connection->link);
     SQLHDBC link = connection->link;
 
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): ODBC takes a number as a pointer.
     SQLSetConnectAttr(link, SQL_ATTR_LOGIN_TIMEOUT, (SQLPOINTER)JDBC_CONNECT_SECONDS, 0);
     connection->is_connected = jdbc_odbc_check_link(
         connection,

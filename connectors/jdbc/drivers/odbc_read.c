@@ -229,10 +229,8 @@ static bool odbc_describe(void *context, const char *query, const struct jdbc_ta
     struct odbc_connection *connection = context;
     SQLHSTMT statement = jdbc_odbc_restart(connection);
     SQLSMALLINT count = 0;
-    SQLRETURN status =
-        table ? SQLExecDirect(statement, (SQLCHAR *)arena_printf(arena, "%s WHERE 1 = 0", query),
-                              SQL_NTS)
-              : SQLPrepare(statement, (SQLCHAR *)query, SQL_NTS);
+    const char *text = table ? arena_printf(arena, "%s WHERE 1 = 0", query) : query;
+    SQLRETURN status = (table ? SQLExecDirect : SQLPrepare)(statement, (SQLCHAR *)text, SQL_NTS);
 
     if (!jdbc_odbc_check(connection, status, err) ||
         !jdbc_odbc_check(connection, SQLNumResultCols(statement, &count), err)) {

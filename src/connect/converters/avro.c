@@ -2,6 +2,7 @@
  * AvroConverter: a zero byte, a schema's id in a registry, and then the value in Avro's binary
  * form. What it works out for a topic and a schema is kept, so a record costs one look-up.
  */
+#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -170,6 +171,7 @@ static void add_context(struct request *request, const char *context)
 static bool parse_registered(const struct registry_schema *found, struct avro_schema *out,
                              struct weir_error *err)
 {
+    assert(found->text_count > 0);
     bool is_parsed = strcmp(found->format, "AVRO") == 0 ||
                      FAIL_AS(err, SERIALIZATION_EXCEPTION, "it is %s, and not Avro", found->format);
 
