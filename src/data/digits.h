@@ -50,6 +50,16 @@ static inline struct slice digits_of(uint64_t number, char room[DIGITS_LONGEST])
 {
     size_t start = DIGITS_LONGEST;
 
+    /* Each division waits for the last, so long numbers go four digits at a time. */
+    for (; number >= 10000; number /= 10000) {
+        unsigned high = (unsigned)(number % 10000) / 100;
+        unsigned low = (unsigned)(number % 10000) % 100;
+
+        room[--start] = (char)('0' + low % 10);
+        room[--start] = (char)('0' + low / 10);
+        room[--start] = (char)('0' + high % 10);
+        room[--start] = (char)('0' + high / 10);
+    }
     do {
         room[--start] = (char)('0' + number % 10);
         number /= 10;

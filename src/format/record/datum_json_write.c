@@ -233,6 +233,28 @@ static bool write_map(const struct datum_json *json, const struct weir_schema *s
     return is_written;
 }
 
+/* With the comma before it, and the colon after. */
+static void write_field_name(const struct kept_schema *kept, size_t index, struct buffer *out)
+{
+    struct slice name = kept->field_names[index];
+
+    if (!kept->has_plain_names) {
+        buffer_append(out, ",", index > 0);
+        write_string(name, out);
+        buffer_append_byte(out, ':');
+        return;
+    }
+    char *next = buffer_reserve(out, name.length + strlen(",\"\":"));
+
+    *next = ',';
+    next += index > 0;
+    *next++ = '"';
+    next = mempcpy(next, name.data, name.length);
+    *next++ = '"';
+    *next++ = ':';
+    out->length = (size_t)(next - out->data);
+}
+
 static bool write_struct(const struct datum_json *json, const struct weir_schema *schema,
                          const struct weir_datum *value, int depth, struct buffer *out)
 {
@@ -244,11 +266,7 @@ static bool write_struct(const struct datum_json *json, const struct weir_schema
     }
     buffer_append_byte(out, '{');
     for (size_t i = 0; i < schema->field_count; i++) {
-        if (i) {
-            buffer_append_byte(out, ',');
-        }
-        write_string(kept_schema(schema)->field_names[i], out);
-        buffer_append_byte(out, ':');
+        write_field_name(kept_schema(schema), i, out);
         if (!datum_json_write(json, schema->fields[i].schema, &value->structure.fields[i], depth,
                               out)) {
             return false;
@@ -318,6 +336,10 @@ bool datum_json_write(const struct datum_json *json, const struct weir_schema *s
         return check_depth(json, depth + 1) && write_struct(json, schema, value, depth + 1, out);
     default:
         break;
+    }
+    if (datum_type_is_integer(value->type)) {
+        digits_append(value->integer, out);
+        return true;
     }
     bool is_quoted = datum_type_is_real(value->type) && !isfinite(value->real);
 

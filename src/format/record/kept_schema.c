@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "format/json_reader.h"
 
 static const struct {
     const char *name;
@@ -88,6 +89,12 @@ void kept_schema_prepare(struct kept_schema *kept, struct weir_workspace *worksp
         kept->default_size = expanded_size(schema, &schema->default_value);
     }
     index_fields(kept, workspace);
+    kept->has_plain_names = true;
+    for (size_t i = 0; i < schema->field_count; i++) {
+        struct slice name = kept->field_names[i];
+
+        kept->has_plain_names &= json_plain_length(name.data, name.length) == name.length;
+    }
 }
 
 const struct weir_schema *schema_of_type(struct weir_workspace *workspace,

@@ -29,6 +29,7 @@ struct kept_schema {
     size_t
         default_size; /* Roughly the bytes of its default, with the nulls in that replaced too. */
     const struct slice *field_names;
+    bool has_plain_names;         /* JSON needs no escape in any. */
     const size_t *fields_by_name; /* Their indexes, in the order of their names. */
 };
 
