@@ -13,7 +13,7 @@ BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-
 	librdkafka-dev libssl-dev libmariadb-dev libsqlite3-dev libhiredis-dev unixodbc-dev zlib1g-dev \
 	libzstd-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
-TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer \
+TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
 	mariadb-client-core python3-pymysql redis-server python3-redis odbc-postgresql libsqliteodbc
 BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat

@@ -45,8 +45,9 @@ class Source:
         self.execute(TABLE.format(table, self.time_type))
         for first in range(0, count, 100_000):
             size = min(100_000, count - first)
-            self.execute(f"""INSERT INTO {table} SELECT {ROW} FROM (SELECT {first} + a.n * 1000 + b.n
-                AS n FROM numbers a, numbers b WHERE a.n < 100 AND a.n * 1000 + b.n < {size}) s ORDER BY n""")
+            self.execute(f"""INSERT INTO {table} SELECT {ROW} FROM
+                (SELECT {first} + a.n * 1000 + b.n AS n FROM numbers a, numbers b
+                 WHERE a.n < 100 AND a.n * 1000 + b.n < {size}) s ORDER BY n""")
 
     def write_backlog(self, table: str, count: int) -> None:
         """Transactions insert and update by turns."""
@@ -60,7 +61,9 @@ class Source:
 @contextmanager
 def open_postgres() -> Iterator[Source]:
     with PostgresServer({"max_wal_size": "8GB"}) as server, server.connect() as connection:
-        connection.execute("CREATE TABLE numbers AS SELECT n::bigint FROM generate_series(0, 999) n")
+        connection.execute(
+            "CREATE TABLE numbers AS SELECT n::bigint FROM generate_series(0, 999) n"
+        )
         connection.execute("CREATE PUBLICATION dbz_publication FOR ALL TABLES")
 
         def config(name: str) -> dict[str, str]:
@@ -82,7 +85,9 @@ def open_mysql(kafka: KafkaServer) -> Iterator[Source]:
         server.execute("CREATE DATABASE shop")
         with server.connect("shop") as connection:
             connection.query("CREATE TABLE numbers (n bigint PRIMARY KEY)")
-            connection.query("INSERT INTO numbers VALUES " + ",".join(f"({n})" for n in range(1000)))
+            connection.query(
+                "INSERT INTO numbers VALUES " + ",".join(f"({n})" for n in range(1000))
+            )
 
             def config(name: str) -> dict[str, str]:
                 return {
@@ -101,8 +106,14 @@ def open_mysql(kafka: KafkaServer) -> Iterator[Source]:
 class Run:
     """One connector, which is stopped between its snapshot and its backlog."""
 
-    def __init__(self, kafka: KafkaServer, worker: WeirServer | ConnectWorker, source: Source,
-                 table: str, options: dict[str, str]) -> None:
+    def __init__(
+        self,
+        kafka: KafkaServer,
+        worker: WeirServer | ConnectWorker,
+        source: Source,
+        table: str,
+        options: dict[str, str],
+    ) -> None:
         self.kafka = kafka
         self.worker = worker
         self.name = unique("bench")
@@ -153,8 +164,14 @@ def converters(has_schemas: bool) -> dict[str, str]:
     return config
 
 
-def compare(kafka: KafkaServer, source: Source, weir: WeirServer, java: ConnectWorker,
-            has_schemas: bool, count: int) -> list[Figure]:
+def compare(
+    kafka: KafkaServer,
+    source: Source,
+    weir: WeirServer,
+    java: ConnectWorker,
+    has_schemas: bool,
+    count: int,
+) -> list[Figure]:
     table, label = ("framed", "schemas") if has_schemas else ("bare", "no schemas")
     source.fill(table, count)
     # Debezium's first run is for its compiler.
@@ -167,7 +184,12 @@ def compare(kafka: KafkaServer, source: Source, weir: WeirServer, java: ConnectW
         raise AssertionError(f"{source.name}, {label}: the two connectors' events differ")
     print(f"{source.name}, {label}: {rates}", flush=True)
     return [
-        Figure(f"{source.name} {phase}, {label}, rows per CPU-second", ours, theirs, at_least=SPEED_TARGET)
+        Figure(
+            f"{source.name} {phase}, {label}, rows per CPU-second",
+            ours,
+            theirs,
+            at_least=SPEED_TARGET,
+        )
         for phase, (_, theirs, ours) in rates.items()
     ]
 
@@ -179,12 +201,18 @@ def measure_speed(kafka: KafkaServer, source: Source, count: int) -> list[Figure
         figures = compare(kafka, source, weir, java, False, count)
         figures += compare(kafka, source, weir, java, True, count)
         ours, theirs = (memory_mb(pid, "VmHWM") for pid in (weir.pid, java.pid))
-    return [*figures, Figure(f"{source.name}, peak memory, MB", ours, theirs, at_most=MEMORY_TARGET)]
+    return [
+        *figures,
+        Figure(f"{source.name}, peak memory, MB", ours, theirs, at_most=MEMORY_TARGET),
+    ]
 
 
 def measure_growth(kafka: KafkaServer, source: Source, small: int, large: int) -> Figure:
     """Only the rows are sent, to spare the broker's disk."""
-    unwrap = {"transforms": "row", "transforms.row.type": "io.debezium.transforms.ExtractNewRecordState"}
+    unwrap = {
+        "transforms": "row",
+        "transforms.row.type": "io.debezium.transforms.ExtractNewRecordState",
+    }
     options = {**converters(False), **unwrap, "extended.headers.enabled": "false"}
     peaks = []
     for table, count in [("large", large), ("small", small)]:

@@ -51,16 +51,22 @@ class Topics:
 
     def events(self, table, count=0):
         """Each has a key and a value. `table` may also be the last part of another topic's name."""
-        topic = f"{self.prefix}.{table if table in ('transaction', 'message') else 'public.' + table}"
+        topic = (
+            f"{self.prefix}.{table if table in ('transaction', 'message') else 'public.' + table}"
+        )
         return [
-            {part: record[part] and json.loads(record[part], parse_float=Decimal) for part in ("key", "value")}
+            {
+                part: record[part] and json.loads(record[part], parse_float=Decimal)
+                for part in ("key", "value")
+            }
             for record in self.worker.await_records(count, topic)
         ]
 
     def story(self, table, count=0):
         """Each event as its operation and id, with "-" for a tombstone."""
         return [
-            (event["value"]["op"] if event["value"] else "-") + str((event["key"] or {}).get("id", ""))
+            (event["value"]["op"] if event["value"] else "-")
+            + str((event["key"] or {}).get("id", ""))
             for event in self.events(table, count)
         ]
 
@@ -76,7 +82,9 @@ class Topics:
 
     def await_equal(self, table):
         expected = {row["id"]: row for row in self.database.answer(f"SELECT * FROM {table}")}
-        wait_until(lambda: self.replay(table) == expected, f"the topic of {table} to equal it", timeout=60)
+        wait_until(
+            lambda: self.replay(table) == expected, f"the topic of {table} to equal it", timeout=60
+        )
 
     def slot_value(self, expression):
         query = f"SELECT {expression} FROM pg_replication_slots WHERE slot_name = %s"

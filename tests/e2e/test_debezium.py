@@ -66,7 +66,11 @@ def test_a_snapshot_and_the_stream_give_every_type_alike(database, worker, mode)
     rows = [{**value["payload"]["after"], "id": 0} for value in values]
     assert rows[:count] == rows[count:]
     assert values[0]["schema"] == values[-1]["schema"]
-    assert (rows[0]["numeric(12,2)"], rows[0]["name"], rows[0]["numeric(5,-2)"]) == ("AeI6", "named", "MAw=")
+    assert (rows[0]["numeric(12,2)"], rows[0]["name"], rows[0]["numeric(5,-2)"]) == (
+        "AeI6",
+        "named",
+        "MAw=",
+    )
     marks = [value["payload"]["source"]["snapshot"] for value in values]
     assert marks == ["first", *["true"] * (count - 2), "last", *["false"] * count]
 
@@ -87,7 +91,8 @@ def test_old_events_keep_the_columns_of_their_time(database, worker):
         "ALTER TABLE items DROP mood, ADD size int; DROP TYPE mood",
         "UPDATE items SET name = 'b', size = id WHERE id = 2",
         "DELETE FROM items WHERE id = 1",
-        "ALTER TABLE items ALTER name SET NOT NULL, DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (size)",
+        "ALTER TABLE items ALTER name SET NOT NULL",
+        "ALTER TABLE items DROP CONSTRAINT items_pkey, ADD PRIMARY KEY (size)",
         "ALTER TABLE items RENAME name TO title; UPDATE items SET title = 'c'",
     ]:
         database.execute(statement)
@@ -115,7 +120,9 @@ def test_new_swapped_and_keyless_tables_are_followed_safely(database, worker):
     database.execute("ALTER TABLE loose ADD PRIMARY KEY (id)")
     assert (topics.story("fresh", 1), topics.story("loose", 1)) == (["r1"], ["r2"])
 
-    database.execute("CREATE TABLE shadow (LIKE items INCLUDING ALL); INSERT INTO shadow VALUES (1, 'b')")
+    database.execute(
+        "CREATE TABLE shadow (LIKE items INCLUDING ALL); INSERT INTO shadow VALUES (1, 'b')"
+    )
     database.execute("ALTER TABLE items RENAME TO old; ALTER TABLE shadow RENAME TO items")
     database.execute("ALTER TABLE fresh DROP CONSTRAINT fresh_pkey")
     published = "SELECT count(*) FROM pg_publication_tables WHERE tablename = 'fresh'"
@@ -135,7 +142,11 @@ def test_signalled_snapshots_converge_while_rows_change(database, worker):
     topics = Topics(worker, database, {**options, "snapshot.max.rows.per.second": "300"})
     wrong = [{"data-collection": "public.items", "filter": "true); DELETE FROM items; --"}]
     signal(database, "execute-snapshot", "{not json")
-    signal(database, "execute-snapshot", {"data-collections": ["public.items"], "additional-conditions": wrong})
+    signal(
+        database,
+        "execute-snapshot",
+        {"data-collections": ["public.items"], "additional-conditions": wrong},
+    )
     signal(database, "execute-snapshot", {"data-collections": ["public.loose", "public.it.*"]})
     topics.events("items", 50)
     worker.weir.restart(kill=True)
@@ -153,7 +164,11 @@ def test_signalled_snapshots_converge_while_rows_change(database, worker):
 
     condition = {"data-collection": "public.loose", "filter": "SELECT a FROM loose WHERE a > 1;"}
     blocking = {"type": "BLOCKING", "data-collections": ["public.loose"]}
-    signal(database, "execute-snapshot", {**blocking, "additional-conditions": [{**condition, "filter": "oops"}]})
+    signal(
+        database,
+        "execute-snapshot",
+        {**blocking, "additional-conditions": [{**condition, "filter": "oops"}]},
+    )
     signal(database, "execute-snapshot", {**blocking, "additional-conditions": [condition]})
     (event,) = topics.events("loose", 1)
     assert (event["key"], event["value"]["after"]) == (None, {"a": 2})
@@ -188,12 +203,16 @@ def test_a_1x_config_and_an_offset_that_is_given_continue_a_slot(database, worke
         "truncate.handling.mode": "include",
         "plugin.name": "wal2json",
     }
-    database.execute("SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [config["slot.name"]])
+    database.execute(
+        "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [config["slot.name"]]
+    )
     database.execute("INSERT INTO items VALUES (2, 'sent already')")
     lsn = int(database.value("SELECT pg_current_wal_lsn() - '0/0'"))
     database.execute("INSERT INTO items VALUES (3, 'c'); TRUNCATE items")
     client = worker.weir.connect_api
-    client.post("/connectors", {"name": "old", "config": config, "initial_state": "STOPPED"}).checked()
+    client.post(
+        "/connectors", {"name": "old", "config": config, "initial_state": "STOPPED"}
+    ).checked()
 
     def alter(partition, offset):
         body = {"offsets": [{"partition": partition, "offset": offset}]}
@@ -209,14 +228,20 @@ def test_a_1x_config_and_an_offset_that_is_given_continue_a_slot(database, worke
 
 @pytest.mark.thorough
 def test_snapshot_modes_and_overrides(database, worker):
-    database.execute(ITEMS + "CREATE TABLE others (id int PRIMARY KEY); INSERT INTO others VALUES (1)")
+    database.execute(
+        ITEMS + "CREATE TABLE others (id int PRIMARY KEY); INSERT INTO others VALUES (1)"
+    )
     database.execute("INSERT INTO items VALUES (2, 'b')")
     statement = "snapshot.select.statement.overrides"
-    chosen = Topics(worker, database, {
-        "snapshot.include.collection.list": "public.items",
-        statement: "public.items",
-        f"{statement}.public.items": "SELECT id FROM items WHERE id > 1",
-    })
+    chosen = Topics(
+        worker,
+        database,
+        {
+            "snapshot.include.collection.list": "public.items",
+            statement: "public.items",
+            f"{statement}.public.items": "SELECT id FROM items WHERE id > 1",
+        },
+    )
     once = Topics(worker, database, {"snapshot.mode": "initial_only"})
     always = Topics(worker, database, {"snapshot.mode": "always"})
     never = Topics(worker, database, {"snapshot.mode": "never", "slot.drop.on.stop": "true"})
@@ -256,14 +281,18 @@ def test_a_partitioned_table_has_one_topic(database, worker, via_root):
 @pytest.mark.thorough
 def test_heartbeats_idle_slots_and_replica_identities(database, worker):
     database.execute(ITEMS + "CREATE TABLE beats (id serial PRIMARY KEY, role text)")
-    topics = Topics(worker, database, {
-        "table.include.list": "public.items",
-        "replica.identity.autoset.values": "public.it.*:full",
-        "status.update.interval.ms": "200",
-        "heartbeat.interval.ms": "200",
-        "heartbeat.action.query": "INSERT INTO beats (role) VALUES (current_setting('my.name'))",
-        "database.initial.statements": "SET my.name = 'a;;b'",
-    })
+    topics = Topics(
+        worker,
+        database,
+        {
+            "table.include.list": "public.items",
+            "replica.identity.autoset.values": "public.it.*:full",
+            "status.update.interval.ms": "200",
+            "heartbeat.interval.ms": "200",
+            "heartbeat.action.query": "INSERT INTO beats (role) SELECT current_setting('my.name')",
+            "database.initial.statements": "SET my.name = 'a;;b'",
+        },
+    )
     database.execute("UPDATE items SET name = 'b'")
     assert topics.events("items", 2)[1]["value"]["before"] == {"id": 1, "name": "a"}
     worker.await_records(3, f"__debezium-heartbeat.{topics.prefix}")
@@ -282,9 +311,16 @@ def test_views_share_a_publication_that_the_role_does_not_own(database, worker):
     assert "CREATE PUBLICATION" in missing.await_state("FAILED")["trace"]
     missing.call("DELETE")
     database.admin("CREATE PUBLICATION dbz_publication FOR ALL TABLES")
-    topics = Topics(worker, database, {
-        "transforms": "fail", "transforms.fail.type": "org.apache.kafka.connect.transforms.ExtractField$Value",
-        "transforms.fail.field": "absent", "snapshot.mode": "no_data"})
+    topics = Topics(
+        worker,
+        database,
+        {
+            "transforms": "fail",
+            "transforms.fail.type": "org.apache.kafka.connect.transforms.ExtractField$Value",
+            "transforms.fail.field": "absent",
+            "snapshot.mode": "no_data",
+        },
+    )
     cache = Cache(worker.weir, database)
     cache.create_view("names", "SELECT id, name FROM items")
     database.admin("INSERT INTO items VALUES (2, 'b')")
@@ -314,14 +350,16 @@ def test_a_wide_table_fits_the_logs_transactions(database, worker):
 @pytest.mark.thorough
 def test_values_that_events_cannot_hold(database, worker):
     database.execute("""
-        CREATE TABLE items (id int PRIMARY KEY, amount numeric(4, 1), grid int[], span int4multirange,
-            twice int GENERATED ALWAYS AS (id * 2) STORED);
+        CREATE TABLE items (id int PRIMARY KEY, amount numeric(4, 1), grid int[],
+            span int4multirange, twice int GENERATED ALWAYS AS (id * 2) STORED);
         INSERT INTO items VALUES (1, 'NaN', '{{1},{2}}', '{}')""")
     topics = Topics(worker, database)
     assert topics.events("items", 1)[0]["value"]["after"] == {"id": 1, "amount": None, "grid": None}
     assert '"public.items.span" is left out' in worker.weir.log()
     assert 'could not convert a value of column "public.items.amount"' in worker.weir.log()
-    strict = worker.create(debezium_config(database, "x", {"event.converting.failure.handling.mode": "fail"}))
+    strict = worker.create(
+        debezium_config(database, "x", {"event.converting.failure.handling.mode": "fail"})
+    )
     assert "public.items.amount" in strict.await_state("FAILED")["trace"]
     for options, cause in [
         ({"column.mask.hash.NOPE.with.salt.pepper": "a"}, "SHA-256"),

@@ -40,13 +40,16 @@ SINKS = {
 
 def random_statement(generator):
     key = generator.randrange(ROWS)
-    return generator.choice([
-        f"UPDATE items SET amount = amount + 0.01, at = now() WHERE id BETWEEN {key} AND {key + 20}",
-        f"UPDATE items SET name = NULL WHERE id = {key}",
-        f"DELETE FROM items WHERE id BETWEEN {key} AND {key + 5}",
-        f"UPDATE items SET id = nextval('ids') WHERE id = {key} AND notes IS NULL",
-        f"INSERT INTO items SELECT nextval('ids'), 'é' || n, n FROM generate_series(1, {key % 30}) n",
-    ])
+    return generator.choice(
+        [
+            f"UPDATE items SET amount = amount + 0.01, at = now() "
+            f"WHERE id BETWEEN {key} AND {key + 20}",
+            f"UPDATE items SET name = NULL WHERE id = {key}",
+            f"DELETE FROM items WHERE id BETWEEN {key} AND {key + 5}",
+            f"UPDATE items SET id = nextval('ids') WHERE id = {key} AND notes IS NULL",
+            f"INSERT INTO items SELECT nextval('ids'), 'é' FROM generate_series(1, {key % 30})",
+        ]
+    )
 
 
 @contextlib.contextmanager
@@ -74,22 +77,30 @@ def random_writes(database, seed):
 def test_postgres_to_mariadb_ends_equal_under_writes_and_kills(database, any_worker, seed):
     database.execute(f"""
         CREATE SEQUENCE ids START {ROWS + 1};
-        CREATE TABLE items (id int PRIMARY KEY, name text, amount numeric(10, 2), at timestamp, notes text);
+        CREATE TABLE items (id int PRIMARY KEY, name text, amount numeric(10, 2), at timestamp,
+            notes text);
         ALTER TABLE items ALTER notes SET STORAGE EXTERNAL;
         INSERT INTO items SELECT n, 'n' || n, n / 8.0, '2020-01-01',
-            CASE WHEN n % 50 = 0 THEN repeat(md5(n::text), 100) END FROM generate_series(1, {ROWS}) n""")
+            CASE WHEN n % 50 = 0 THEN repeat(md5(n::text), 100) END
+            FROM generate_series(1, {ROWS}) n""")
     generator, prefix = random.Random(seed), unique("shop")
     with MariadbServer() as mariadb:
         targets = {name: MariadbTarget(mariadb, name) for name in SINKS}
         with random_writes(database, seed):
-            any_worker.create(debezium_config(database, prefix, {"snapshot.max.rows.per.second": "10000"}))
+            any_worker.create(
+                debezium_config(database, prefix, {"snapshot.max.rows.per.second": "10000"})
+            )
             for name, target in targets.items():
                 own = {"topics": f"{prefix}.public.items", "connection.url": target.url}
-                any_worker.create({**SINKS[name], **own, "insert.mode": "upsert", "delete.enabled": "true"})
+                any_worker.create(
+                    {**SINKS[name], **own, "insert.mode": "upsert", "delete.enabled": "true"}
+                )
             for pause in [1.5, 2, 6, *[generator.uniform(0.2, 3) for _ in range(4)]]:
                 time.sleep(pause)
                 any_worker.weir.restart(kill=True)
-        assert any_worker.weir.log().count('reading table "public.items"') > 1, "no kill met the snapshot"
+        assert (
+            any_worker.weir.log().count('reading table "public.items"') > 1
+        ), "no kill met the snapshot"
         query = "SELECT id, name, amount, at, notes FROM items ORDER BY id"
         expected = database.query(query)
         for name, target in targets.items():
@@ -106,7 +117,9 @@ def test_a_large_transaction_is_sent_once_through_kills_and_restarts(worker):
         with database.connect() as writer, writer.cursor().copy("COPY items FROM STDIN") as copy:
             copy.write("".join(f"{number}\n" for number in range(9000)))
         topic = f"{topics.prefix}.public.items"
-        wait_until(lambda: worker.weir.api.get(f"/v1/topics/{topic}").status == 200, "the first row")
+        wait_until(
+            lambda: worker.weir.api.get(f"/v1/topics/{topic}").status == 200, "the first row"
+        )
         worker.weir.restart(kill=True)
         server.restart("immediate")
         topics.events("transaction", 2)
@@ -188,7 +201,10 @@ def test_topics_and_views_over_tls(worker):
         verified = {"database.sslmode": "verify-full", "database.sslrootcert": str(certificate)}
         for options, cause in [
             ({"database.sslmode": "disable"}, "pg_hba.conf"),
-            ({**verified, "database.sslrootcert": str(make_certificate("other")[1])}, "certificate"),
+            (
+                {**verified, "database.sslrootcert": str(make_certificate("other")[1])},
+                "certificate",
+            ),
         ]:
             assert cause in refusal(worker.create, debezium_config(database, "x", options))
         topics = Topics(worker, database, verified)

@@ -38,7 +38,7 @@ def test_bad_settings_name_the_cause(bare_cache):
         ({"slot.name": "Has Space"}, "lower-case"),
         ({"plugin.name": "decoderbufs"}, "pgoutput"),
         ({"topic.prefix": "my shop"}, "only ASCII letters"),
-        ({"snapshot.mode": "never"}, "set \"topic.prefix\""),
+        ({"snapshot.mode": "never"}, 'set "topic.prefix"'),
         ({"publication.autocreate.mode": "all_tables"}, "no primary key"),
         ({"publication.autocreate.mode": "disabled"}, "CREATE PUBLICATION weir_shop;"),
         ({"table.include.list": "public.(a"}, "table.include.list"),

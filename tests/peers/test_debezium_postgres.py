@@ -96,7 +96,7 @@ OTHER_TABLES = f"""
 CREATE TABLE people (id int PRIMARY KEY, card text, age int, note varchar(20), photo bytea,
     mail varchar(12), phone text NOT NULL, secret text, debt numeric(4, 1));
 ALTER TABLE people REPLICA IDENTITY FULL;
-INSERT INTO people VALUES (1, '4111', 30, 'héllo', 'abcdef', 'é😀@example.com'::varchar(12), '555', 'x', 1),
+INSERT INTO people VALUES (1, '4111', 30, 'héllo', 'abcdef', 'é😀@b.example', '555', 'x', 1),
     (2, NULL, NULL, NULL, NULL, NULL, '', NULL, NULL);
 CREATE TABLE toasted (id int PRIMARY KEY, small int, words text, raw bytea, doc jsonb, tags text[],
     numbers int[], longs bigint[], ids uuid[], pairs hstore);
@@ -111,7 +111,8 @@ OTHER_CHANGES = [
     "UPDATE people SET secret = 'y' WHERE id = 1; UPDATE people SET phone = '556' WHERE id = 1",
     "DELETE FROM people WHERE id = 2",
     f"""INSERT INTO toasted SELECT 1, 1, big, big::bytea, to_jsonb(big), ARRAY[big],
-        array_agg(hashint4(n)), array_agg(hashint4(n)), array_agg(md5(n::text)::uuid), hstore('k', big)
+        array_agg(hashint4(n)), array_agg(hashint4(n)), array_agg(md5(n::text)::uuid),
+        hstore('k', big)
         FROM {LARGE} large (big), generate_series(1, 3000) n GROUP BY big""",
     "UPDATE toasted SET small = 2",
     "UPDATE toasted SET id = 2",
@@ -286,11 +287,28 @@ def test_each_takes_over_the_others_slot_and_offset_in_the_middle_of_a_copy(brok
         for client in [java, weir.connect_api, java, weir.connect_api]:
             connector = Connector(client, name, config)
             wait_until(lambda: len(ids_in(broker, topic)) >= total, "the backlog", timeout=120)  # noqa: B023
-            with database.connect() as writer, writer.cursor().copy("COPY items FROM STDIN") as copy:
+            with database.connect() as writer, writer.cursor().copy(
+                "COPY items FROM STDIN"
+            ) as copy:
                 copy.write("".join(f"{number}\n" for number in range(total, total + 150_000)))
             subprocess.run(
-                ["kcat", "-b", broker.address, "-q", "-C", "-t", topic, "-o", str(total), "-c", "1"],
-                capture_output=True, check=True, timeout=120)
+                [
+                    "kcat",
+                    "-b",
+                    broker.address,
+                    "-q",
+                    "-C",
+                    "-t",
+                    topic,
+                    "-o",
+                    str(total),
+                    "-c",
+                    "1",
+                ],
+                capture_output=True,
+                check=True,
+                timeout=120,
+            )
             total += 150_000
             connector.stop()
             stops.append(connector.offsets()[0]["offset"])
