@@ -1,9 +1,9 @@
 # make         build build/weir
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
-# make test-peers  comparisons with the real Kafka Connect worker
+# make test-peers  comparisons with the real Connect worker and Debezium, and tests on real MySQL
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
-# make bench   speed and memory, as ratios to PostgreSQL and the Java worker
+# make bench   speed and memory, as ratios to PostgreSQL, the Java worker and Debezium
 # make lint    linters and type checker; `make format` fixes the layout
 #
 # Each target first installs the Debian packages that it needs.
@@ -16,7 +16,8 @@ DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
 	mariadb-client-core python3-pymysql redis-server python3-redis odbc-postgresql libsqliteodbc
-BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat
+PEER_PACKAGES := $(TEST_PACKAGES) postgresql-postgis
+BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat python3-pymysql
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
 
 PYTHON := /usr/bin/python3
@@ -67,6 +68,7 @@ all: $(OUT)/weir
 packages_build := $(BUILD_PACKAGES)
 packages_demo := $(DEMO_PACKAGES)
 packages_test := $(TEST_PACKAGES)
+packages_peers := $(PEER_PACKAGES)
 packages_bench := $(BENCH_PACKAGES)
 packages_lint := $(LINT_PACKAGES)
 build/packages/%: Makefile
@@ -135,12 +137,12 @@ build/mysql/bin/mysqld:
 		{ echo "MySQL comes from conda-forge: install micromamba, and put it on PATH" >&2; exit 1; }
 	micromamba create -q -y -p $(CURDIR)/build/mysql -c conda-forge $(MYSQL_PACKAGE)
 
-test-peers: all build/packages/test peers build/peers/records_driver build/mysql/bin/mysqld
+test-peers: all build/packages/peers peers build/peers/records_driver build/mysql/bin/mysqld
 	$(MAKE) SANITIZE=1 build/sanitize/peers/records_driver
 	$(PYTHON) -m pytest -q tests/peers
 
 # Tests of topics and connectors say for themselves which log they run on.
-CHOOSE_THEIR_LOG := avro jdbc_source connect file_connectors http_sink jdbc_sink kafka redis_sink task topics
+CHOOSE_THEIR_LOG := avro jdbc_source connect debezium file_connectors http_sink jdbc_sink kafka redis_sink task topics
 soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
@@ -155,7 +157,8 @@ build/bench/%: bench/%.c | build/packages/build
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $< -lpq -o $@
 
-bench: all build/packages/bench peers $(patsubst %.c,build/%,$(wildcard bench/*.c))
+bench: all build/packages/bench peers build/mysql/bin/mysqld \
+		$(patsubst %.c,build/%,$(wildcard bench/*.c))
 	PYTHONPATH=tools $(PYTHON) bench/main.py $(BENCH_FLAGS)
 
 build/venv/bin/ruff: | build/packages/lint
