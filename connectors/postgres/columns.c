@@ -1,8 +1,9 @@
 #include "postgres/columns.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <strings.h>
+
+#include "postgres/type_facts.h"
 
 /*
  * The fields of enum collation_field. ICU's locale has had several names, so rows are read
@@ -48,28 +49,6 @@ enum column_field {
     COLUMN_READABLE,
     COLUMN_PRIMARY_KEY_PLACE,
     COLUMN_IDENTITY_INDEX_PLACE,
-};
-
-/* Some types, such as point and int2vector, have elements without being written as arrays. */
-static const char types_statement[] =
-    "WITH RECURSIVE used (oid) AS ("
-    " SELECT atttypid FROM pg_attribute WHERE attrelid = $1 AND attnum > 0"
-    " UNION SELECT unnest(ARRAY[typelem, typbasetype]) FROM used JOIN pg_type USING (oid))"
-    " SELECT t.oid, CASE WHEN t.oid < 16384 THEN format_type(t.oid, NULL) ELSE t.typname END,"
-    " t.typbasetype, t.typtypmod,"
-    " (SELECT e.oid FROM pg_type e WHERE e.oid = t.typelem AND e.typarray = t.oid), t.typdelim,"
-    " CASE WHEN t.typtype = 'e' THEN to_json(ARRAY(SELECT enumlabel FROM pg_enum"
-    "  WHERE enumtypid = t.oid ORDER BY enumsortorder)) END"
-    " FROM used JOIN pg_type t USING (oid)";
-
-enum type_field {
-    TYPE_OID,
-    TYPE_NAME,
-    TYPE_BASE,
-    TYPE_MODIFIER,
-    TYPE_ELEMENT,
-    TYPE_DELIMITER,
-    TYPE_LABELS,
 };
 
 static const struct {
@@ -157,22 +136,6 @@ static void apply_modifier(struct weir_type *type, int32_t modifier)
     }
 }
 
-static void read_labels(struct weir_type *type, const char *text, struct arena *arena)
-{
-    json_t *array = json_loads(text, 0, NULL);
-    const char **labels = arena_alloc(arena, json_array_size(array), sizeof *labels);
-    size_t index;
-    json_t *label;
-
-    json_array_foreach (array, index, label) {
-        labels[index] = arena_string(arena, json_string_value(label));
-    }
-    type->id = WEIR_TYPE_ENUM;
-    type->labels = labels;
-    type->label_count = json_array_size(array);
-    json_decref(array);
-}
-
 static struct weir_type *built_in_type(uint32_t oid, int32_t modifier,
                                        const struct weir_collation *collation, struct arena *arena)
 {
@@ -189,41 +152,42 @@ static struct weir_type *built_in_type(uint32_t oid, int32_t modifier,
     return NULL;
 }
 
-/* The link holds the result of types_statement. An array inside an array is carried as text. */
-static const struct weir_type *resolve_type(const struct pg_link *link, uint32_t oid,
+/* An array inside an array is carried as text. */
+static const struct weir_type *resolve_type(const struct pg_types *types, uint32_t oid,
                                             int32_t modifier, bool is_element,
-                                            const struct weir_collation *collation,
-                                            struct arena *arena)
+                                            const struct weir_collation *collation)
 {
-    struct weir_type *type = built_in_type(oid, modifier, collation, arena);
-    int row = 0;
+    const struct pg_type_facts *facts = pg_types_base(types, oid, &modifier);
+    struct weir_type *type = built_in_type(facts->oid, modifier, collation, types->arena);
 
     if (type) {
         return type;
     }
-    while (row < pg_link_rows(link) && pg_link_number(link, row, TYPE_OID) != oid) {
-        row++;
-    }
-    uint32_t base = (uint32_t)pg_link_number(link, row, TYPE_BASE);
-    uint32_t element = (uint32_t)pg_link_number(link, row, TYPE_ELEMENT);
-
-    if (base) {
-        modifier = modifier >= 0 ? modifier : (int32_t)pg_link_number(link, row, TYPE_MODIFIER);
-        return resolve_type(link, base, modifier, is_element, collation, arena);
-    }
-    type = arena_alloc(arena, 1, sizeof *type);
-    if (element && !is_element) {
+    type = arena_alloc(types->arena, 1, sizeof *type);
+    if (facts->element && !is_element) {
         type->id = WEIR_TYPE_ARRAY;
-        type->element = resolve_type(link, element, modifier, true, collation, arena);
-        type->delimiter = pg_link_text(link, row, TYPE_DELIMITER)[0];
+        type->element = resolve_type(types, facts->element, modifier, true, collation);
+        type->delimiter = facts->delimiter;
         return type;
     }
-    type->id = WEIR_TYPE_OTHER;
-    type->name = arena_string(arena, pg_link_text(link, row, TYPE_NAME));
-    if (*pg_link_text(link, row, TYPE_LABELS)) {
-        read_labels(type, pg_link_text(link, row, TYPE_LABELS), arena);
+    type->id = facts->labels ? WEIR_TYPE_ENUM : WEIR_TYPE_OTHER;
+    type->name = facts->sql_name;
+    type->labels = facts->labels;
+    while (facts->labels && facts->labels[type->label_count]) {
+        type->label_count++;
     }
     return type;
+}
+
+static bool read_types(struct pg_link *link, const struct pg_columns *columns, struct arena *arena,
+                       struct pg_types *out, struct error *err)
+{
+    uint32_t *oids = arena_alloc(arena, columns->count, sizeof *oids);
+
+    for (size_t i = 0; i < columns->count; i++) {
+        oids[i] = columns->items[i].type_oid;
+    }
+    return pg_types_read(link, oids, columns->count, arena, out, err);
 }
 
 static struct pg_column read_column(const struct pg_link *link, int row, struct arena *arena)
@@ -268,14 +232,16 @@ bool pg_columns_read(struct pg_link *link, uint32_t table, struct arena *arena,
                 provider == 'd' ? out->default_collation : read_collation(link, row, arena);
         }
     }
-    if (!pg_link_run_prepared(link, types_statement, PG_PARAMETERS(oid), err)) {
+    struct pg_types types;
+
+    if (!read_types(link, out, arena, &types, err)) {
         return false;
     }
     for (size_t i = 0; i < out->count; i++) {
         struct pg_column *column = &out->items[i];
 
         column->type =
-            resolve_type(link, column->type_oid, column->modifier, false, collations[i], arena);
+            resolve_type(&types, column->type_oid, column->modifier, false, collations[i]);
     }
     return true;
 }

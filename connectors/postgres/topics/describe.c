@@ -74,18 +74,13 @@ static struct draft_column read_column(const struct pg_link *link, int row, stru
 static bool read_types(const struct draft *draft, struct pg_link *link, struct pg_types *out,
                        struct error *err)
 {
-    struct buffer oids = {0};
+    struct arena *arena = &draft->table->arena;
+    uint32_t *oids = arena_alloc(arena, draft->count, sizeof *oids);
 
-    buffer_append_byte(&oids, '{');
     for (size_t i = 0; i < draft->count; i++) {
-        buffer_printf(&oids, "%s%" PRIu32, i ? "," : "", draft->columns[i].type);
+        oids[i] = draft->columns[i].type;
     }
-    buffer_append_byte(&oids, '}');
-
-    bool was_read = pg_types_read(link, buffer_text(&oids), &draft->table->arena, out, err);
-
-    buffer_free(&oids);
-    return was_read;
+    return pg_types_read(link, oids, draft->count, arena, out, err);
 }
 
 static void add_key(const struct draft *draft)

@@ -1,7 +1,6 @@
 #include "postgres/topics/types.h"
 
 #include <ctype.h>
-#include <jansson.h>
 #include <strings.h>
 
 #include "postgres/topics/geometry.h"
@@ -118,76 +117,6 @@ static const struct known_type known_types[] = {
     OTHER("sparsevec", KIND_SPARSE_VECTOR, UNBOUNDED, .is_extension = true),
 };
 
-/* The catalog */
-
-/* Some types, such as point and int2vector, have elements without being written as arrays. */
-static const char types_statement[] =
-    "WITH RECURSIVE used (oid) AS (SELECT unnest($1::oid[])"
-    " UNION SELECT unnest(ARRAY[typelem, typbasetype]) FROM used JOIN pg_type USING (oid))"
-    " SELECT t.oid, t.typname, t.typbasetype, t.typtypmod,"
-    " (SELECT e.oid FROM pg_type e WHERE e.oid = t.typelem AND e.typarray = t.oid), t.typdelim,"
-    " CASE WHEN t.typtype = 'e' THEN to_json(ARRAY(SELECT enumlabel FROM pg_enum"
-    "  WHERE enumtypid = t.oid ORDER BY enumsortorder)) END"
-    " FROM used JOIN pg_type t USING (oid)";
-
-enum type_field {
-    TYPE_OID,
-    TYPE_NAME,
-    TYPE_BASE,
-    TYPE_MODIFIER,
-    TYPE_ELEMENT,
-    TYPE_DELIMITER,
-    TYPE_LABELS
-};
-
-static const char *const *read_labels(const char *text, struct arena *arena)
-{
-    json_t *array = json_loads(text, 0, NULL);
-    const char **labels =
-        array ? arena_alloc(arena, json_array_size(array) + 1, sizeof *labels) : NULL;
-
-    for (size_t i = 0; labels && i < json_array_size(array); i++) {
-        labels[i] = arena_string(arena, json_string_value(json_array_get(array, i)));
-    }
-    json_decref(array);
-    return labels;
-}
-
-bool pg_types_read(struct pg_link *link, const char *oids, struct arena *arena,
-                   struct pg_types *out, struct error *err)
-{
-    if (!pg_link_run_prepared(link, types_statement, PG_PARAMETERS(oids), err)) {
-        return false;
-    }
-    size_t count = (size_t)pg_link_rows(link);
-    struct pg_type_facts *items = arena_alloc(arena, count, sizeof *items);
-
-    for (int row = 0; row < pg_link_rows(link); row++) {
-        items[row] = (struct pg_type_facts){
-            .oid = (uint32_t)pg_link_number(link, row, TYPE_OID),
-            .name = arena_string(arena, pg_link_text(link, row, TYPE_NAME)),
-            .base = (uint32_t)pg_link_number(link, row, TYPE_BASE),
-            .modifier = (int32_t)pg_link_number(link, row, TYPE_MODIFIER),
-            .element = (uint32_t)pg_link_number(link, row, TYPE_ELEMENT),
-            .delimiter = pg_link_text(link, row, TYPE_DELIMITER)[0],
-            .labels = read_labels(pg_link_text(link, row, TYPE_LABELS), arena),
-        };
-    }
-    *out = (struct pg_types){link->settings->config, arena, items, count};
-    return true;
-}
-
-/* NULL if the type has been dropped since the change was made. */
-static const struct pg_type_facts *find_facts(const struct pg_types *types, uint32_t oid)
-{
-    for (size_t i = 0; i < types->count; i++) {
-        if (types->items[i].oid == oid) {
-            return &types->items[i];
-        }
-    }
-    return NULL;
-}
-
 static const struct known_type *find_known(const struct pg_type_facts *facts)
 {
     for (size_t i = 0; i < COUNT_OF(known_types); i++) {
@@ -295,19 +224,6 @@ static struct debezium_type make_unknown(const struct pg_types *types)
                                                  : (struct debezium_type){0};
 }
 
-/* Follows domains to their base, and takes up their modifier. */
-static const struct pg_type_facts *find_base(const struct pg_types *types, uint32_t oid,
-                                             int32_t *modifier)
-{
-    const struct pg_type_facts *facts = find_facts(types, oid);
-
-    while (facts && facts->base) {
-        *modifier = *modifier >= 0 ? *modifier : facts->modifier;
-        facts = find_facts(types, facts->base);
-    }
-    return facts;
-}
-
 /* A type that has been dropped was most likely an enum, and its text is better than nothing. */
 static void resolve_scalar(const struct pg_types *types, const struct pg_type_facts *facts,
                            int32_t modifier, struct debezium_column *column)
@@ -329,7 +245,7 @@ static void resolve_scalar(const struct pg_types *types, const struct pg_type_fa
 static void resolve_array(const struct pg_types *types, const struct pg_type_facts *array,
                           int32_t modifier, struct debezium_column *column)
 {
-    const struct pg_type_facts *element = find_base(types, array->element, &modifier);
+    const struct pg_type_facts *element = pg_types_base(types, array->element, &modifier);
     const struct known_type *known = element ? find_known(element) : NULL;
 
     resolve_scalar(types, element, modifier, column);
@@ -408,8 +324,8 @@ static const char *jdbc_name(const char *name, const char *default_sql)
 void pg_types_apply(const struct pg_types *types, uint32_t oid, int32_t modifier,
                     const char *default_sql, struct debezium_column *column)
 {
-    const struct pg_type_facts *declared = find_facts(types, oid);
-    const struct pg_type_facts *base = find_base(types, oid, &modifier);
+    const struct pg_type_facts *declared = pg_types_find(types, oid);
+    const struct pg_type_facts *base = pg_types_base(types, oid, &modifier);
 
     column->type_name = declared ? jdbc_name(declared->name, default_sql) : "unknown";
     column->length = UNBOUNDED;
