@@ -159,12 +159,10 @@ def test_a_truncate_spares_later_rows_that_were_read_before_it(weir):
     assert table.pairs() == {}
 
 
-def test_the_example_script_joins_two_topics_and_survives_restarts(
-    make_weir, log_settings, tmp_path
-):
+def test_the_example_script_joins_two_topics_and_survives_restarts(make_weir, tmp_path):
     prefix, script = unique("shop"), tmp_path / "init.sql"
     script.write_text((ROOT / "config/debezium-topics.sql").read_text().replace("shop", prefix))
-    weir = make_weir(log_settings, script)
+    weir = make_weir(init=script)
     assert weir.rows("customer_totals") == []
     money = {"amount": typed("bytes", DECIMAL, parameters={"scale": "2"})}
     for name, row, fields in (

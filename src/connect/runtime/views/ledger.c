@@ -142,17 +142,18 @@ static enum store_result find_next(struct worker *worker, struct slice prefix, s
     return result;
 }
 
-static bool is_among(struct slice view_prefix, struct weir_list views)
+static bool is_among(struct slice view_prefix, const char *connector, struct weir_list views)
 {
-    struct decoder hash = {.rest = slice_from(view_prefix, view_prefix.length - HASH_BYTES)};
-    uint64_t wanted = decode_big_endian(&hash, HASH_BYTES);
+    struct buffer key = {0};
+    bool is_found = false;
 
-    for (size_t i = 0; i < views.count; i++) {
-        if (XXH3_64bits(views.items[i], strlen(views.items[i])) == wanted) {
-            return true;
-        }
+    for (size_t i = 0; !is_found && i < views.count; i++) {
+        start_key(connector, "v", &key);
+        append_hash(views.items[i], &key);
+        is_found = slice_equal(buffer_slice(&key), view_prefix);
     }
-    return false;
+    buffer_free(&key);
+    return is_found;
 }
 
 bool ledgers_keep_only(struct worker *worker, const char *connector, struct weir_list views,
@@ -166,7 +167,7 @@ bool ledgers_keep_only(struct worker *worker, const char *connector, struct weir
 
     while ((result = find_next(worker, prefix, prefix.length + HASH_BYTES, &place, err)) ==
            STORE_FOUND) {
-        if (!is_among(buffer_slice(&place), views)) {
+        if (!is_among(buffer_slice(&place), connector, views)) {
             store_batch_delete_prefix(batch, STORE_TABLES, buffer_slice(&place));
         }
         store_prefix_end(&place);
