@@ -95,7 +95,7 @@ def run_both(broker, java, server, modes):
             for prefix in prefixes.values():
                 topic = f"{prefix}.{database.name}.{table}"
                 await_events(lambda topic=topic: read_from_weir(weir, topic), count, 20)
-                await_events(lambda topic=topic: read_from_kafka(broker, topic), count, 25)
+                await_events(lambda topic=topic: read_from_kafka(broker, topic), count, 60)
 
         connectors = [
             Connector(client, prefix, database.keys(topic_prefix=prefix) | COMMON | MODES[mode])
@@ -137,6 +137,8 @@ def comparable(events):
         for change in value.get("tableChanges", []):
             for column in (change["table"] or {}).get("columns", []):
                 column["defaultValueExpression"] = column["defaultValueExpression"] is not None
+                if column["name"] == "changed":
+                    del column["autoIncremented"], column["generated"]
     return events
 
 

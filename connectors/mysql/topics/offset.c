@@ -114,7 +114,11 @@ bool my_offset_restore(struct my_task *task, struct error *err)
         return false;
     }
     task->stage = MY_STAGE_SNAPSHOT;
-    if (datum_is_null(offset) || is_in_first_snapshot(offset) || my_task_mode_is(task, "always")) {
+    if (!datum_is_null(offset) && is_in_first_snapshot(offset)) {
+        task->keeps_point = read_point(offset, &task->reader.point, err);
+        return true;
+    }
+    if (datum_is_null(offset) || my_task_mode_is(task, "always")) {
         return true;
     }
     uint64_t mark = (uint64_t)number_in(offset, LAYOUTS_KEY);

@@ -140,7 +140,7 @@ static struct weir_datum describe_table(const struct my_task *task,
     fields[0] = text(layout->charset);
     fields[1] = list_of(key ? &key->columns : &(struct my_names){0}, 0, arena);
     fields[2] = datum_array(columns, layout->column_count);
-    fields[3] = text(task->config->debezium.includes_comments ? layout->comment : NULL);
+    fields[3] = text(task->has_comments ? layout->comment : NULL);
     return table;
 }
 

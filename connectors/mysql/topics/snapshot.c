@@ -138,8 +138,8 @@ static bool find_log_start(struct my_task *task, struct error *err)
 static bool take_position(struct my_task *task, struct error *err)
 {
     struct my_snapshot *snapshot = task->snapshot;
-    struct my_point *point = &task->reader.point;
     struct my_point later = {0};
+    struct my_point *point = task->keeps_point ? &later : &task->reader.point;
     bool is_extended = strcmp(task->config->locking_mode, "extended") == 0;
     bool locks = is_extended ||
                  (!task->server.is_mariadb && strcmp(task->config->locking_mode, "none") != 0);
@@ -154,7 +154,7 @@ static bool take_position(struct my_task *task, struct error *err)
     if (!is_extended) {
         my_link_close(&snapshot->locker);
     }
-    return is_well && my_log_find_gtids(&task->link, point, err);
+    return is_well && (task->keeps_point || my_log_find_gtids(&task->link, point, err));
 }
 
 static bool reads_rows(const struct my_task *task)
@@ -173,6 +173,7 @@ static bool choose_tables(struct my_task *task, struct error *err)
             continue;
         }
         if (known->holds_from) {
+            task->keeps_point = false;
             error_set(err, ERROR_UNAVAILABLE, "table \"%s.%s\" changed as the snapshot began",
                       name.database, name.table);
             return false;
@@ -195,6 +196,18 @@ static bool choose_tables(struct my_task *task, struct error *err)
     return true;
 }
 
+/* If the log has lost an earlier attempt's point, the next attempt takes its own. */
+static bool learn_layouts(struct my_task *task, struct error *err)
+{
+    bool is_learnt = my_history_learn(task, NULL, err);
+
+    if (!is_learnt && task->keeps_point && err->code == ERROR_NOT_FOUND) {
+        task->keeps_point = false;
+        err->code = ERROR_UNAVAILABLE;
+    }
+    return is_learnt;
+}
+
 bool my_snapshot_start(struct my_task *task, struct error *err)
 {
     struct my_snapshot *snapshot = create(task);
@@ -205,10 +218,11 @@ bool my_snapshot_start(struct my_task *task, struct error *err)
     if (my_task_mode_is(task, "never")) {
         return find_log_start(task, err) && my_history_learn(task, NULL, err);
     }
-    if (!take_position(task, err) || !my_history_learn(task, NULL, err) ||
-        !choose_tables(task, err)) {
+    if (!take_position(task, err) || !learn_layouts(task, err) || !choose_tables(task, err)) {
         return false;
     }
+    task->keeps_point = true;
+    task->has_moved = true;
     my_task_log(task, WEIR_LOG_INFO, "the snapshot reads %zu tables, at %s:%" PRIu64,
                 snapshot->part_count, task->reader.point.position.file,
                 task->reader.point.position.offset);
@@ -284,6 +298,7 @@ static bool finish(struct my_task *task, struct error *err)
     debezium_signals_finish_blocking(task->signals, snapshot->signalled_count);
     my_snapshot_free(task);
     task->stage = MY_STAGE_STREAM;
+    task->keeps_point = false;
     task->note_due_ms = 0;
     return true;
 }

@@ -56,6 +56,8 @@ struct my_task {
     struct my_snapshot *snapshot; /* The one that is running, or NULL. */
     struct my_values values;
     int64_t snapshot_at_ms;
+    /* A snapshot was cut short. Streaming from its point takes back rows that have gone since. */
+    bool keeps_point;
     int64_t failures; /* In a row. */
 
     struct my_reader reader;

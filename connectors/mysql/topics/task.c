@@ -108,7 +108,7 @@ static void *start(const struct my_config *config, const struct debezium_flavor 
     task->link = my_link_make(&task->settings, host->stop_descriptor);
     task->chunk_link = task->link;
     task->values.compacts_json = true;
-    /* Debezium's connector for MariaDB gives columns' comments whatever the config says. */
+    /* Debezium's connector for MariaDB gives comments whatever the config says. */
     task->has_comments = config->debezium.includes_comments || flavor == &mariadb_flavor;
     task->snapshot_at_ms = clock_steady_ms() + config->debezium.snapshot_delay_ms;
     if (set_up(task, flavor, &cause)) {

@@ -44,7 +44,7 @@ static int32_t jdbc_type_of(const struct my_column *column)
         [MY_TIME] = 92,       [MY_DATETIME] = 93,  [MY_TIMESTAMP] = 2014, [MY_CHAR] = 1,
         [MY_VARCHAR] = 12,    [MY_TEXT] = 12,      [MY_ENUM] = 1,         [MY_SET] = 1,
         [MY_BINARY] = -2,     [MY_VARBINARY] = -3, [MY_BLOB] = 2004,      [MY_JSON] = 1111,
-        [MY_GEOMETRY] = 1111, [MY_VECTOR] = 1111,  [MY_UUID] = 12,        [MY_INET4] = 12,
+        [MY_GEOMETRY] = 1111, [MY_VECTOR] = 1111,  [MY_UUID] = 1111,      [MY_INET4] = 12,
         [MY_INET6] = 12,
     };
     static const struct {
