@@ -88,6 +88,8 @@ def comparable(value, name=None):
 
 
 def is_class_beyond_kafka(item):
+    if isinstance(item, str):
+        return item.startswith("io.debezium.")
     return isinstance(item, dict) and not item.get("class", KAFKA).startswith(KAFKA)
 
 

@@ -361,16 +361,18 @@ static bool unwrap(const struct extract *extract, struct envelope_plan *plan, en
     return true;
 }
 
-static bool route(const struct extract *extract, const struct weir_datum *row,
+/* A null column routes by its default only once a rewrite has put that in a new row. */
+static bool route(const struct extract *extract, const struct weir_datum *row, bool is_delete,
                   const struct operand *operand)
 {
     const char *column = extract->config->route_field;
     size_t index =
         column[0] ? schema_find_field(row->structure.schema, slice_of(column)) : NO_FIELD;
+    bool use_defaults =
+        extract->config->use_defaults && extract->deletes == DELETE_REWRITTEN && !is_delete;
     struct weir_datum topic = DATUM_NULL;
 
-    if (index != NO_FIELD &&
-        datum_is_null(datum_field(row, index, extract->config->use_defaults))) {
+    if (index != NO_FIELD && datum_is_null(datum_field(row, index, use_defaults))) {
         return true;
     }
     if (column[0] && !envelope_get_topic(row, column, &topic, operand->err)) {
@@ -495,7 +497,7 @@ static enum weir_verdict flatten(const struct extract *extract, struct envelope_
         return WEIR_FAIL;
     }
     add_headers(&plan->headers, operand);
-    if (!route(extract, row, operand)) {
+    if (!route(extract, row, is_delete, operand)) {
         return WEIR_FAIL;
     }
     if (is_delete && extract->deletes != DELETE_REWRITTEN) {
