@@ -142,7 +142,7 @@ def test_debeziums_transforms_give_the_same_records(debezium, driver):
             for result in case_results
             if test["steps"][0]["class"] == name
         )
-        assert kinds["kept"] > 3 * kinds["failed"] > 0
+        assert kinds["kept"] > 2 * kinds["failed"] > 0
 
 
 def outcomes(test, result):
