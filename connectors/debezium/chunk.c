@@ -13,7 +13,8 @@ enum {
 struct chunk_row {
     struct map_item item; /* Its key's texts. */
     struct chunk_row *next;
-    struct weir_value *values;
+    struct weir_value *read;
+    struct weir_value *values; /* To send. */
     bool is_evicted;
 };
 
@@ -47,6 +48,14 @@ static struct slice key_of(struct chunk *chunk, const struct debezium_table *tab
     return buffer_slice(&chunk->key);
 }
 
+static struct weir_value copy_value(struct weir_value value, struct arena *arena)
+{
+    if (value.kind == WEIR_VALUE_TEXT) {
+        value.data = arena_text(arena, (struct slice){value.data, value.length});
+    }
+    return value;
+}
+
 static void take_row(void *argument, const struct weir_value *values)
 {
     struct chunk *chunk = argument;
@@ -55,12 +64,9 @@ static void take_row(void *argument, const struct weir_value *values)
 
     row->values = arena_alloc(&table->arena, table->column_count, sizeof *values);
     for (size_t i = 0; i < table->column_count; i++) {
-        row->values[i] = values[i];
-        if (values[i].kind == WEIR_VALUE_TEXT) {
-            row->values[i].data =
-                arena_text(&table->arena, (struct slice){values[i].data, values[i].length});
-        }
+        row->values[i] = copy_value(values[i], &table->arena);
     }
+    row->read = row->values;
     row->item.key = arena_copy(&table->arena, key_of(chunk, table, values));
     map_insert(&chunk->rows, &row->item, map_hash(row->item.key));
     *(chunk->last ? &chunk->last->next : &chunk->first) = row;
@@ -148,27 +154,64 @@ void chunk_free(struct chunk *chunk)
     }
 }
 
-static void evict_row(struct chunk *chunk, const struct debezium_table *table,
-                      const struct weir_value *values)
+static struct chunk_row *find_row(struct chunk *chunk, const struct debezium_table *table,
+                                  const struct weir_value *values)
 {
     if (!values) {
-        return;
+        return NULL;
     }
     struct slice key = key_of(chunk, table, values);
-    struct chunk_row *row = map_find(&chunk->rows, key, map_hash(key));
 
-    if (row) {
-        row->is_evicted = true;
+    return map_find(&chunk->rows, key, map_hash(key));
+}
+
+static bool lacks_values(const struct debezium_table *table, const struct weir_value *values)
+{
+    for (size_t i = 0; i < table->fields.count; i++) {
+        if (values[table->fields.items[i]].kind == WEIR_VALUE_UNCHANGED) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Where the chunk ends is its last row's key as it was read, so the values go to a new array. */
+static void refresh_row(struct chunk *chunk, struct chunk_row *row,
+                        const struct debezium_table *table, const struct weir_value *values)
+{
+    struct arena *arena = &chunk->table->arena;
+    size_t count = chunk->table->column_count;
+
+    if (row->values == row->read) {
+        row->values =
+            memcpy(arena_alloc(arena, count, sizeof *values), row->read, count * sizeof *values);
+    }
+    for (size_t i = 0; i < count; i++) {
+        size_t column = debezium_table_find(table, chunk->table->columns[i].name);
+
+        if (column != SIZE_MAX && values[column].kind != WEIR_VALUE_UNCHANGED) {
+            row->values[i] = copy_value(values[column], arena);
+        }
     }
 }
 
 void chunk_evict(struct chunk *chunk, const struct debezium_table *table,
                  const struct debezium_change *change)
 {
-    if (strcmp(table->id, chunk->table->id) == 0) {
-        chunk->is_truncated |= change->operation == 't';
-        evict_row(chunk, table, change->old_row);
-        evict_row(chunk, table, change->new_row);
+    if (strcmp(table->id, chunk->table->id) != 0) {
+        return;
+    }
+    struct chunk_row *old_row = find_row(chunk, table, change->old_row);
+    struct chunk_row *new_row = find_row(chunk, table, change->new_row);
+
+    chunk->is_truncated |= change->operation == 't';
+    if (old_row && old_row != new_row) {
+        old_row->is_evicted = true;
+    }
+    if (new_row && lacks_values(table, change->new_row)) {
+        refresh_row(chunk, new_row, table, change->new_row);
+    } else if (new_row) {
+        new_row->is_evicted = true;
     }
 }
 
@@ -191,7 +234,7 @@ json_t *chunk_last_key(const struct chunk *chunk)
     json_t *key = chunk->room == 0 ? json_array() : NULL;
 
     for (size_t i = 0; key && i < chunk->order.count; i++) {
-        const struct weir_value *value = &chunk->last->values[chunk->order.items[i]];
+        const struct weir_value *value = &chunk->last->read[chunk->order.items[i]];
 
         json_array_append_new(key, json_of_text((struct slice){value->data, value->length}));
     }

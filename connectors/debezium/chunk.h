@@ -20,7 +20,10 @@ struct chunk *chunk_read(const struct debezium_reader *reader, struct debezium_t
 /* `chunk` may be NULL. */
 void chunk_free(struct chunk *chunk);
 
-/* Takes out the rows that the change, to any table, touches. */
+/*
+ * Takes out the rows that the change, to any table, touches. If its event lacks a large value,
+ * the row stays to supply that, with the change's other values.
+ */
 void chunk_evict(struct chunk *chunk, const struct debezium_table *table,
                  const struct debezium_change *change);
 MUST_CHECK bool chunk_send(struct chunk *chunk, struct debezium_emitter *emitter,

@@ -181,6 +181,7 @@ bool debezium_emitter_init(struct debezium_emitter *emitter,
     emitter->flavor = flavor;
     emitter->host = host;
     emitter->partition = debezium_private_partition(config, NULL, arena);
+    emitter->style.has_schemas = flavor->has_schemas;
     emitter->style.source_schema = make_source_schema(flavor, arena);
     /* Memos go by the style's address, which an earlier run of this task may have had. */
     emitter->style.table_count = (uint64_t)arc4random() << 32;
@@ -441,6 +442,12 @@ static bool send_key_change(struct debezium_emitter *emitter, const struct event
     return send_event(emitter, &deletion, err) && send_event(emitter, &insertion, err);
 }
 
+static bool skips_update(const struct debezium_emitter *emitter, const struct event *update)
+{
+    return strchr(emitter->skipped, 'u') ||
+           (emitter->config->skips_unchanged && datum_equal(&update->before, &update->after));
+}
+
 /* Time in which no row was sent earns no more than a moment's credit. */
 static void pace(struct debezium_emitter *emitter)
 {
@@ -464,8 +471,6 @@ bool debezium_emit_change(struct debezium_emitter *emitter, struct debezium_tabl
 
     if (change->operation == 'r') {
         pace(emitter);
-    } else if (emitter->observe && !emitter->is_muted) {
-        emitter->observe(emitter->observer, table, change);
     }
     if (!debezium_table_key(table, schemas->key, change->old_row, &old_key, err) ||
         !debezium_table_key(table, schemas->key, change->new_row, &event.key, err) ||
@@ -475,13 +480,17 @@ bool debezium_emit_change(struct debezium_emitter *emitter, struct debezium_tabl
     }
     if (change->operation == 'd') {
         event.key = old_key;
-    } else if (change->old_row && !datum_equal(&old_key, &event.key)) {
-        return send_key_change(emitter, &event, old_key, err);
-    } else if (change->old_row && emitter->config->skips_unchanged &&
-               datum_equal(&event.before, &event.after)) {
+    }
+    bool changes_key = change->old_row && !datum_equal(&old_key, &event.key);
+
+    if (change->operation == 'u' && !changes_key && skips_update(emitter, &event)) {
         return true;
     }
-    return send_event(emitter, &event, err);
+    if (change->operation != 'r' && emitter->observe && !emitter->is_muted) {
+        emitter->observe(emitter->observer, table, change);
+    }
+    return changes_key ? send_key_change(emitter, &event, old_key, err)
+                       : send_event(emitter, &event, err);
 }
 
 /* Transactions and heartbeats */

@@ -67,7 +67,7 @@ struct debezium_emitter {
     struct weir_datum partition; /* Of its offsets: {"server": prefix}. */
     bool is_ending;
     bool is_muted; /* Events are counted and not sent: for the part of a transaction sent before. */
-    /* Sees each streamed change that is not muted, even one that the config skips. May be NULL. */
+    /* Sees each streamed change, unless it is muted or an update that is left out. May be NULL. */
     void (*observe)(void *observer, const struct debezium_table *table,
                     const struct debezium_change *change);
     void *observer;

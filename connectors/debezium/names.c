@@ -73,14 +73,18 @@ bool debezium_check_topics(const struct debezium_config *config, struct error *e
            check_part("topic.transaction", config->transaction_topic, err);
 }
 
-const char *debezium_table_topic(const struct debezium_config *config, const char *namespace,
-                                 const char *table, struct arena *arena)
+/* A strategy puts in either the schema or the database, and a table's name has only one of them. */
+const char *debezium_table_topic(const struct debezium_config *config, bool has_schemas,
+                                 const char *namespace, const char *table, struct arena *arena)
 {
-    bool spells_out = config->naming_strategy && strstr(config->naming_strategy, "Unicode");
+    const char *strategy = config->naming_strategy;
+    bool spells_out = strategy && strstr(strategy, "Unicode");
+    bool has_namespace = !strategy || has_schemas == (strstr(strategy, ".Schema") != NULL);
     const char *characters = spells_out ? LETTERS DIGITS ".-" : TOPIC_CHARACTERS;
     const char *delimiter = config->topic_delimiter;
-    char *topic = respell(arena_printf(arena, "%s%s%s%s%s", config->topic_prefix, delimiter,
-                                       namespace, delimiter, table),
+    const char *ending =
+        has_namespace ? arena_printf(arena, "%s%s%s", namespace, delimiter, table) : table;
+    char *topic = respell(arena_printf(arena, "%s%s%s", config->topic_prefix, delimiter, ending),
                           (struct alphabet){characters, characters, spells_out}, arena);
 
     topic[strnlen(topic, LONGEST_TOPIC)] = '\0';

@@ -9,8 +9,8 @@
 MUST_CHECK bool debezium_check_topics(const struct debezium_config *config, struct error *err);
 
 /* Each result lives in `arena`. */
-const char *debezium_table_topic(const struct debezium_config *config, const char *namespace,
-                                 const char *table, struct arena *arena);
+const char *debezium_table_topic(const struct debezium_config *config, bool has_schemas,
+                                 const char *namespace, const char *table, struct arena *arena);
 const char *debezium_heartbeat_topic(const struct debezium_config *config, struct arena *arena);
 const char *debezium_transaction_topic(const struct debezium_config *config, struct arena *arena);
 const char *debezium_schema_name(const struct debezium_config *config, const char *name,

@@ -172,6 +172,18 @@ bool debezium_masks_column(const struct debezium_selection *selection, const cha
     return rule && rule->kind != RULE_TRUNCATE;
 }
 
+bool debezium_names_table(const char *given, const char *id)
+{
+    for (; *given; given++) {
+        if (*given == *id) {
+            id++;
+        } else if (*given != '"' && *given != '`') {
+            return false;
+        }
+    }
+    return !*id;
+}
+
 bool debezium_is_signal_table(const struct debezium_config *config, const char *namespace,
                               const char *table)
 {
@@ -182,7 +194,8 @@ bool debezium_is_signal_table(const struct debezium_config *config, const char *
     bool is_named = false;
 
     for (size_t i = 0; i < names.count; i++) {
-        is_named |= strcasecmp(names.items[i], name) == 0;
+        is_named |=
+            strcasecmp(names.items[i], name) == 0 || debezium_names_table(names.items[i], name);
     }
     arena_free(&arena);
     return is_named;

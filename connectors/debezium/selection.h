@@ -59,5 +59,7 @@ const struct column_rule *debezium_rule_for(const struct debezium_selection *sel
 bool debezium_masks_column(const struct debezium_selection *selection, const char *namespace,
                            const char *table, const char *column);
 /* Whether `signal.data.collection` names it. Topics then capture it, selected or not. */
+/* Whether a name that a user gave, whose parts may be quoted, is this "namespace.table". */
+bool debezium_names_table(const char *given, const char *id);
 bool debezium_is_signal_table(const struct debezium_config *config, const char *namespace,
                               const char *table);

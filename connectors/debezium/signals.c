@@ -110,8 +110,9 @@ static bool matches(const char *pattern, const char *id)
 {
     struct name_filter filter = {0};
     struct error unused;
-    bool is_match = pattern && name_filter_add(&filter, "", slice_of(pattern), &unused) &&
-                    name_filter_accepts(&filter, id);
+    bool is_match = pattern && (debezium_names_table(pattern, id) ||
+                                (name_filter_add(&filter, "", slice_of(pattern), &unused) &&
+                                 name_filter_accepts(&filter, id)));
 
     name_filter_free(&filter);
     return is_match;
@@ -131,15 +132,27 @@ static const char *filter_for(const json_t *data, const char *id)
     return string_at(data, "additional-condition");
 }
 
+static bool is_named(const json_t *data, const char *id)
+{
+    const json_t *names = json_object_get(data, "data-collections");
+
+    for (size_t i = 0; i < json_array_size(names); i++) {
+        const char *name = json_string_value(json_array_get(names, i));
+
+        if (name && debezium_names_table(name, id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static void note_table(void *argument, const char *namespace, const char *name)
 {
     struct request *request = argument;
     struct arena arena = {0};
     const char *id = arena_printf(&arena, "%s.%s", namespace, name);
 
-    if (name_filter_matches(&request->tables, id) ||
-        name_filter_matches(&request->tables,
-                            arena_printf(&arena, "\"%s\".\"%s\"", namespace, name))) {
+    if (name_filter_matches(&request->tables, id) || is_named(request->data, id)) {
         json_array_append_new(request->found,
                               json_pack("{ss ss ss* ss*}", "namespace", namespace, "name", name,
                                         "filter", filter_for(request->data, id), "surrogate",

@@ -100,10 +100,10 @@ const char *debezium_snapshot_statement(const struct debezium_config *config, co
     bool is_listed = false;
 
     for (size_t i = 0; i < config->overridden_tables.count; i++) {
-        is_listed |= strcmp(config->overridden_tables.items[i], id) == 0;
+        is_listed |= debezium_names_table(config->overridden_tables.items[i], id);
     }
     for (size_t i = 0; is_listed && i < config->snapshot_statements.count; i++) {
-        if (strcmp(config->snapshot_statements.members[i].name, id) == 0) {
+        if (debezium_names_table(config->snapshot_statements.members[i].name, id)) {
             return config->snapshot_statements.members[i].value;
         }
     }

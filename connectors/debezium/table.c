@@ -273,7 +273,8 @@ bool debezium_table_complete(struct debezium_table *table, struct error *err)
     const struct debezium_config *config = table->style->selection->config;
 
     table->serial = ++table->style->table_count;
-    table->topic = debezium_table_topic(config, table->namespace, table->name, &table->arena);
+    table->topic = debezium_table_topic(config, table->style->has_schemas, table->namespace,
+                                        table->name, &table->arena);
     table->is_signal_table = debezium_is_signal_table(config, table->namespace, table->name);
     table->rules = arena_alloc(&table->arena, table->column_count, sizeof(struct column_rule *));
     choose_key(table);

@@ -49,6 +49,7 @@ struct debezium_style {
     struct name_filter *key_patterns; /* From message.key.columns, in order. */
     size_t key_pattern_count;
     struct slice placeholder;
+    bool has_schemas; /* Otherwise a namespace is a database. */
     struct weir_schema source_schema;
     uint64_t table_count;
     struct map warnings;

@@ -39,8 +39,29 @@ static bool read_rule(const char *text, struct arena *arena, struct identity_rul
                            text_trim((struct slice){text, (size_t)(colon - text)}), err);
 }
 
-/* With no run, it only reads the rule. */
-static bool apply_rule(struct pg_run *run, const char *text, bool *has_altered, struct error *err)
+/* A refusal is a warning, as in Debezium, and the next census tries again. */
+static bool set_identity(struct pg_run *run, const struct pg_entry *entry, const char *clause,
+                         struct error *err)
+{
+    if (pg_link_runf(&run->control, err, "ALTER TABLE %s REPLICA IDENTITY %s", entry->quoted,
+                     clause)) {
+        return true;
+    }
+    if (err->code == ERROR_UNAVAILABLE &&
+        !pg_link_refused_with(&run->control, PG_LOCK_NOT_AVAILABLE)) {
+        return false;
+    }
+    error_context(err, "applying \"" IDENTITY_SETTING "\" to table \"%s\"", entry->id);
+    pg_run_warn(run, err);
+    return true;
+}
+
+/*
+ * With no run, it only reads the rule. `is_ruled` marks the census's tables that an earlier rule
+ * took, since two rules would undo each other for ever.
+ */
+static bool apply_rule(struct pg_run *run, const char *text, bool *is_ruled, bool *has_altered,
+                       struct error *err)
 {
     struct arena arena = {0};
     struct identity_rule rule;
@@ -49,10 +70,12 @@ static bool apply_rule(struct pg_run *run, const char *text, bool *has_altered, 
     for (size_t i = 0; run && applied && i < run->census.count; i++) {
         const struct pg_entry *entry = &run->census.entries[i];
 
-        if (entry->is_selected && entry->replica_identity != rule.identity &&
-            name_filter_matches(&rule.tables, entry->id)) {
-            applied = pg_link_runf(&run->control, err, "ALTER TABLE %s REPLICA IDENTITY %s",
-                                   entry->quoted, rule.clause);
+        if (!entry->is_selected || is_ruled[i] || !name_filter_matches(&rule.tables, entry->id)) {
+            continue;
+        }
+        is_ruled[i] = true;
+        if (entry->replica_identity != rule.identity) {
+            applied = set_identity(run, entry, rule.clause, err);
             *has_altered = true;
         }
     }
@@ -67,13 +90,11 @@ static bool apply_rules(const struct pg_config *config, struct pg_run *run, bool
     struct arena arena = {0};
     struct weir_list rules =
         option_split_list(config->replica_identities ? config->replica_identities : "", &arena);
+    bool *is_ruled = arena_alloc(&arena, run ? run->census.count : 0, sizeof *is_ruled);
     bool applied = true;
 
     for (size_t i = 0; applied && i < rules.count; i++) {
-        applied = apply_rule(run, rules.items[i], has_altered, err);
-    }
-    if (!applied && run) {
-        error_context(err, "applying \"" IDENTITY_SETTING "\"");
+        applied = apply_rule(run, rules.items[i], is_ruled, has_altered, err);
     }
     arena_free(&arena);
     return applied;
@@ -162,6 +183,13 @@ static bool publish(struct pg_run *run, struct pg_entry *entry, struct error *er
     return entry->is_published || !is_managed || alter(run, entry, true, err);
 }
 
+/* A table that was renamed or deselected stays listed, as another connector may capture it. */
+static bool guard_uncaptured(struct pg_run *run, struct pg_entry *entry, struct error *err)
+{
+    return !pg_streams(run->config) || !run->census.is_managed || !entry->is_listed ||
+           !entry->flawed || alter(run, entry, false, err);
+}
+
 /* Which tables to read */
 
 /* For a name that the state lacks: whether its topic should be taken to have its rows. */
@@ -215,8 +243,10 @@ bool pg_publishing_follow(struct pg_run *run, struct error *err)
     json_t *tables = json_object();
 
     for (size_t i = 0; i < census->count; i++) {
-        if (census->entries[i].is_captured &&
-            !follow_table(run, &census->entries[i], tables, err)) {
+        struct pg_entry *entry = &census->entries[i];
+
+        if (entry->is_captured ? !follow_table(run, entry, tables, err)
+                               : !guard_uncaptured(run, entry, err)) {
             json_decref(tables);
             return false;
         }
