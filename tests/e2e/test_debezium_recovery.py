@@ -180,6 +180,24 @@ def test_a_failover_is_followed_only_if_the_new_server_has_what_was_sent(worker,
         database.disconnect()
 
 
+def test_an_offset_beyond_the_log_is_never_confirmed_to_the_new_slot(database, worker):
+    database.execute("CREATE TABLE items (id int PRIMARY KEY); INSERT INTO items VALUES (1)")
+    topics = Topics(worker, database, {"snapshot.mode": "when_needed"})
+    topics.events("items", 1)
+    topics.stop()
+    offset = {"partition": {"server": topics.prefix}, "offset": {"lsn": 1 << 50}}
+    topics.connector.call("PATCH", "/offsets", {"offsets": [offset]})
+    topics.resume()
+    topics.events("items", 2)
+    database.execute("INSERT INTO items VALUES (2)")
+    topics.events("items", 3)
+    assert topics.slot_value("confirmed_flush_lsn <= pg_current_wal_lsn()")
+    topics.stop()
+    topics.resume()
+    database.execute("INSERT INTO items VALUES (3)")
+    assert topics.story("items", 4) == ["r1", "r1", "c2", "c3"]
+
+
 def test_topics_and_views_over_tls(worker):
     def make_certificate(name):
         key, certificate = worker.directory / f"{name}.key", worker.directory / f"{name}.crt"

@@ -79,7 +79,15 @@ static bool connect_task(struct topics_task *task, struct error *err)
 {
     struct pg_run *run = &task->run;
 
-    if (!pg_continuity_establish(run, err)) {
+    bool is_established = pg_continuity_establish(run, err);
+
+    /* After a gap the old positions mean nothing, and may lie beyond the end of this server's log.
+     */
+    if (run->position.commit < task->noted.commit) {
+        task->noted = (struct pg_position){0};
+        task->durable = task->noted;
+    }
+    if (!is_established) {
         return false;
     }
     run->passed = run->position.commit;
