@@ -12,6 +12,7 @@ struct pg_config {
     const char *user;
     const char *password;
     const char *dbname;
+    bool needs_ssl;
     const char *sslmode;
     const char *sslrootcert;
     const char *sslcert;

@@ -68,6 +68,7 @@ static void decode_change(struct decoder *decoder, enum pgoutput_kind kind, stru
     bool has_old_row = kind != PGOUTPUT_INSERT && (tag == 'K' || tag == 'O');
 
     if (has_old_row) {
+        out->has_only_identity = tag == 'K';
         decode_tuple(decoder, arena, &out->old_row);
     }
     if (kind == PGOUTPUT_DELETE) {

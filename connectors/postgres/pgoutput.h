@@ -54,6 +54,7 @@ struct pgoutput_message {
     char replica_identity; /* RELATION, as in pg_class */
     const struct pgoutput_column *columns;
     size_t column_count;
+    bool has_only_identity; /* The old row's other columns read as null. */
     struct pgoutput_tuple old_row;
     struct pgoutput_tuple new_row;
 

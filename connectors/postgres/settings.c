@@ -112,6 +112,7 @@ static bool read_database_options(struct pg_settings *settings, struct error *er
 
 static void add_default_parameters(struct pg_settings *settings)
 {
+    offer_parameter(settings, "sslmode", settings->config->needs_ssl ? "verify-full" : NULL);
     offer_parameter(settings, "fallback_application_name", "weir");
     offer_parameter(settings, "keepalives_idle", "30");
     offer_parameter(settings, "keepalives_interval", "10");

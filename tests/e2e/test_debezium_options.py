@@ -1,8 +1,8 @@
 """Debezium's less common options, and the ways in which they meet."""
 
 import pytest
-from debezium_tools import Topics
-from harness import ROLE
+from debezium_tools import Topics, debezium_config
+from harness import ROLE, refusal
 from test_debezium import ITEMS, SIGNALLED, SIGNALS, signal
 from weir_server import wait_until
 
@@ -80,3 +80,19 @@ def test_a_table_that_is_no_longer_captured_can_lose_its_key(database, worker):
     published = "SELECT count(*) FROM pg_publication_tables WHERE tablename = 'old'"
     wait_until(lambda: database.value(published) == 0, "it to be unpublished", timeout=5)
     database.execute("DELETE FROM old")
+
+
+def test_an_update_of_an_identity_that_is_not_the_key_deletes_no_other_row(database, worker):
+    database.execute("""
+        CREATE TABLE items (id int PRIMARY KEY, code text NOT NULL UNIQUE);
+        ALTER TABLE items REPLICA IDENTITY USING INDEX items_code_key;
+        INSERT INTO items VALUES (0, 'z'), (1, 'a')""")
+    topics = Topics(worker, database)
+    database.execute("UPDATE items SET code = 'b' WHERE id = 1")
+    assert topics.story("items", 3) == ["r0", "r1", "u1"]
+    assert "will have a wrong key" in worker.weir.log()
+
+
+@pytest.mark.parametrize("options", [{"driver.sslmode": "require"}, {"database.ssl": "true"}])
+def test_the_java_drivers_keys_for_tls_are_honoured(database, worker, options):
+    assert "SSL" in refusal(worker.create, debezium_config(database, "x", options))

@@ -164,6 +164,21 @@ static void fill_unchanged(const struct pgoutput_message *message)
     }
 }
 
+/* Or an update of the identity would look like a change from the key 0, and delete that row. */
+static void fill_old_key(const struct pgoutput_message *message, const struct debezium_table *table)
+{
+    struct weir_value *old_row = (struct weir_value *)message->old_row.values;
+    const struct weir_value *row = message->new_row.values;
+
+    for (size_t i = 0; row && message->has_only_identity && i < table->key.count; i++) {
+        size_t column = table->key.items[i];
+
+        if (old_row[column].kind == WEIR_VALUE_NULL) {
+            old_row[column] = row[column];
+        }
+    }
+}
+
 static bool send_change(struct pg_events *events, uint32_t oid,
                         const struct pgoutput_message *message, struct error *err)
 {
@@ -184,6 +199,7 @@ static bool send_change(struct pg_events *events, uint32_t oid,
     struct debezium_origin origin = origin_at(events, message->record_lsn);
 
     fill_unchanged(message);
+    fill_old_key(message, table);
     return debezium_emit_change(&events->run->emitter, table, &change, &origin, err);
 }
 

@@ -85,6 +85,24 @@ static bool find_root(struct pg_run *run, uint32_t oid, const struct pg_entry **
     return true;
 }
 
+static void warn_of_unlogged_key(struct pg_run *run, const struct debezium_table *table,
+                                 const struct pgoutput_message *description)
+{
+    for (size_t i = 0; i < table->key.count; i++) {
+        size_t column = table->key.items[i];
+        struct error warning;
+
+        if (!description->columns[column].is_identity) {
+            error_set(&warning, ERROR_CONFIG, "deletes from table \"%s\" will have a wrong key",
+                      table->id);
+            error_cause(&warning, "Its replica identity lacks the key's column \"%s\".",
+                        table->columns[column].name);
+            error_hint(&warning, "Give the table REPLICA IDENTITY FULL.");
+            pg_run_warn(run, &warning);
+        }
+    }
+}
+
 static bool resolve(struct pg_run *run, struct relation *relation, uint32_t xid, struct error *err)
 {
     struct pgoutput_message description = relation->description;
@@ -105,6 +123,9 @@ static bool resolve(struct pg_run *run, struct relation *relation, uint32_t xid,
     if (is_selected || root) {
         relation->table =
             pg_describe_relation(&run->emitter.style, &run->control, &description, err);
+    }
+    if (relation->table) {
+        warn_of_unlogged_key(run, relation->table, &description);
     }
     relation->is_resolved = relation->table || !(is_selected || root);
     return relation->is_resolved;
