@@ -305,6 +305,10 @@ bool debezium_signals_work(struct debezium_signals *signals, struct error *err)
         if (!act_on(signals, json_array_get(waiting, 0), err)) {
             return false;
         }
+        /* A pause is of the snapshot under way, and must not hold up a later one. */
+        if (json_array_size(list_of(signals, "incremental")) == 0) {
+            json_object_del(signals->state, "paused");
+        }
         json_array_remove(waiting, 0);
         signals->has_changed = true;
     }

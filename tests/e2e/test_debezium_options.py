@@ -1,5 +1,7 @@
 """Debezium's less common options, and the ways in which they meet."""
 
+import json
+
 import pytest
 from debezium_tools import Topics, debezium_config
 from harness import ROLE, refusal
@@ -96,3 +98,24 @@ def test_an_update_of_an_identity_that_is_not_the_key_deletes_no_other_row(datab
 @pytest.mark.parametrize("options", [{"driver.sslmode": "require"}, {"database.ssl": "true"}])
 def test_the_java_drivers_keys_for_tls_are_honoured(database, worker, options):
     assert "SSL" in refusal(worker.create, debezium_config(database, "x", options))
+
+
+def test_a_pause_ends_with_its_snapshot(database, worker):
+    database.execute(SIGNALS + ITEMS)
+    topics = Topics(worker, database, SIGNALLED)
+    request = {"data-collections": ["public.items"]}
+    with database.connect() as connection, connection.transaction():
+        for kind in ("execute", "pause", "stop"):
+            statement = "INSERT INTO signals (type, data) VALUES (%s, %s)"
+            connection.execute(statement, [f"{kind}-snapshot", json.dumps(request)])
+    signal(database, "execute-snapshot", request)
+    assert topics.story("items", 1) == ["r1"]
+
+
+def test_a_replaced_table_that_the_role_may_not_read_is_still_streamed(database, worker):
+    database.admin(ITEMS + "CREATE PUBLICATION dbz_publication FOR ALL TABLES")
+    topics = Topics(worker, database, {"snapshot.mode": "no_data"})
+    database.admin("DROP TABLE items;" + ITEMS)
+    wait_until(lambda: "permission denied" in worker.weir.log(), "the warning")
+    database.admin("INSERT INTO items VALUES (2, 'b')")
+    assert topics.story("items", 2) == ["c1", "c2"]

@@ -11,6 +11,7 @@
 #include "postgres/topics/publishing.h"
 
 #define UNDEFINED_TABLE "42P01"
+#define INSUFFICIENT_PRIVILEGE "42501"
 
 enum {
     BATCH_BYTES = 1024 * 1024,
@@ -355,13 +356,19 @@ static bool finish(struct pg_snapshot *snapshot, struct error *err)
     return true;
 }
 
-/* A signal's row cannot be corrected, so its faulty SELECT must not stop the connector. */
+/*
+ * A signal's row cannot be corrected, so its faulty SELECT must not stop the connector. Nor must a
+ * replaced table that the role may not read, since streaming needs no such right.
+ */
 static bool survives_failure(struct pg_snapshot *snapshot, struct job *job, struct error *err)
 {
     struct pg_run *run = snapshot->run;
+    bool is_optional =
+        job->is_signalled || (!run->position.awaits_snapshot &&
+                              pg_link_refused_with(&run->reader, INSUFFICIENT_PRIVILEGE));
 
     error_context(err, "reading table \"%s\"", job->entry.id);
-    if (!job->is_signalled || err->code == ERROR_UNAVAILABLE || !run->reader.sqlstate[0]) {
+    if (!is_optional || err->code == ERROR_UNAVAILABLE || !run->reader.sqlstate[0]) {
         return false;
     }
     pg_run_warn(run, err);
