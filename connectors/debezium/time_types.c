@@ -35,9 +35,9 @@ enum form {
 
 enum {
     TEXT_ROOM = 64,
-    SHORTEST = -1,               /* As a number of fractional digits. */
-    INFINITE_DAYS = -2147472692, /* What Debezium's 32 bits make of each infinite date. */
-    MINUS_INFINITE_DAYS = 2147472692,
+    SHORTEST = -1,              /* As a number of fractional digits. */
+    INFINITE_DAYS = 2146033979, /* Debezium's stand-ins for infinite dates. */
+    MINUS_INFINITE_DAYS = -2147472691,
 };
 
 static const struct weir_field date_fields[] = {DATE_FIELDS, FIELD("specialValue", STRING)};
@@ -237,7 +237,7 @@ static bool convert_date(const struct conversion *conversion, struct slice text,
     if (conversion->type->variant == FORM_TEXT) {
         char *room = arena_bytes(conversion->arena, TEXT_ROOM);
 
-        *out = in_utc(room, write_date(room, (is_infinite ? -days : days) + DATE_UNIX_EPOCH));
+        *out = in_utc(room, write_date(room, days + DATE_UNIX_EPOCH));
     } else if (conversion->type->variant == FORM_CONNECT) {
         *out = datum_integer(WEIR_DATUM_INSTANT, days * MILLIS_PER_DAY);
     } else {

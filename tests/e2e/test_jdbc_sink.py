@@ -246,7 +246,7 @@ def test_no_form_of_the_placeholder_overwrites_a_column(target, worker):
 @on_postgres
 def test_postgres_gets_back_its_unusual_times(target, worker):
     columns = {
-        "infinity": (debezium("int32", "time.Date"), -2147472692),
+        "infinity": (debezium("int32", "time.Date"), 2146033979),
         "-infinity": (debezium("int64", "time.MicroTimestamp"), -(2**63)),
         "0044-03-15 12:00:00+00 BC": (
             debezium("string", "time.ZonedTimestamp"),

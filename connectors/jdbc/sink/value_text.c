@@ -14,7 +14,8 @@
 #include "format/record/java_real.h"
 #include "jdbc/moment.h"
 
-#define DEBEZIUM_INFINITE_DAYS INT64_C(2147472692) /* It overflowed, so its sign is wrong. */
+#define DEBEZIUM_INFINITE_DAYS INT64_C(2146033979)
+#define DEBEZIUM_MINUS_INFINITE_DAYS INT64_C(-2147472691)
 #define DEBEZIUM_INFINITY INT64_C(9223372036825200000)
 #define DEBEZIUM_MINUS_INFINITY INT64_C(-9223372036832400000)
 
@@ -118,7 +119,8 @@ static bool append_moment(const struct value_writer *writer, enum jdbc_column_ki
 static int infinity_of(const struct column_type *type, struct moment moment, int64_t ticks)
 {
     if (type->kind == JDBC_COLUMN_DATE) {
-        return (moment.days == -DEBEZIUM_INFINITE_DAYS) - (moment.days == DEBEZIUM_INFINITE_DAYS);
+        return (moment.days == DEBEZIUM_INFINITE_DAYS) -
+               (moment.days == DEBEZIUM_MINUS_INFINITE_DAYS);
     }
     return (ticks == DEBEZIUM_INFINITY || ticks == INT64_MAX) -
            (ticks == DEBEZIUM_MINUS_INFINITY || ticks == INT64_MIN);
