@@ -238,7 +238,7 @@ def test_a_copy_in_postgres_ends_equal_under_writes_and_kills(worker, mysql, dat
     def write(connection):
         key = chance.randrange(20_000)
         statements = [
-            f"UPDATE items SET amount = amount + 0.01, at = now(6) WHERE id BETWEEN {key} AND {key + 9}",
+            f"UPDATE items SET amount = id / 3, at = now(6) WHERE id BETWEEN {key} AND {key + 9}",
             f"UPDATE items SET name = NULL, raw = x'00ff' WHERE id = {key}",
             f"DELETE FROM items WHERE id BETWEEN {key} AND {key + 2}",
             f"UPDATE items SET id = -id WHERE id = {key}",

@@ -6,12 +6,12 @@ import pytest
 from harness import Database
 from mysql_server import MysqlServer
 from mysql_tools import MysqlCache, MysqlDatabase, mysql, mysql_cache  # noqa: F401
+from postgres_server import PostgresServer
 from task_tools import make_worker, plugin_path, worker  # noqa: F401
 from test_mysql_recovery import *  # noqa: F403
 from test_mysql_schema import *  # noqa: F403
 from test_mysql_topics import *  # noqa: F403
 from test_mysql_views import *  # noqa: F403
-from postgres_server import PostgresServer
 from weir_server import WeirServer
 
 

@@ -140,7 +140,7 @@ void my_print_time_cell(const struct my_storage *storage, struct slice cell, str
     uint64_t number = decode_big_endian(&(struct decoder){.rest = cell}, cell.length);
 
     if (type != MYSQL_TYPE_TIMESTAMP2) {
-        uint64_t zero = UINT64_C(1) << (8 * cell.length - 1);
+        uint64_t zero = cell.length ? UINT64_C(1) << (8 * cell.length - 1) : 0;
 
         buffer_append_text(out, number < zero ? "-" : "");
         number = number < zero ? zero - number : number - zero;

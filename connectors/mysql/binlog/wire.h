@@ -16,7 +16,7 @@ static inline uint64_t my_decode_number(struct decoder *decoder, size_t width)
 
 static inline int64_t my_decode_signed(struct decoder *decoder, size_t width)
 {
-    uint64_t sign = UINT64_C(1) << (8 * width - 1);
+    uint64_t sign = width ? UINT64_C(1) << (8 * width - 1) : 0;
 
     return (int64_t)((my_decode_number(decoder, width) ^ sign) - sign);
 }

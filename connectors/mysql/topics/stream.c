@@ -257,11 +257,31 @@ static bool send_rows(struct my_task *task, const struct my_known *known, int64_
            tolerate_in(task, known->layout->name, "A row in the log makes no sense.", err);
 }
 
+/* Debezium's offset stays inside its last transaction, whose layout may have gone since. */
+static bool was_sent_with_lost_layout(const struct my_task *task)
+{
+    uint64_t event = task->reader.transaction.event_index;
+    struct my_rows rows = task->reader.rows;
+    uint64_t count = 0;
+
+    if (event > task->progress.events) {
+        return false;
+    }
+    const struct my_known *known = my_history_find(task, rows.map->name);
+
+    while (event == task->progress.events && my_rows_next(&rows)) {
+        count++;
+    }
+    return count <= task->progress.rows && !rows.rest.failed &&
+           (!known || my_position_rank(&task->reader.point.position) < known->holds_from);
+}
+
 static bool take_rows(struct my_task *task, int64_t *count, struct error *err)
 {
     const struct my_rows *rows = &task->reader.rows;
 
-    if (!follows_source(task, task->reader.transaction.opening.gtid.source)) {
+    if (!follows_source(task, task->reader.transaction.opening.gtid.source) ||
+        was_sent_with_lost_layout(task)) {
         return true;
     }
     if (rows->map->binding_generation != task->history.generation && !bind(task, rows->map, err)) {
