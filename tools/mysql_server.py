@@ -135,7 +135,9 @@ class BinlogServer:
     def _common_options(self) -> list[str]:
         # Unless it is told to, neither server runs as root.
         user = ["--user=root"] if os.geteuid() == 0 else []
-        return ["--no-defaults", f"--datadir={self.data_directory}", *user]
+        # A server that starts deletes the temporary files that it finds, even another's.
+        places = [f"--datadir={self.data_directory}", f"--tmpdir={self.directory}"]
+        return ["--no-defaults", *places, *user]
 
     def _install_command(self) -> list[str]:
         raise NotImplementedError

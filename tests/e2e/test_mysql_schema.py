@@ -2,7 +2,7 @@
 
 import pytest
 from harness import refusal
-from mysql_tools import MysqlCache, run
+from mysql_tools import MysqlCache, in_background, run
 from weir_server import wait_until
 
 
@@ -146,6 +146,22 @@ def test_what_foreign_keys_do_is_followed(cache, mysql):
     assert cache.loads("grandchild") == 1
     mysql.execute("DELETE FROM t WHERE id = 2")
     cache.check()
+
+
+@pytest.mark.thorough
+def test_strong_reads_are_answered_under_constant_cascades(mysql_cache, mysql):
+    mysql.execute(
+        "CREATE TABLE parent (id INT PRIMARY KEY)",
+        "CREATE TABLE child (id INT, FOREIGN KEY (id) REFERENCES parent (id) ON DELETE CASCADE)",
+        f"INSERT INTO parent VALUES {', '.join(f'({n})' for n in range(30_000))}",
+        "INSERT INTO child SELECT id FROM parent",
+    )
+    mysql_cache.create_view("v", "SELECT count(*) AS n FROM child")
+    with in_background(mysql, lambda connection: run(connection, "DELETE FROM parent LIMIT 1")):
+        for _ in range(3):
+            ((before,),) = mysql.execute("SELECT count(*) FROM child")
+            assert mysql_cache.weir.rows("v", timeout_ms=15_000)[0]["n"] <= before
+    mysql_cache.check()
 
 
 @pytest.mark.thorough
