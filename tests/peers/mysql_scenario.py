@@ -19,15 +19,15 @@ DEFAULTS = """
     changed TIMESTAMP(3) NULL DEFAULT CURRENT_TIMESTAMP(3) ON UPDATE CURRENT_TIMESTAMP(3),
     needed TEXT NOT NULL, twice INT AS (whole * 2)"""
 
-# Debezium cannot read these, or stops at some of their values. docs/mysql.md lists them.
-UNREADABLE = ("COMPRESSED", "INET", "ucs2", "utf16")
+# Left out of the comparison. docs/mysql.md lists them.
+UNCOMPARED = ("COMPRESSED", "INET", "ucs2", "utf16")
 
 
 def comparable_columns(database, has_only_clock_times):
     columns = {
         kind: [each for each in values if each[0] != "3.1415927"]
         for kind, values in columns_for(database).items()
-        if not any(word in kind for word in UNREADABLE)
+        if not any(word in kind for word in UNCOMPARED)
     }
     columns["YEAR"] = columns["YEAR"][:2]
     columns["FLOAT(7,2)"] = [("12.1", None)]
