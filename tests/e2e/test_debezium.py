@@ -1,6 +1,7 @@
 """PostgreSQL's changes in Debezium's format. tests/peers compares them with real Debezium's."""
 
 import json
+import time
 
 import pytest
 from debezium_tools import SCHEMALESS, Topics, debezium_config
@@ -202,6 +203,7 @@ def test_a_1x_config_and_an_offset_that_is_given_continue_a_slot(database, worke
         "column.blacklist": "public.items.name",
         "truncate.handling.mode": "include",
         "plugin.name": "wal2json",
+        "converters": "",
     }
     database.execute(
         "SELECT pg_create_logical_replication_slot(%s, 'pgoutput')", [config["slot.name"]]
@@ -224,6 +226,30 @@ def test_a_1x_config_and_an_offset_that_is_given_continue_a_slot(database, worke
     client.request("PUT", "/connectors/old/resume").checked()
     values = [json.loads(value) for value in worker.await_values(2, "old.public.items")]
     assert [(value["op"], value["after"]) for value in values] == [("c", {"id": 3}), ("t", None)]
+
+
+@pytest.mark.thorough
+def test_a_new_table_waits_for_its_early_writer_and_holds_up_no_other(database, worker):
+    database.execute(ITEMS)
+    topics = Topics(worker, database)
+    topics.events("items", 1)
+    topics.stop()
+    database.execute("CREATE TABLE fresh (id int PRIMARY KEY, version int)")
+    with database.connect() as early, early.transaction():
+        early.execute("INSERT INTO fresh SELECT n, 0 FROM generate_series(1, 50) n")
+        topics.resume()
+        published = "SELECT count(*) FROM pg_publication_tables WHERE tablename = 'fresh'"
+        wait_until(lambda: database.value(published), "the table to be published")
+        for number in range(2, 6):
+            database.execute("INSERT INTO items VALUES (%s)", [number])
+            assert topics.story("items", number)[-1] == f"c{number}"
+            time.sleep(0.3)
+    while "r50" not in topics.story("fresh"):
+        database.execute("UPDATE fresh SET version = version + 1 WHERE id = 1")
+    topics.await_equal("fresh")
+    rows = [event["value"]["after"] for event in topics.events("fresh")]
+    versions = [row["version"] for row in rows if row["id"] == 1]
+    assert versions == sorted(versions)
 
 
 @pytest.mark.thorough

@@ -77,26 +77,6 @@ static void write_query(const struct pg_run *run, const struct chunk_query *quer
     buffer_printf(sql, " LIMIT %" PRId64, query->limit);
 }
 
-/* A commit can be streamed before other sessions see it. The chunk would then undo its change. */
-static bool await_streamed(struct pg_run *run, struct error *err)
-{
-    for (size_t i = 0; i < PG_RECENT_XIDS; i++) {
-        uint32_t xid = run->recent_xids[i];
-
-        if (xid && !pg_run_await_visible(run, xid, err)) {
-            return false;
-        }
-        if (xid && !pg_snapshot_shows(buffer_text(&run->survey.snapshot), xid)) {
-            error_set(err, ERROR_UNAVAILABLE,
-                      "a transaction that has committed is not yet visible");
-            error_cause(err, "It may be waiting for a synchronous standby.");
-            return false;
-        }
-        run->recent_xids[i] = 0;
-    }
-    return true;
-}
-
 static void take_rows(const struct pg_link *link, struct arena *arena,
                       void (*take)(void *, const struct weir_value *), void *argument)
 {
@@ -127,7 +107,8 @@ static bool read_chunk(void *context, const struct chunk_query *query,
     }
     write_query(run, query, &arena, &sql);
 
-    bool was_read = await_streamed(run, err) && pg_run_open_user_link(run, &run->reader, err) &&
+    bool was_read = pg_run_await_streamed(run, err) &&
+                    pg_run_open_user_link(run, &run->reader, err) &&
                     pg_link_run(&run->reader, "BEGIN READ ONLY", NULL, err) &&
                     pg_link_run(&run->reader, buffer_text(&sql), parameters, err);
 

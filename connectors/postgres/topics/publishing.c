@@ -146,6 +146,7 @@ static bool alter(struct pg_run *run, struct pg_entry *entry, bool adds, struct 
     if (pg_link_run(&run->control, statement, NULL, err)) {
         entry->is_listed = adds;
         entry->is_published = adds;
+        run->has_published |= adds;
         return true;
     }
     bool is_locked = pg_link_refused_with(&run->control, PG_LOCK_NOT_AVAILABLE);

@@ -87,6 +87,25 @@ bool pg_run_await_visible(struct pg_run *run, uint32_t xid, struct error *err)
     return true;
 }
 
+bool pg_run_await_streamed(struct pg_run *run, struct error *err)
+{
+    for (size_t i = 0; i < PG_RECENT_XIDS; i++) {
+        uint32_t xid = run->recent_xids[i];
+
+        if (xid && !pg_run_await_visible(run, xid, err)) {
+            return false;
+        }
+        if (xid && !pg_snapshot_shows(buffer_text(&run->survey.snapshot), xid)) {
+            error_set(err, ERROR_UNAVAILABLE,
+                      "a transaction that has committed is not yet visible");
+            error_cause(err, "It may be waiting for a synchronous standby.");
+            return false;
+        }
+        run->recent_xids[i] = 0;
+    }
+    return true;
+}
+
 void pg_run_log(struct pg_run *run, const char *format, ...)
 {
     struct buffer text = {0};

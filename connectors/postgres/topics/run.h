@@ -46,6 +46,10 @@ struct pg_run {
      */
     json_t *state;
     bool has_new_state;
+    /* A writer with a lower id may have begun before a table was published, unseen by the stream.
+     */
+    uint64_t publishing_horizon;
+    bool has_published; /* Since that was set. */
 };
 
 /* Fills in the source block's own fields. Either number may be 0 for none. */
@@ -58,6 +62,8 @@ extern const struct debezium_flavor pg_flavor;
 MUST_CHECK bool pg_run_open_user_link(struct pg_run *run, struct pg_link *link, struct error *err);
 /* Waits, though not for long, until other sessions see the transaction. */
 MUST_CHECK bool pg_run_await_visible(struct pg_run *run, uint32_t xid, struct error *err);
+/* A commit can be streamed before other sessions see it, and rows read then would undo it. */
+MUST_CHECK bool pg_run_await_streamed(struct pg_run *run, struct error *err);
 PRINTF_LIKE(2, 3) void pg_run_log(struct pg_run *run, const char *format, ...);
 /* Each text is logged only once in a run. */
 void pg_run_warn(struct pg_run *run, const struct error *warning);

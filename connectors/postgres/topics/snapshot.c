@@ -31,6 +31,7 @@ struct pg_snapshot {
     struct pg_run *run;
     struct arena arena;
     uint64_t position;
+    const char *visibility;
     struct job *jobs;
     size_t job_count;
     size_t next_job;
@@ -102,26 +103,75 @@ static void choose_jobs(struct pg_snapshot *snapshot)
     }
 }
 
-static bool begin_transaction(struct pg_snapshot *snapshot, struct error *err)
+/* The text is "oldest:next:running,running". */
+static uint64_t next_xid(const char *visibility)
+{
+    return strtoull(visibility + strcspn(visibility, ":") + 1, NULL, 10);
+}
+
+static bool begin_exactly(struct pg_snapshot *snapshot, struct error *err)
 {
     struct pg_run *run = snapshot->run;
     struct pg_link replication = pg_link_make(&run->settings, run->host->stop_descriptor);
     const char *slot = arena_printf(&snapshot->arena, "weir_snapshot_%08" PRIx32, arc4random());
-    bool began =
-        pg_run_open_user_link(run, &run->reader, err) &&
-        pg_link_open(&replication, PG_LINK_REPLICATION, err) &&
-        pg_slot_begin_snapshot(&replication, &run->reader, slot, &snapshot->position, err) &&
-        pg_link_run(&run->reader,
-                    "SET LOCAL idle_in_transaction_session_timeout = 0; SAVEPOINT next_table;"
-                    " SELECT pg_catalog.pg_snapshot_xmax(pg_catalog.pg_current_snapshot())",
-                    NULL, err);
+    bool began = pg_link_open(&replication, PG_LINK_REPLICATION, err) &&
+                 pg_slot_begin_snapshot(&replication, &run->reader, slot, &snapshot->position, err);
 
     pg_link_close(&replication);
-    if (began) {
-        pg_source_fields(snapshot->source_fields, (uint64_t)pg_link_number(&run->reader, 0, 0),
-                         snapshot->position);
-    }
     return began;
+}
+
+static bool begin_transaction(struct pg_snapshot *snapshot, struct error *err)
+{
+    struct pg_run *run = snapshot->run;
+    struct pg_link *reader = &run->reader;
+    bool is_exact = run->position.awaits_snapshot;
+
+    if (!pg_run_open_user_link(run, reader, err) ||
+        !(is_exact ? begin_exactly(snapshot, err)
+                   : pg_run_await_streamed(run, err) &&
+                         pg_link_run(reader, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",
+                                     NULL, err)) ||
+        !pg_link_run(
+            reader,
+            "SET LOCAL idle_in_transaction_session_timeout = 0; SAVEPOINT next_table;"
+            " SELECT pg_catalog.pg_current_snapshot(), pg_catalog.pg_current_wal_flush_lsn()",
+            NULL, err)) {
+        return false;
+    }
+    if (!is_exact) {
+        snapshot->visibility = arena_string(&snapshot->arena, pg_link_text(reader, 0, 0));
+        snapshot->position = pg_link_lsn(reader, 0, 1);
+    }
+    pg_source_fields(snapshot->source_fields, next_xid(pg_link_text(reader, 0, 0)),
+                     snapshot->position);
+    return true;
+}
+
+/* A snapshot's next id may be below those of running writers, so one is taken for the purpose. */
+static bool have_early_writers_ended(struct pg_run *run, bool *have_ended, struct error *err)
+{
+    if (!run->publishing_horizon || run->has_published) {
+        if (!pg_link_run(&run->control, "SELECT pg_current_xact_id()", NULL, err)) {
+            return false;
+        }
+        run->publishing_horizon = (uint64_t)pg_link_number(&run->control, 0, 0);
+        run->has_published = false;
+    }
+    if (!pg_survey_take(&run->control, &run->survey, err)) {
+        return false;
+    }
+    *have_ended = strtoull(buffer_text(&run->survey.snapshot), NULL, 10) > run->publishing_horizon;
+    return true;
+}
+
+static bool is_due(struct pg_snapshot *snapshot, bool *is_needed, struct error *err)
+{
+    struct pg_run *run = snapshot->run;
+
+    *is_needed = snapshot->job_count || snapshot->request_count || run->position.awaits_snapshot;
+    return !*is_needed || run->position.awaits_snapshot ||
+           have_early_writers_ended(run, is_needed, err);
 }
 
 bool pg_snapshot_begin(struct pg_run *run, struct pg_snapshot **out, struct error *err)
@@ -132,12 +182,13 @@ bool pg_snapshot_begin(struct pg_run *run, struct pg_snapshot **out, struct erro
     snapshot->run = run;
     choose_jobs(snapshot);
 
-    bool is_needed =
-        snapshot->job_count || snapshot->request_count || run->position.awaits_snapshot;
+    bool is_needed;
+    bool succeeded =
+        is_due(snapshot, &is_needed, err) && (!is_needed || begin_transaction(snapshot, err));
 
-    if (!is_needed || !begin_transaction(snapshot, err)) {
+    if (!succeeded || !is_needed) {
         pg_snapshot_close(snapshot);
-        return !is_needed;
+        return succeeded;
     }
     /* With an earlier commit in it, `sequence` still sorts the topic's events. */
     uint64_t commit = run->position.commit ? snapshot->position : 0;
@@ -156,6 +207,11 @@ bool pg_snapshot_begin(struct pg_run *run, struct pg_snapshot **out, struct erro
 uint64_t pg_snapshot_position(const struct pg_snapshot *snapshot)
 {
     return snapshot->position;
+}
+
+const char *pg_snapshot_visibility(const struct pg_snapshot *snapshot)
+{
+    return snapshot->visibility;
 }
 
 void pg_snapshot_close(struct pg_snapshot *snapshot)

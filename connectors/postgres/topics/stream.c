@@ -52,7 +52,8 @@ static void take_keepalive(struct pg_topic_stream *stream, const struct pgoutput
 }
 
 /* It takes the held message, unless that begins a transaction past the limit. */
-static bool take_held(struct pg_topic_stream *stream, uint64_t limit, struct error *err)
+static bool take_held(struct pg_topic_stream *stream, const struct pg_batch_limits *limits,
+                      struct error *err)
 {
     struct pg_run *run = stream->run;
     struct slice bytes = {stream->held, stream->held_length};
@@ -66,7 +67,8 @@ static bool take_held(struct pg_topic_stream *stream, uint64_t limit, struct err
     if (message.kind == PGOUTPUT_BEGIN) {
         stream->has_backlog = message.sent_ms - message.committed_ms > BACKLOG_AGE_MS;
         pass(run, message.lsn);
-        if (message.lsn >= limit) {
+        if (message.lsn >= limits->position ||
+            (limits->visibility && !pg_snapshot_shows(limits->visibility, message.xid))) {
             return true;
         }
     }
@@ -118,11 +120,11 @@ bool pg_topic_stream_read(struct pg_topic_stream *stream, struct pg_batch_limits
         if (status == PG_COPY_DONE) {
             error_set(err, ERROR_UNAVAILABLE, "the database ended the stream of changes");
         }
-        if (status != PG_COPY_DATA || !take_held(stream, limits.position, err)) {
+        if (status != PG_COPY_DATA || !take_held(stream, &limits, err)) {
             return false;
         }
         bytes += stream->held_length;
-        if (run->host->is_full(run->host) ||
+        if (stream->held || run->host->is_full(run->host) ||
             (!run->in_transaction && (limits.ends_at_commit || run->passed >= limits.position))) {
             break;
         }

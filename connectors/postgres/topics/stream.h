@@ -17,7 +17,8 @@ struct pg_topic_stream {
 };
 
 struct pg_batch_limits {
-    uint64_t position; /* It stops before a transaction that commits here or later. */
+    uint64_t position;      /* It stops before a transaction that commits here or later. */
+    const char *visibility; /* If set, also before one that this snapshot does not show. */
     bool ends_at_commit;
     int wait_ms; /* If there is nothing to read. */
 };

@@ -213,6 +213,7 @@ static bool stream_batch(struct topics_task *task, struct error *err)
     bool has_reached = run->passed >= (has_window ? run->window_end : goal);
     struct pg_batch_limits limits = {
         .position = goal,
+        .visibility = task->snapshot ? pg_snapshot_visibility(task->snapshot) : NULL,
         .ends_at_commit =
             run->in_transaction && (has_window || clock_steady_ms() >= task->survey_due_ms),
         .wait_ms = has_reached && !run->in_transaction ? 0 : IDLE_WAIT_MS,
@@ -259,6 +260,12 @@ static bool has_unread_tables(const struct pg_run *run)
     return false;
 }
 
+static bool has_reached_snapshot(const struct topics_task *task)
+{
+    return task->snapshot && !task->run.in_transaction &&
+           (task->stream.held || task->run.passed >= pg_snapshot_position(task->snapshot));
+}
+
 static bool take_step(struct topics_task *task, struct error *err)
 {
     struct pg_run *run = &task->run;
@@ -275,10 +282,7 @@ static bool take_step(struct topics_task *task, struct error *err)
     if (!task->is_connected) {
         return connect_task(task, err);
     }
-    return task->snapshot && !run->in_transaction &&
-                   run->passed >= pg_snapshot_position(task->snapshot)
-               ? copy_batch(task, err)
-               : stream_batch(task, err);
+    return has_reached_snapshot(task) ? copy_batch(task, err) : stream_batch(task, err);
 }
 
 /* Offsets */

@@ -296,7 +296,7 @@ bool review_option(struct review *review, const struct weir_option *option,
     if (section->is_unlisted || is_refused) {
         json_object_set_new(review->unlisted, key, json_true());
     }
-    if (!value && !is_set && !option->required) {
+    if ((!value && !is_set && !option->required) || (is_refused && text && !text[0])) {
         return true;
     }
     if (!value && !is_set) {
