@@ -43,7 +43,8 @@ OUT := build/sanitize
 CFLAGS += -O1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
 OUT := build
-CFLAGS += -O2
+OPTIMIZE := -O2
+CFLAGS += $(OPTIMIZE)
 # glibc's allocator keeps freed memory in per-thread heaps, which defeats memory.limit.
 ALLOCATOR := -ljemalloc
 # In the shared library, calls and thread-local counters take a tenth of RocksDB's time.

@@ -35,6 +35,8 @@ enum type_id {
     TYPE_ENUM,        /* bytes: the label */
     TYPE_ARRAY,       /* bytes */
     TYPE_OTHER,       /* bytes: the database's text for a type that Weir only carries */
+    TYPE_STRUCT,      /* bytes: see container.h. Only ksqlDB's dialect has these two. */
+    TYPE_MAP,         /* bytes */
     TYPE_ID_COUNT,
 };
 
@@ -53,6 +55,11 @@ struct collation {
     bool is_explicit; /* A COLLATE clause chose it, so it prevails over others. Not stored. */
 };
 
+struct type_field {
+    const char *name;
+    const struct type *type;
+};
+
 struct type {
     enum type_id id;
     /*
@@ -62,10 +69,13 @@ struct type {
     bool has_modifier;
     int32_t precision;
     int32_t scale;
-    const char *name;           /* Of an enum, or of TYPE_OTHER. */
-    const struct type *element; /* Of an array. */
-    char delimiter;             /* Of an array, in its text. */
-    const char *const *labels;  /* Of an enum, in sort order. */
+    const char *name;                /* Of an enum, or of TYPE_OTHER. */
+    const struct type *element;      /* Of an array, or a map's values. */
+    const struct type *key;          /* Of a map. */
+    const struct type_field *fields; /* Of a struct. */
+    size_t field_count;
+    char delimiter;            /* Of an array, in its text. */
+    const char *const *labels; /* Of an enum, in sort order. */
     size_t label_count;
     const struct collation *collation; /* Of text, varchar and char. NULL means "C". */
 };

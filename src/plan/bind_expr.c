@@ -324,6 +324,7 @@ const struct expr *bind_expr(struct binder *binder, const struct sql_expr *synta
     case SQL_SUBSCRIPT:
         return call_with(binder, "subscript", syntax, NULL);
     case SQL_STAR:
+    default: /* The rest are of ksqlDB's grammar. */
         break;
     }
     binder_fail(binder, syntax->position, ERROR_UNSUPPORTED,

@@ -36,6 +36,7 @@ struct token {
 };
 
 struct lexer {
+    bool is_ksql; /* The statement is in ksqlDB's dialect, whose tokens and grammar differ. */
     struct slice rest;
     struct sql_position position;
     struct arena *arena;

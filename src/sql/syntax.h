@@ -74,6 +74,7 @@ enum sql_expr_kind {
     SQL_COLLATE,     /* collation; value */
     SQL_ARRAY,       /* the elements */
     SQL_SUBSCRIPT,   /* array, index */
+    SQL_FIELD,       /* field, whose text is NULL for `->*`; the struct */
 };
 
 struct sql_expr {
@@ -90,6 +91,7 @@ struct sql_expr {
         const struct sql_function *function;
         const struct sql_type *type;
         const struct sql_path *collation;
+        const struct sql_name *field;
     };
 };
 
