@@ -55,7 +55,7 @@ class MariadbServer(Daemon):
 
     def command(self):
         data = self.directory / "data"
-        common = ["--no-defaults", f"--datadir={data}"]
+        common = ["--no-defaults", f"--datadir={data}", f"--tmpdir={self.directory}"]
         common += ["--innodb-log-file-size=8M", "--innodb-flush-log-at-trx-commit=2"]
         if not data.exists():
             install = ["mariadb-install-db", *common, "--auth-root-authentication-method=normal"]

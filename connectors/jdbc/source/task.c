@@ -14,7 +14,6 @@
 #include "jdbc/source/source.h"
 
 enum {
-    FULL_POLL_BYTES = 4 * 1024 * 1024, /* Of values, so that wide rows make short polls. */
     LONGEST_NAP_MS = 1000,
     CLOCK_SLACK_MS = 60000, /* A row that is stamped less far ahead than this is not remarked on. */
 };
@@ -311,16 +310,6 @@ static bool finish_pass(struct source_task *task, struct jdbc_error *err)
     return jdbc_link_commit(task->poller.link, err);
 }
 
-static size_t size_of_row(const struct source_task *task)
-{
-    size_t size = 0;
-
-    for (size_t i = 0; i < task->pass.result.count; i++) {
-        size += task->row[i].length;
-    }
-    return size;
-}
-
 /* `goes_on` is cleared if the task is ending. The place moves only past the last of equal times. */
 static bool emit_row(struct source_task *task, bool *goes_on, struct jdbc_error *err)
 {
@@ -356,13 +345,11 @@ static bool emit_batch(struct source_task *task, struct jdbc_error *err)
     bool has_offsets = task->poller.uses_id || task->poller.uses_time;
     bool is_well = true;
     bool goes_on = true;
-    size_t size = 0;
 
     task->fields.schema = NULL;
-    for (int64_t count = 0; is_well && goes_on && task->row && size < FULL_POLL_BYTES &&
+    for (int64_t count = 0; is_well && goes_on && task->row && !task->host->is_full(task->host) &&
                             count < task->poller.config->batch_rows;
          count++) {
-        size += size_of_row(task);
         is_well = emit_row(task, &goes_on, err);
     }
     if (has_offsets && place_compare(&before, &task->current->place) != 0) {

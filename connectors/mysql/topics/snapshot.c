@@ -223,6 +223,7 @@ bool my_snapshot_start(struct my_task *task, struct error *err)
     }
     task->keeps_point = true;
     task->has_moved = true;
+    task->awaits_commit = snapshot->part_count > 0;
     my_task_log(task, WEIR_LOG_INFO, "the snapshot reads %zu tables, at %s:%" PRIu64,
                 snapshot->part_count, task->reader.point.position.file,
                 task->reader.point.position.offset);
@@ -311,7 +312,8 @@ bool my_snapshot_step(struct my_task *task, struct error *err)
 
     task->has_moved = true;
     select->bytes = 0;
-    for (int64_t rows = 0; rows < room && select->bytes < BATCH_BYTES; rows++) {
+    for (int64_t rows = 0;
+         rows < room && select->bytes < BATCH_BYTES && !task->host->is_full(task->host); rows++) {
         if (!snapshot->reader.is_streaming) {
             return snapshot->next_part < snapshot->part_count ? start_part(task, err)
                                                               : finish(task, err);

@@ -58,7 +58,8 @@ struct my_task {
     int64_t snapshot_at_ms;
     /* A snapshot was cut short. Streaming from its point takes back rows that have gone since. */
     bool keeps_point;
-    int64_t failures; /* In a row. */
+    bool awaits_commit; /* Of the point where a snapshot began. */
+    int64_t failures;   /* In a row. */
 
     struct my_reader reader;
     struct my_progress progress;

@@ -434,7 +434,8 @@ bool my_stream_step(struct my_task *task, bool *is_idle, struct error *err)
 
     for (; is_well && rows + items / 8 < task->config->debezium.batch_size && bytes < BATCH_BYTES;
          items++) {
-        enum my_item item = my_reader_next(reader, err);
+        enum my_item item =
+            items && task->host->is_full(task->host) ? MY_ITEM_NONE : my_reader_next(reader, err);
 
         if (item == MY_ITEM_NONE) {
             break;

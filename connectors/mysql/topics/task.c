@@ -53,6 +53,7 @@ static void disconnect(struct my_task *task)
     my_link_close(&task->chunk_link);
     my_history_drop_unsettled(task);
     task->is_positioned = false;
+    task->awaits_commit = false;
     task->has_begun = false;
     task->gtid.length = 0;
     task->emitter.is_muted = false;
@@ -175,7 +176,9 @@ static bool work(struct my_task *task, bool *is_idle, struct error *err)
 {
     *is_idle = false;
     if (task->snapshot) {
-        return my_snapshot_step(task, err);
+        /* A row that was sent must have its later changes follow, even after a crash. */
+        *is_idle = task->awaits_commit;
+        return *is_idle || my_snapshot_step(task, err);
     }
     if (task->stage == MY_STAGE_SNAPSHOT) {
         *is_idle = clock_steady_ms() < task->snapshot_at_ms;
@@ -246,6 +249,11 @@ static bool task_poll(void *context, struct weir_error *err)
     return false;
 }
 
+static void note_commit(void *context)
+{
+    ((struct my_task *)context)->awaits_commit = false;
+}
+
 static bool is_exact(const void *config)
 {
     (void)config;
@@ -258,6 +266,7 @@ const struct weir_source_task my_mysql_task = {
     .check_offset = my_offset_check,
     .start = start_for_mysql,
     .poll = task_poll,
+    .committed = note_commit,
     .stop = task_stop,
 };
 
@@ -267,5 +276,6 @@ const struct weir_source_task my_mariadb_task = {
     .check_offset = my_offset_check,
     .start = start_for_mariadb,
     .poll = task_poll,
+    .committed = note_commit,
     .stop = task_stop,
 };

@@ -1,18 +1,9 @@
 #include "connect/converters/converters.h"
 
 const struct converter *const builtin_converters[] = {
-    &avro_converter,
-    &boolean_converter,
-    &byte_array_converter,
-    &double_converter,
-    &float_converter,
-    &integer_converter,
-    &json_converter,
-    &long_converter,
-    &short_converter,
-    &simple_header_converter,
-    &string_converter,
-    NULL,
+    &avro_converter,  &boolean_converter,       &byte_array_converter, &double_converter,
+    &float_converter, &integer_converter,       &json_converter,       &long_converter,
+    &short_converter, &simple_header_converter, &string_converter,     NULL,
 };
 
 const struct weir_option converter_plain_options[] = {CONVERTER_TYPE_OPTION, {0}};
