@@ -16,14 +16,21 @@
  *   uuid       01, then the bytes.
  *   array      01 before each element's key, and 00 after the last. Then as integers the
  *              number of dimensions, their lengths and their lower bounds.
+ *   struct     01, then the key of each field.
+ *   map        For each entry 01 and the keys of its key and value, in the order of those bytes.
+ *              Then 00.
  */
 #include "data/key.h"
 
+#include <stdlib.h>
+
 #include "data/array.h"
+#include "data/container.h"
 #include "data/floating.h"
 #include "data/folding.h"
 #include "data/interval.h"
 #include "data/numeric.h"
+#include "data/row.h"
 #include "data/scanner.h"
 
 enum {
@@ -165,6 +172,52 @@ static void encode_array(const struct type *type, const struct value *value, str
     }
 }
 
+static void encode_next(const struct type *type, struct decoder *items, struct buffer *out)
+{
+    struct value item;
+
+    value_decode(items, &item);
+    key_encode(type, &item, out);
+}
+
+static void encode_struct(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct decoder fields = container_items(type, value);
+
+    buffer_append_byte(out, KEY_PRESENT);
+    for (size_t i = 0; i < type->field_count; i++) {
+        encode_next(type->fields[i].type, &fields, out);
+    }
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+    return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
+}
+
+static void encode_map(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct arena arena = {0};
+    struct decoder items = container_items(type, value);
+    size_t count = container_count(type, value) / 2;
+    struct slice *entries = arena_alloc(&arena, count, sizeof *entries);
+    size_t start = out->length;
+
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_byte(out, KEY_PRESENT);
+        encode_next(type->key, &items, out);
+        encode_next(type->element, &items, out);
+        entries[i] = arena_copy(&arena, slice_from(buffer_slice(out), start));
+        out->length = start;
+    }
+    qsort(entries, count, sizeof *entries, compare_entries);
+    for (size_t i = 0; i < count; i++) {
+        buffer_append_slice(out, entries[i]);
+    }
+    buffer_append_byte(out, KEY_END);
+    arena_free(&arena);
+}
+
 void key_encode(const struct type *type, const struct value *value, struct buffer *out)
 {
     if (value->kind == VALUE_INTEGER) {
@@ -206,6 +259,12 @@ void key_encode(const struct type *type, const struct value *value, struct buffe
         break;
     case TYPE_ARRAY:
         encode_array(type, value, out);
+        break;
+    case TYPE_STRUCT:
+        encode_struct(type, value, out);
+        break;
+    case TYPE_MAP:
+        encode_map(type, value, out);
         break;
     default:
         encode_bytes(value_slice(value), out);

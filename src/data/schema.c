@@ -4,7 +4,8 @@
  *   schema      database, schema, name, collation, count, column..., identity, primary key
  *   column      name, type, not null, unavailable
  *   type        id, has modifier [, precision, scale], and then what the id calls for:
- *               a collation; name, count, label...; delimiter, element type; or a name
+ *               a collation; name, count, label...; delimiter, element type; a name;
+ *               key type, value type; or count, (name, type)...
  *   collation   present [, name, locale, sorts by bytes, deterministic, case rule]
  *   key         count, position...
  *   a name      0 if absent, else 1 + its length and then its bytes
@@ -12,7 +13,7 @@
 #include "data/schema.h"
 
 enum {
-    DEEPEST_ARRAY = 32 /* Arrays nest only through domains. */
+    DEEPEST_TYPE = 100 /* No statement can make a deeper one. */
 };
 
 static void encode_name(const char *name, struct buffer *out)
@@ -56,6 +57,15 @@ static void encode_type(const struct type *type, struct buffer *out)
         encode_type(type->element, out);
     } else if (type->id == TYPE_OTHER) {
         encode_name(type->name, out);
+    } else if (type->id == TYPE_MAP) {
+        encode_type(type->key, out);
+        encode_type(type->element, out);
+    } else if (type->id == TYPE_STRUCT) {
+        buffer_append_varint(out, type->field_count);
+        for (size_t i = 0; i < type->field_count; i++) {
+            encode_name(type->fields[i].name, out);
+            encode_type(type->fields[i].type, out);
+        }
     }
 }
 
@@ -154,7 +164,7 @@ static const struct type *decode_type(struct decoder *decoder, struct arena *are
         type->precision = (int32_t)decode_signed(decoder);
         type->scale = (int32_t)decode_signed(decoder);
     }
-    if (depth > DEEPEST_ARRAY) {
+    if (depth > DEEPEST_TYPE) {
         decoder->failed = true;
     } else if (type_is_string(type)) {
         type->collation = decode_collation(decoder, arena);
@@ -166,6 +176,18 @@ static const struct type *decode_type(struct decoder *decoder, struct arena *are
         type->element = decode_type(decoder, arena, depth + 1);
     } else if (type->id == TYPE_OTHER) {
         type->name = decode_name(decoder, arena);
+    } else if (type->id == TYPE_MAP) {
+        type->key = decode_type(decoder, arena, depth + 1);
+        type->element = decode_type(decoder, arena, depth + 1);
+    } else if (type->id == TYPE_STRUCT) {
+        type->field_count = decode_count(decoder);
+        struct type_field *fields = arena_alloc(arena, type->field_count, sizeof *fields);
+
+        for (size_t i = 0; i < type->field_count && !decoder->failed; i++) {
+            fields[i].name = decode_required_name(decoder, arena);
+            fields[i].type = decode_type(decoder, arena, depth + 1);
+        }
+        type->fields = fields;
     }
     return type;
 }

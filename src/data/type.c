@@ -3,6 +3,7 @@
 #include <assert.h>
 
 #include "data/folding.h"
+#include "data/ksql_type.h"
 
 #define SIMPLE(type_id) [type_id] = {.id = (type_id)}
 
@@ -40,6 +41,8 @@ static const char *const base_names[TYPE_ID_COUNT] = {
     [TYPE_ENUM] = "enum",
     [TYPE_ARRAY] = "array",
     [TYPE_OTHER] = "other",
+    [TYPE_STRUCT] = "struct",
+    [TYPE_MAP] = "map",
 };
 
 /* Carried types whose values are equal exactly when PostgreSQL prints them alike. */
@@ -67,6 +70,9 @@ const char *type_name(const struct type *type, struct arena *arena)
 
     if (type->id == TYPE_ARRAY) {
         return arena_printf(arena, "%s[]", type_name(type->element, arena));
+    }
+    if (type->id == TYPE_STRUCT || type->id == TYPE_MAP) {
+        return ksql_type_name(type, arena);
     }
     if (!type->has_modifier) {
         return type->id == TYPE_CHAR ? "bpchar" : base;
@@ -105,6 +111,16 @@ static bool has_canonical_text(const struct type *type)
     return false;
 }
 
+static bool holds_for_fields(const struct type *type, bool (*test)(const struct type *type))
+{
+    for (size_t i = 0; i < type->field_count; i++) {
+        if (!test(type->fields[i].type)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool type_has_equality(const struct type *type)
 {
     switch (type->id) {
@@ -126,10 +142,13 @@ bool type_has_order(const struct type *type)
     if (type->id == TYPE_ARRAY) {
         return type_has_order(type->element);
     }
+    if (type->id == TYPE_STRUCT) {
+        return holds_for_fields(type, type_has_order);
+    }
     if (type_is_string(type) && type->collation && !type->collation->sorts_by_bytes) {
         return false;
     }
-    return type->id != TYPE_OTHER && type_has_equality(type);
+    return type->id != TYPE_OTHER && type->id != TYPE_MAP && type_has_equality(type);
 }
 
 bool type_equal_means_identical(const struct type *type)
@@ -141,7 +160,10 @@ bool type_equal_means_identical(const struct type *type)
     case TYPE_REAL:
     case TYPE_DOUBLE:
     case TYPE_INTERVAL:
+    case TYPE_MAP:
         return false;
+    case TYPE_STRUCT:
+        return holds_for_fields(type, type_equal_means_identical);
     case TYPE_NUMERIC:
     case TYPE_CHAR:
         /* The modifier fixes the scale or the padding. */
@@ -183,6 +205,20 @@ static bool labels_equal(const struct type *left, const struct type *right)
     return true;
 }
 
+static bool fields_identical(const struct type *left, const struct type *right)
+{
+    if (left->field_count != right->field_count) {
+        return false;
+    }
+    for (size_t i = 0; i < left->field_count; i++) {
+        if (strcmp(left->fields[i].name, right->fields[i].name) != 0 ||
+            !type_identical(left->fields[i].type, right->fields[i].type)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool type_identical(const struct type *left, const struct type *right)
 {
     if (left->id != right->id) {
@@ -190,6 +226,13 @@ bool type_identical(const struct type *left, const struct type *right)
     }
     if (left->id == TYPE_ARRAY) {
         return type_identical(left->element, right->element);
+    }
+    if (left->id == TYPE_MAP) {
+        return type_identical(left->key, right->key) &&
+               type_identical(left->element, right->element);
+    }
+    if (left->id == TYPE_STRUCT) {
+        return fields_identical(left, right);
     }
     if (left->has_modifier != right->has_modifier) {
         return false;

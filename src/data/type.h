@@ -80,7 +80,7 @@ struct type {
     const struct collation *collation; /* Of text, varchar and char. NULL means "C". */
 };
 
-/* The static type with no modifier. Not for enums, arrays or TYPE_OTHER. */
+/* The static type with no modifier. Not for enums, containers or TYPE_OTHER. */
 const struct type *type_simple(enum type_id id);
 
 /* As PostgreSQL's format_type prints it, such as "numeric(10,2)". */

@@ -3,10 +3,14 @@
 #include "base/text.h"
 #include "data/array.h"
 #include "data/binary.h"
+#include "data/container.h"
 #include "data/floating.h"
 #include "data/folding.h"
 #include "data/interval.h"
+#include "data/json_text.h"
+#include "data/key.h"
 #include "data/numeric.h"
+#include "data/row.h"
 #include "data/scanner.h"
 
 #define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
@@ -67,6 +71,42 @@ static int compare_texts(const struct type *type, struct slice left, struct slic
     return folding ? folding_compare(folding, left, right) : slice_compare(left, right);
 }
 
+static int compare_structs(const struct type *type, const struct value *left,
+                           const struct value *right)
+{
+    struct decoder first = container_items(type, left);
+    struct decoder second = container_items(type, right);
+    int order = 0;
+
+    for (size_t i = 0; i < type->field_count && !order; i++) {
+        struct value one;
+        struct value other;
+
+        value_decode(&first, &one);
+        value_decode(&second, &other);
+        order = value_is_null(&one) || value_is_null(&other)
+                    ? value_is_null(&one) - value_is_null(&other)
+                    : value_compare(type->fields[i].type, &one, &other);
+    }
+    return order;
+}
+
+static int compare_maps(const struct type *type, const struct value *left,
+                        const struct value *right)
+{
+    struct buffer keys = {0};
+
+    key_encode(type, left, &keys);
+    size_t split = keys.length;
+
+    key_encode(type, right, &keys);
+    int order =
+        slice_compare((struct slice){keys.data, split}, slice_from(buffer_slice(&keys), split));
+
+    buffer_free(&keys);
+    return order;
+}
+
 int value_compare(const struct type *type, const struct value *left, const struct value *right)
 {
     switch (type->id) {
@@ -94,6 +134,10 @@ int value_compare(const struct type *type, const struct value *left, const struc
         return compare_labels(type, value_slice(left), value_slice(right));
     case TYPE_ARRAY:
         return array_compare(type, left, right);
+    case TYPE_STRUCT:
+        return compare_structs(type, left, right);
+    case TYPE_MAP:
+        return compare_maps(type, left, right);
     default:
         return compare_texts(type, value_slice(left), value_slice(right));
     }
@@ -189,10 +233,43 @@ bool value_parse(const struct type *type, struct slice text, struct arena *arena
         return parse_label(type, text, out, err);
     case TYPE_ARRAY:
         return array_parse(type, text, arena, out, err);
+    case TYPE_STRUCT:
+    case TYPE_MAP:
+        error_set(err, ERROR_UNSUPPORTED, "a %s cannot be given as text", type_base_name(type));
+        return false;
     default:
         *out = value_bytes(text);
         return true;
     }
+}
+
+/* PostgreSQL has neither type. They print much as its rows do, with scalars quoted. */
+static void print_items(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct decoder items = container_items(type, value);
+    struct buffer text = {0};
+    size_t count = container_count(type, value);
+
+    buffer_append_byte(out, '(');
+    for (size_t i = 0; i < count; i++) {
+        const struct type *item_type = container_item_type(type, i);
+        struct value item;
+
+        buffer_append(out, ",", i > 0);
+        value_decode(&items, &item);
+        if (value_is_null(&item)) {
+            continue;
+        }
+        if (type_is_container(item_type)) {
+            value_print(item_type, &item, out);
+        } else {
+            text.length = 0;
+            value_print(item_type, &item, &text);
+            json_text_quote(buffer_slice(&text), out);
+        }
+    }
+    buffer_append_byte(out, ')');
+    buffer_free(&text);
 }
 
 void value_print(const struct type *type, const struct value *value, struct buffer *out)
@@ -231,6 +308,10 @@ void value_print(const struct type *type, const struct value *value, struct buff
         break;
     case TYPE_ARRAY:
         array_print(type, value, out);
+        break;
+    case TYPE_STRUCT:
+    case TYPE_MAP:
+        print_items(type, value, out);
         break;
     default:
         buffer_append_slice(out, value_slice(value));

@@ -4,9 +4,11 @@
 
 #include "data/array.h"
 #include "data/binary.h"
+#include "data/container.h"
 #include "data/datetime.h"
 #include "data/json_text.h"
 #include "data/numeric.h"
+#include "data/row.h"
 
 void json_write_string(struct slice text, struct buffer *out)
 {
@@ -34,6 +36,47 @@ static void write_number(const struct type *type, const struct value *value, boo
 static void write_element(const struct type *type, const struct value *element, struct buffer *out)
 {
     json_write_value(type->element, element, out);
+}
+
+static void write_map_key(const struct type *type, struct decoder *items, struct buffer *out)
+{
+    struct buffer text = {0};
+    struct value key;
+
+    value_decode(items, &key);
+    if (key.kind == VALUE_BYTES && type_is_string(type)) {
+        json_write_string(value_slice(&key), out);
+        return;
+    }
+    if (value_is_null(&key) || type->id == TYPE_BOOLEAN) {
+        json_write_value(type, &key, &text);
+    } else {
+        value_print(type, &key, &text);
+    }
+    json_write_string(buffer_slice(&text), out);
+    buffer_free(&text);
+}
+
+static void write_object(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct decoder items = container_items(type, value);
+    bool is_map = type->id == TYPE_MAP;
+
+    buffer_append_byte(out, '{');
+    for (size_t i = 0; is_map ? items.rest.length > 0 : i < type->field_count; i++) {
+        struct value item;
+
+        buffer_append(out, ",", i > 0);
+        if (is_map) {
+            write_map_key(type->key, &items, out);
+        } else {
+            json_write_string(slice_of(type->fields[i].name), out);
+        }
+        buffer_append_byte(out, ':');
+        value_decode(&items, &item);
+        json_write_value(is_map ? type->element : type->fields[i].type, &item, out);
+    }
+    buffer_append_byte(out, '}');
 }
 
 void json_write_value(const struct type *type, const struct value *value, struct buffer *out)
@@ -85,6 +128,10 @@ void json_write_value(const struct type *type, const struct value *value, struct
         break;
     case TYPE_ARRAY:
         array_write(type, value, &array_syntax, out);
+        break;
+    case TYPE_STRUCT:
+    case TYPE_MAP:
+        write_object(type, value, out);
         break;
     default:
         json_write_string(value_slice(value), out);
