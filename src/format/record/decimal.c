@@ -235,6 +235,29 @@ static void print_digits(struct slice digits, int32_t scale, struct buffer *out)
     digits_append(exponent, out);
 }
 
+struct slice decimal_text_digits(const struct decimal_text *decimal, struct arena *arena)
+{
+    char *digits = arena_bytes(arena, (size_t)digit_count(decimal));
+    size_t length = 0;
+
+    for (int64_t i = 0; i < digit_count(decimal); i++) {
+        digits[length] = (char)('0' + digit_at(decimal, i));
+        length += length || digits[0] != '0';
+    }
+    return (struct slice){digits, length};
+}
+
+void decimal_text_print(const struct decimal_text *decimal, struct arena *scratch,
+                        struct buffer *out)
+{
+    struct slice digits = decimal_text_digits(decimal, scratch);
+
+    if (decimal->is_negative && digits.length) {
+        buffer_append_byte(out, '-');
+    }
+    print_digits(digits.length ? digits : slice_of("0"), decimal->scale, out);
+}
+
 static void print_wide(struct slice unscaled, int32_t scale, struct buffer *out)
 {
     struct buffer scratch = {0};

@@ -1,6 +1,7 @@
 /* decimal.h - numbers with every digit kept, read and printed as Java's BigDecimal does. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/buffer.h"
 #include "weir_connector.h"
 
@@ -21,6 +22,11 @@ int64_t decimal_text_to_integer(const struct decimal_text *decimal);
 MUST_CHECK bool decimal_text_to_exact(const struct decimal_text *decimal, int64_t *out);
 /* The nearest float or double. A zero has no sign. */
 double decimal_text_to_real(const struct decimal_text *decimal, bool is_single);
+/* All its digits, with no point and no zero in front. */
+struct slice decimal_text_digits(const struct decimal_text *decimal, struct arena *arena);
+/* As BigDecimal would print it. */
+void decimal_text_print(const struct decimal_text *decimal, struct arena *scratch,
+                        struct buffer *out);
 /* The result lasts for the batch. */
 struct weir_datum decimal_text_to_datum(const struct decimal_text *decimal,
                                         struct weir_workspace *workspace);
