@@ -372,11 +372,7 @@ static void print_element(const struct type *type, const struct value *element, 
         return;
     }
     value_print(type->element, element, out);
-    /* Quotes inside quotes would double the text at each of ksqlDB's levels. */
-    if (type->element->id != TYPE_STRUCT && type->element->id != TYPE_MAP &&
-        !(type->element->id == TYPE_ARRAY && type->element->element->id == TYPE_ARRAY)) {
-        quote_element(start, delimiter_of(type), out);
-    }
+    quote_element(start, delimiter_of(type), out);
 }
 
 static void print_bounds(const struct array_shape *shape, struct buffer *out)

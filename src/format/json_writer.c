@@ -48,7 +48,7 @@ static void write_map_key(const struct type *type, struct decoder *items, struct
         json_write_string(value_slice(&key), out);
         return;
     }
-    if (value_is_null(&key) || type->id == TYPE_BOOLEAN) {
+    if (value_is_null(&key) || type->id == TYPE_BOOLEAN || type_is_container(type)) {
         json_write_value(type, &key, &text);
     } else {
         value_print(type, &key, &text);

@@ -33,6 +33,8 @@ static const struct token_problem typographic = {
 static const struct token_problem parameter = {
     ERROR_UNSUPPORTED, "parameters and variables are not supported",
     "Write the value out. To look rows up by a column, select it and make it the view's key."};
+static const struct token_problem unknown_variable = {ERROR_INVALID, "the variable is not defined",
+                                                      "Give it a value with DEFINE."};
 static const struct token_problem prefixed_string = {
     ERROR_UNSUPPORTED, "B'', X'', N'' and U&'' literals are not supported",
     "Use a plain string, or an E'' string with escapes."};
@@ -110,7 +112,7 @@ static bool skip_block_comment(struct lexer *lexer)
     size_t depth = 0;
 
     do {
-        if (looking_at(lexer, "/*")) {
+        if (looking_at(lexer, "/*") && !(depth && lexer->is_ksql)) {
             depth++;
             skip(lexer, 2);
         } else if (looking_at(lexer, "*/")) {
@@ -232,7 +234,7 @@ static const struct token_problem *unquote(struct lexer *lexer, bool escapes, st
             skip(lexer, byte == quote ? 2 : 1);
         } else {
             skip(lexer, 1);
-            if (quote != '\'' || !continue_string(lexer)) {
+            if (quote != '\'' || lexer->is_ksql || !continue_string(lexer)) {
                 return NULL;
             }
         }
@@ -320,7 +322,8 @@ static void read_word(struct lexer *lexer, struct token *token)
     size_t length = 0;
 
     token->kind = TOKEN_WORD;
-    while ((starts_word(peek(lexer, 0)) || is_one_of(peek(lexer, 0), "0123456789$")) &&
+    while ((starts_word(peek(lexer, 0)) ||
+            is_one_of(peek(lexer, 0), lexer->is_ksql ? "0123456789@" : "0123456789$")) &&
            !at_typographic_mark(lexer)) {
         skip(lexer, 1);
         length++;
@@ -391,16 +394,60 @@ static void read_token(struct lexer *lexer, struct token *token)
     }
 }
 
+static void read_ksql_symbol(struct lexer *lexer, struct token *token)
+{
+    static const char *const pairs[] = {"<>", "!=", "<=", ">=", "||", ":=", "->", "=>"};
+
+    token->kind = is_one_of(peek(lexer, 0), "()[],;.") ? TOKEN_PUNCTUATION : TOKEN_OPERATOR;
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        if (looking_at(lexer, pairs[i])) {
+            skip(lexer, 2);
+            return;
+        }
+    }
+    if (is_one_of(peek(lexer, 0), "()[],;.=<>+-*/%")) {
+        skip(lexer, 1);
+    } else {
+        token->problem = looking_at(lexer, "${") ? &unknown_variable : &bad_character;
+    }
+}
+
+static void read_ksql_token(struct lexer *lexer, struct token *token)
+{
+    char first = peek(lexer, 0);
+
+    if (is_one_of(first, "'\"`")) {
+        read_quoted(lexer, false, token);
+    } else if (is_digit(first) || (first == '.' && is_digit(peek(lexer, 1)))) {
+        struct lexer start = *lexer;
+
+        read_number(lexer, token);
+        /* A name may start with a digit. */
+        if (token->problem &&
+            !memchr(start.rest.data, '.', start.rest.length - lexer->rest.length)) {
+            *lexer = start;
+            token->problem = NULL;
+            read_word(lexer, token);
+        }
+    } else if (at_typographic_mark(lexer)) {
+        token->problem = &typographic;
+    } else if (starts_word(first)) {
+        read_word(lexer, token);
+    } else if (first) {
+        read_ksql_symbol(lexer, token);
+    }
+}
+
 struct token lexer_next(struct lexer *lexer)
 {
-    struct token token = {.kind = TOKEN_END};
+    struct token token = {.kind = TOKEN_END, .is_ksql = lexer->is_ksql};
 
     for (;;) {
         skip_space_and_line_comments(lexer);
         token.position = lexer->position;
         token.source.data = lexer->rest.data;
         if (!looking_at(lexer, "/*")) {
-            read_token(lexer, &token);
+            (lexer->is_ksql ? read_ksql_token : read_token)(lexer, &token);
             break;
         }
         if (!skip_block_comment(lexer)) {

@@ -1,5 +1,5 @@
 /*
- * lexer.h - cuts SQL text into tokens, by PostgreSQL's rules.
+ * lexer.h - cuts SQL text into tokens, by PostgreSQL's rules or ksqlDB's.
  *
  * No word is a keyword here: the parser decides that by context. A lexer is a
  * plain value, so a copy of it is a bookmark.
@@ -33,6 +33,7 @@ struct token {
     struct slice source;
     const char *value;                   /* Of a string or quoted name, with escapes undone. */
     const struct token_problem *problem; /* Of TOKEN_INVALID. */
+    bool is_ksql;                        /* As the lexer was when it read the token. */
 };
 
 struct lexer {

@@ -405,10 +405,11 @@ static const struct sql_expr *parse_above(struct parser *parser, enum precedence
 
 const struct sql_expr *parse_expr(struct parser *parser)
 {
-    return parse_above(parser, PRECEDENCE_NONE);
+    return parser->lexer.is_ksql ? parse_ksql_expr(parser) : parse_above(parser, PRECEDENCE_NONE);
 }
 
 const struct sql_expr *parse_operand(struct parser *parser)
 {
-    return parse_above(parser, PRECEDENCE_PREDICATE);
+    return parser->lexer.is_ksql ? parse_ksql_operand(parser)
+                                 : parse_above(parser, PRECEDENCE_PREDICATE);
 }

@@ -16,7 +16,7 @@ static int32_t parse_modifier(struct parser *parser)
     return (int32_t)(is_negative ? -number : number);
 }
 
-static void parse_modifiers(struct parser *parser, struct sql_type *type)
+void parse_type_modifiers(struct parser *parser, struct sql_type *type)
 {
     if (!parser_accept(parser, "(")) {
         return;
@@ -47,7 +47,7 @@ static struct sql_type *parse_element_type(struct parser *parser)
     } else if (token_is_any(&first, "character char bit")) {
         accept_words(parser, type, "varying");
     }
-    parse_modifiers(parser, type);
+    parse_type_modifiers(parser, type);
     if (token_is_any(&first, "time timestamp")) {
         accept_words(parser, type, "with time zone");
         accept_words(parser, type, "without time zone");
@@ -71,6 +71,9 @@ static void parse_interval_unit(struct parser *parser, struct sql_type *type)
 
 const struct sql_type *parse_type(struct parser *parser)
 {
+    if (parser->lexer.is_ksql) {
+        return parse_ksql_type(parser);
+    }
     bool is_interval = parser_at(parser, "interval");
     struct sql_type *type = parse_element_type(parser);
 

@@ -52,13 +52,17 @@ bool token_is_any(const struct token *token, const char *choices)
 
 bool token_is_function_name(const struct token *token)
 {
+    if (token->is_ksql && token->kind == TOKEN_WORD) {
+        return !token_is_ksql_reserved(token);
+    }
     return token->kind == TOKEN_QUOTED_NAME ||
            (token->kind == TOKEN_WORD && !token_is_any(token, reserved_words));
 }
 
 bool token_is_name(const struct token *token)
 {
-    return token_is_function_name(token) && !token_is_any(token, function_words);
+    return token_is_function_name(token) &&
+           (token->is_ksql || !token_is_any(token, function_words));
 }
 
 struct token parser_take(struct parser *parser)

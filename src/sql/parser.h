@@ -30,6 +30,7 @@ struct parser {
     int depth;
     size_t terms;  /* Of this statement. */
     size_t tables; /* Of this statement. */
+    const struct lambda_scope *lambdas;
 };
 
 /* A construct that is valid elsewhere, and that is refused by name. */
@@ -96,7 +97,15 @@ void parse_arguments(struct parser *parser, struct sql_expr *node);
 /* parse_primary.c */
 const struct sql_expr *parse_primary(struct parser *parser);
 
+/* parse_ksql_expr.c and parse_ksql_type.c: where the rules around them lead in ksqlDB's dialect. */
+bool token_is_ksql_reserved(const struct token *token);
+const struct sql_expr *parse_ksql_expr(struct parser *parser);
+const struct sql_expr *parse_ksql_operand(struct parser *parser);
+const struct sql_type *parse_ksql_type(struct parser *parser);
+
 /* parse_type.c */
+/* One or two numbers in parentheses, if they come. */
+void parse_type_modifiers(struct parser *parser, struct sql_type *type);
 const struct sql_type *parse_type(struct parser *parser);
 /* DATE '2024-01-31' and its like. NULL, with nothing taken, if that is not what comes. */
 const struct sql_expr *parse_typed_literal(struct parser *parser);

@@ -32,7 +32,24 @@ struct sql_exprs {
     size_t count;
 };
 
+/* Only ksqlDB's grammar gives any but the first. The comments say what the parts are. */
+enum sql_type_form {
+    SQL_TYPE_NAMED,
+    SQL_TYPE_ARRAY,  /* the element */
+    SQL_TYPE_MAP,    /* the key, the value */
+    SQL_TYPE_STRUCT, /* the fields, which alone have names */
+};
+
+struct sql_type_part {
+    struct sql_name name;
+    const struct sql_type *type;
+};
+
 struct sql_type {
+    enum sql_type_form form;
+    struct sql_type_part *parts;
+    size_t part_count;
+    int depth;
     struct sql_path name; /* The words of "double precision" and its like make one part. */
     int32_t modifiers[2];
     size_t modifier_count;
@@ -75,6 +92,11 @@ enum sql_expr_kind {
     SQL_ARRAY,       /* the elements */
     SQL_SUBSCRIPT,   /* array, index */
     SQL_FIELD,       /* field, whose text is NULL for `->*`; the struct */
+    SQL_MAP,         /* key, value, ... */
+    SQL_STRUCT,      /* names, of the fields; their values */
+    SQL_LAMBDA,      /* names, of the variables; the body */
+    SQL_VARIABLE,    /* text, the folded name of an enclosing lambda's variable */
+    SQL_UNIT,        /* text, such as "DAYS" */
 };
 
 struct sql_expr {
@@ -92,6 +114,7 @@ struct sql_expr {
         const struct sql_type *type;
         const struct sql_path *collation;
         const struct sql_name *field;
+        const struct sql_names *names;
     };
 };
 
