@@ -1,14 +1,14 @@
 /* topics_append: a request's records, through one producer that the log keeps. */
 #include "log/backend.h"
 
-static bool read_rules(struct log *log, const char *name, struct record_rules *rules,
+bool record_rules_read(struct log *log, const char *topic, struct record_rules *rules,
                        struct error *err)
 {
     json_t *config = json_object();
     int32_t partitions = 0;
     /* On Kafka, a user who may write a topic need not have the right to read its settings. */
-    bool is_read = topics_count_partitions(log, name, &partitions, err) &&
-                   (topics_read_config(log, name, config, err) || err->code == ERROR_CONFIG);
+    bool is_read = topics_count_partitions(log, topic, &partitions, err) &&
+                   (topics_read_config(log, topic, config, err) || err->code == ERROR_CONFIG);
 
     *rules = record_rules_of(config, partitions);
     json_decref(config);
@@ -67,7 +67,7 @@ bool topics_append(struct log *log, const char *name, const struct topic_record 
 {
     struct record_rules rules;
 
-    if (!read_rules(log, name, &rules, err)) {
+    if (!record_rules_read(log, name, &rules, err)) {
         return false;
     }
     for (size_t i = 0; i < count; i++) {

@@ -11,6 +11,8 @@
 
 #include "log/client_settings.h"
 #include "log/consumer.h"
+#include "log/follower.h"
+#include "log/outbox.h"
 #include "log/producer.h"
 #include "log/topics.h"
 
@@ -60,10 +62,19 @@ struct groups_backend {
     bool (*remove)(struct log *log, const char *group, json_t *overrides, struct error *err);
 };
 
+struct follower_backend {
+    struct follower *(*open)(struct log *log, const struct follower_spec *spec, struct error *err);
+    enum store_result (*next)(struct follower *follower, size_t *topic, struct topic_record *out,
+                              struct error *err);
+    void (*close)(struct follower *follower);
+};
+
 struct log_backend {
     bool is_remote;
     void (*close)(struct log *log);
-    bool (*commit)(struct log *log, struct store_batch *state, struct error *err);
+    /* `records` is a list, or NULL. */
+    bool (*commit)(struct log *log, const struct outbox_entry *records, struct store_batch *state,
+                   struct error *err);
     bool (*sync)(struct log *log, struct error *err);
     bool (*check_setting)(enum client_role role, const char *name, const char *value,
                           struct error *err);
@@ -71,6 +82,7 @@ struct log_backend {
     const struct producer_backend *producer;
     const struct consumer_backend *consumer;
     const struct groups_backend *groups;
+    const struct follower_backend *follower;
 };
 
 struct log {
@@ -90,6 +102,12 @@ struct log {
 
 struct producer {
     struct log *log;
+};
+
+struct follower {
+    struct log *log;
+    struct follower_spec spec;
+    bool is_at_end;
 };
 
 struct consumer {
@@ -148,19 +166,12 @@ bool group_refuse_busy(const char *group, struct error *err);
 bool consumer_refuse_lost(const struct consumer *consumer, struct error *err);
 bool producer_refuse_fenced(const char *transactional_id, struct error *err);
 
-/* What a topic asks of a record. */
-struct record_rules {
-    int32_t partitions;
-    int64_t largest_bytes;
-    bool needs_key;
-};
-
 /* From a topic's settings. What they leave out is no limit. */
 struct record_rules record_rules_of(json_t *config, int32_t partitions);
+MUST_CHECK bool record_rules_read(struct log *log, const char *topic, struct record_rules *rules,
+                                  struct error *err);
 /* What it takes alone in one of Kafka's batches, at most. Size limits apply to this. */
 size_t record_size(const struct record *record);
 /* Fails with ERROR_DATA. */
 MUST_CHECK bool record_check(const struct topic_record *record, const struct record_rules *rules,
                              struct error *err);
-/* Java's choice of partition for a key that is not null. */
-int32_t record_partition(struct slice key, int32_t partitions);

@@ -5,7 +5,7 @@
  * On Kafka they are merged by time, and a partition that is known to hold more is waited for, so
  * the order does not depend on how fetches fall. At equal times the earlier topic goes first.
  *
- * Threads: one at a time. No call waits for a broker.
+ * Threads: one at a time. Only opening waits for a broker.
  */
 #pragma once
 
@@ -32,7 +32,7 @@ struct follower_spec {
 struct follower *follower_open(struct log *log, const struct follower_spec *spec,
                                struct error *err);
 /*
- * STORE_MISSING means that nothing is ready, and that `wake` will be called when something is.
+ * STORE_MISSING means that nothing is ready. `wake` has been or will be called if something is.
  * The record lasts until the next call. After a failure the follower can only be closed.
  */
 MUST_CHECK enum store_result follower_next(struct follower *follower, size_t *topic,

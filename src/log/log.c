@@ -83,10 +83,15 @@ bool log_commit(struct log *log, const struct log_append *appends, size_t count,
                 struct store_batch *state, struct error *err)
 {
     journals_stage(appends, count, state);
-    bool is_written = log->backend->commit(log, state, err);
+    bool is_written = log->backend->commit(log, NULL, state, err);
 
     journals_settle(appends, count, is_written);
     return is_written;
+}
+
+bool log_write_local(struct log *log, struct store_batch *state, struct error *err)
+{
+    return store_write(log->store, state, err);
 }
 
 bool log_sync(struct log *log, struct error *err)

@@ -53,5 +53,7 @@ bool log_outlives_store(struct log *log);
  */
 MUST_CHECK bool log_commit(struct log *log, const struct log_append *appends, size_t count,
                            struct store_batch *state, struct error *err);
+/* Writes state that is of no use after this process, and so need not leave this machine. */
+MUST_CHECK bool log_write_local(struct log *log, struct store_batch *state, struct error *err);
 /* Makes every earlier commit durable. */
 MUST_CHECK bool log_sync(struct log *log, struct error *err);

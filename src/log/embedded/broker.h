@@ -60,7 +60,9 @@ struct broker {
     uint32_t next_topic_id;
     _Atomic uint64_t next_sequence;
     struct member *members;
+    struct embedded_follower *followers;
     struct embedded_producer *transactional_producers;
+    struct producer *outbox_producer; /* Made when it is first needed. */
 
     pthread_mutex_t sync_lock;
     uint64_t synced_sequence; /* Records before it are durable. */
@@ -72,6 +74,7 @@ extern const struct topics_backend embedded_topics;
 extern const struct producer_backend embedded_producer;
 extern const struct consumer_backend embedded_consumer;
 extern const struct groups_backend embedded_groups;
+extern const struct follower_backend embedded_follower;
 
 static inline struct broker *broker_of(struct log *log)
 {
@@ -114,6 +117,10 @@ bool topic_refuse_damaged(const struct topic *topic, struct error *err);
 
 /* Tells the consumers whose partitions have grown, or all if the set of topics has changed. */
 void members_notify(struct broker *broker);
+void followers_notify(struct broker *broker);
+/* Without the lock. Stores the records and the state in one write. */
+MUST_CHECK bool broker_commit_records(struct broker *broker, const struct outbox_entry *records,
+                                      struct store_batch *state, struct error *err);
 /* Adds the deletion of every group's offsets in the topic. */
 MUST_CHECK bool groups_forget_topic(struct broker *broker, const struct topic *topic,
                                     struct store_batch *batch, struct error *err);

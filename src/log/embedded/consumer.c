@@ -70,6 +70,7 @@ bool members_exist(const struct broker *broker, const char *group)
 
 void members_notify(struct broker *broker)
 {
+    followers_notify(broker);
     for (struct member *member = broker->members; member; member = member->next) {
         bool has_news = member->topics_version != broker->topics_version;
 

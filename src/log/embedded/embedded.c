@@ -4,9 +4,11 @@
 #include "log/embedded/cleaner.h"
 #include "log/identity.h"
 
-static bool commit(struct log *log, struct store_batch *state, struct error *err)
+static bool commit(struct log *log, const struct outbox_entry *records, struct store_batch *state,
+                   struct error *err)
 {
-    return store_write(log->store, state, err);
+    return records ? broker_commit_records(broker_of(log), records, state, err)
+                   : store_write(log->store, state, err);
 }
 
 static bool sync_store(struct log *log, struct error *err)
@@ -18,6 +20,9 @@ static void close_broker(struct log *log)
 {
     struct broker *broker = broker_of(log);
 
+    if (broker->outbox_producer) {
+        producer_close(broker->outbox_producer);
+    }
     if (broker->cleaner) {
         cleaner_stop(broker->cleaner);
     }
@@ -34,6 +39,7 @@ static const struct log_backend embedded_backend = {
     .producer = &embedded_producer,
     .consumer = &embedded_consumer,
     .groups = &embedded_groups,
+    .follower = &embedded_follower,
 };
 
 struct log *embedded_open(struct store *store, json_t *settings, struct error *err)

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/logger.h"
 #include "log/embedded/batch.h"
 #include "log/embedded/broker.h"
 
@@ -276,24 +277,36 @@ static void take_back_offsets(struct embedded_producer *producer)
 }
 
 /* It needs the lock. */
-static bool store_staged(struct embedded_producer *producer, struct error *err)
+static bool store_staged(struct embedded_producer *producer, struct store_batch *writes,
+                         struct error *err)
 {
     struct broker *broker = producer->broker;
 
     if (producer->is_fenced) {
         return producer_refuse_fenced(producer->transactional_id, err);
     }
-    struct store_batch *writes = store_batch_create(broker->log.store);
-
     place_batches(producer, writes);
     bool is_written = store_write(broker->log.store, writes, err);
 
-    store_batch_destroy(writes);
     if (is_written) {
         members_notify(broker);
     } else {
         take_back_offsets(producer);
     }
+    return is_written;
+}
+
+static bool commit_with(struct embedded_producer *producer, struct store_batch *writes,
+                        struct error *err)
+{
+    pthread_mutex_lock(&producer->broker->lock);
+    bool is_written = store_staged(producer, writes, err);
+
+    discard_staged(producer);
+    if (producer->targets_by_name.count > MOST_IDLE_TARGETS) {
+        forget_targets(producer);
+    }
+    pthread_mutex_unlock(&producer->broker->lock);
     return is_written;
 }
 
@@ -307,14 +320,10 @@ static bool commit(struct producer *base, struct error *err)
     if (!producer->staged) {
         return true;
     }
-    pthread_mutex_lock(&producer->broker->lock);
-    bool is_written = store_staged(producer, err);
+    struct store_batch *writes = store_batch_create(base->log->store);
+    bool is_written = commit_with(producer, writes, err);
 
-    discard_staged(producer);
-    if (producer->targets_by_name.count > MOST_IDLE_TARGETS) {
-        forget_targets(producer);
-    }
-    pthread_mutex_unlock(&producer->broker->lock);
+    store_batch_destroy(writes);
     return is_written;
 }
 
@@ -378,6 +387,31 @@ static bool send_record(struct producer *base, const struct topic_record *record
     }
     return producer->staged_bytes <= (uint64_t)producer->largest_transaction ||
            refuse_large_transaction(producer, err);
+}
+
+/* The records were checked against their topics as those were. One may have been replaced since. */
+bool broker_commit_records(struct broker *broker, const struct outbox_entry *records,
+                           struct store_batch *state, struct error *err)
+{
+    if (!broker->outbox_producer) {
+        broker->outbox_producer = open_producer(&broker->log, &(struct producer_spec){0}, err);
+    }
+    struct embedded_producer *producer = self(broker->outbox_producer);
+
+    for (; producer && records; records = records->next) {
+        const struct topic_record *record = &records->record;
+        struct target *target = find_target(producer, record->topic, err);
+
+        if (target) {
+            stage(producer, target, record->partition % target->rules.partitions, record->record);
+        } else if (err->code == ERROR_STORAGE) {
+            return false;
+        } else {
+            error_context(err, "a query's record is dropped");
+            logger_report(LOGGER_WARNING, err);
+        }
+    }
+    return producer && commit_with(producer, state, err);
 }
 
 static void close_producer(struct producer *base)

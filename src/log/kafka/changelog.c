@@ -20,6 +20,7 @@ enum {
 };
 
 struct commit {
+    const struct outbox_entry *records;
     struct store_batch *batch;
     struct commit *next;
     bool is_done;
@@ -193,6 +194,24 @@ static bool check_no_successor(void *context, struct error *err)
            (!succession.has_successor || producer_refuse_fenced(changelog->group, err));
 }
 
+static bool note_commit(void *end, const struct topic_record *found)
+{
+    if (slice_equal(found->record.key, slice_of(ENTRY_COMMIT))) {
+        *(int64_t *)end = (int64_t)found->record.offset + 1;
+    }
+    return true;
+}
+
+static bool find_last_commit(void *context, int64_t *end, struct error *err)
+{
+    struct changelog *changelog = context;
+    int64_t position = changelog->checkpoint.offset;
+
+    *end = 0;
+    return !changelog->shipping ||
+           kafka_scan(changelog->log, changelog->topic, &position, 1, note_commit, end, err);
+}
+
 static uint64_t random_id(void)
 {
     uint64_t id;
@@ -270,7 +289,7 @@ static void *watch_for_successor(void *argument)
     while (is_in_charge && await_next_look(changelog)) {
         if (has_other_writer(changelog)) {
             store_batch_delete(batch, STORE_META, slice_of("nothing"));
-            is_in_charge = changelog_commit(changelog, batch, &logged);
+            is_in_charge = changelog_commit(changelog, NULL, batch, &logged);
         }
     }
     store_batch_destroy(batch);
@@ -294,6 +313,7 @@ struct changelog *changelog_open(struct log *log, const char *group, struct wait
                                    .transactional_id =
                                        arena_printf(arena, "%s-weir-slot%d", group, SLOT),
                                    .check_no_successor = check_no_successor,
+                                   .find_last_commit = find_last_commit,
                                    .context = changelog};
 
     changelog->transactor = transactor_create(log, &spec);
@@ -330,7 +350,8 @@ static bool fill_commits(void *context, struct error *err)
     struct changelog *changelog = context;
 
     for (struct commit *commit = changelog->shipping; commit; commit = commit->next) {
-        if (!shipper_send(&changelog->shipper, commit->batch, transactor_send,
+        if (!transactor_send_records(changelog->transactor, commit->records, err) ||
+            !shipper_send(&changelog->shipper, commit->batch, transactor_send,
                           changelog->transactor, err)) {
             return false;
         }
@@ -415,9 +436,10 @@ static void lead(struct changelog *changelog)
     pthread_cond_broadcast(&changelog->changed);
 }
 
-bool changelog_commit(struct changelog *changelog, struct store_batch *state, struct error *err)
+bool changelog_commit(struct changelog *changelog, const struct outbox_entry *records,
+                      struct store_batch *state, struct error *err)
 {
-    struct commit commit = {.batch = state};
+    struct commit commit = {.records = records, .batch = state};
     struct commit **link = &changelog->waiting;
 
     if (store_batch_is_empty(state)) {

@@ -19,7 +19,7 @@ struct changelog;
 MUST_CHECK bool changelog_check_group(const char *group, struct error *err);
 struct changelog *changelog_open(struct log *log, const char *group, struct wait *wait,
                                  struct error *err);
-/* As log_commit. */
-MUST_CHECK bool changelog_commit(struct changelog *changelog, struct store_batch *state,
-                                 struct error *err);
+/* As log_commit. The records, a list or NULL, go in the same transaction. */
+MUST_CHECK bool changelog_commit(struct changelog *changelog, const struct outbox_entry *records,
+                                 struct store_batch *state, struct error *err);
 void changelog_close(struct changelog *changelog);

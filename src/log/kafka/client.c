@@ -310,6 +310,35 @@ void client_resume_fetching(struct client *client)
     }
 }
 
+rd_kafka_resp_err_t client_produce(struct client *client, rd_kafka_topic_t *topic,
+                                   const struct topic_record *sent)
+{
+    const struct record *record = &sent->record;
+    rd_kafka_headers_t *headers =
+        record->header_count ? rd_kafka_headers_new(record->header_count) : NULL;
+
+    for (size_t i = 0; i < record->header_count; i++) {
+        const struct record_header *header = &record->headers[i];
+
+        rd_kafka_header_add(headers, header->name.data ? header->name.data : "",
+                            (ssize_t)header->name.length, header->value.data,
+                            (ssize_t)header->value.length);
+    }
+    /* To librdkafka, a timestamp of 0 means now. */
+    rd_kafka_resp_err_t code = rd_kafka_producev(
+        client->handle, RD_KAFKA_V_RKT(topic), RD_KAFKA_V_PARTITION(sent->partition),
+        RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
+        RD_KAFKA_V_KEY(record->key.data, record->key.length),
+        RD_KAFKA_V_VALUE((void *)record->value.data, record->value.length),
+        RD_KAFKA_V_TIMESTAMP(record->timestamp_ms < 0 ? 0 : record->timestamp_ms),
+        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
+
+    if (code && headers) {
+        rd_kafka_headers_destroy(headers);
+    }
+    return code;
+}
+
 struct topic_record client_record_of(const rd_kafka_message_t *message, struct arena *arena)
 {
     struct topic_record out = {

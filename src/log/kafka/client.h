@@ -62,6 +62,9 @@ bool client_refuse(struct client *client, rd_kafka_resp_err_t code, const char *
  * a second, which would leave a small queue empty nearly all the time.
  */
 void client_resume_fetching(struct client *client);
+/* Queues a copy of the record. */
+rd_kafka_resp_err_t client_produce(struct client *client, rd_kafka_topic_t *topic,
+                                   const struct topic_record *sent);
 /* It points into the message. The array of headers is in the arena. */
 struct topic_record client_record_of(const rd_kafka_message_t *message, struct arena *arena);
 /* A number among librdkafka's settings. */

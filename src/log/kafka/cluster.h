@@ -13,6 +13,7 @@ extern const struct topics_backend kafka_topics;
 extern const struct producer_backend kafka_producer;
 extern const struct consumer_backend kafka_consumer;
 extern const struct groups_backend kafka_groups;
+extern const struct follower_backend kafka_follower;
 
 static inline struct cluster *cluster_of(struct log *log)
 {

@@ -17,9 +17,10 @@ json_t *cluster_own_settings(struct log *log)
     return client_settings_merge(log->settings, CLIENT_ANY, NULL);
 }
 
-static bool commit(struct log *log, struct store_batch *state, struct error *err)
+static bool commit(struct log *log, const struct outbox_entry *records, struct store_batch *state,
+                   struct error *err)
 {
-    return changelog_commit(cluster_of(log)->changelog, state, err);
+    return changelog_commit(cluster_of(log)->changelog, records, state, err);
 }
 
 /* A commit is in Kafka by the time it returns. */
@@ -58,6 +59,7 @@ static const struct log_backend kafka_backend = {
     .producer = &kafka_producer,
     .consumer = &kafka_consumer,
     .groups = &kafka_groups,
+    .follower = &kafka_follower,
 };
 
 static bool check_setting(const char *name, const char *value, struct error *err)

@@ -362,35 +362,6 @@ static bool admit(struct kafka_producer *producer, struct target *target,
     return true;
 }
 
-static rd_kafka_resp_err_t enqueue(struct kafka_producer *producer, const struct target *target,
-                                   const struct topic_record *sent)
-{
-    const struct record *record = &sent->record;
-    rd_kafka_headers_t *headers =
-        record->header_count ? rd_kafka_headers_new(record->header_count) : NULL;
-
-    for (size_t i = 0; i < record->header_count; i++) {
-        const struct record_header *header = &record->headers[i];
-
-        rd_kafka_header_add(headers, header->name.data ? header->name.data : "",
-                            (ssize_t)header->name.length, header->value.data,
-                            (ssize_t)header->value.length);
-    }
-    /* To librdkafka, a timestamp of 0 means now. */
-    rd_kafka_resp_err_t code = rd_kafka_producev(
-        producer->client->handle, RD_KAFKA_V_RKT(target->topic),
-        RD_KAFKA_V_PARTITION(sent->partition), RD_KAFKA_V_MSGFLAGS(RD_KAFKA_MSG_F_COPY),
-        RD_KAFKA_V_KEY(record->key.data, record->key.length),
-        RD_KAFKA_V_VALUE((void *)record->value.data, record->value.length),
-        RD_KAFKA_V_TIMESTAMP(record->timestamp_ms < 0 ? 0 : record->timestamp_ms),
-        RD_KAFKA_V_HEADERS(headers), RD_KAFKA_V_END);
-
-    if (code && headers) {
-        rd_kafka_headers_destroy(headers);
-    }
-    return code;
-}
-
 static bool refuse_send(struct kafka_producer *producer, const struct topic_record *record,
                         rd_kafka_resp_err_t code, struct error *err)
 {
@@ -463,7 +434,8 @@ static bool send_record(struct producer *base, const struct topic_record *record
     if (!target || !admit(producer, target, record, err) || !begin(producer, err)) {
         return false;
     }
-    while ((code = enqueue(producer, target, record)) == RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+    while ((code = client_produce(producer->client, target->topic, record)) ==
+           RD_KAFKA_RESP_ERR__QUEUE_FULL) {
         start_ms = start_ms ? start_ms : clock_steady_ms();
         if (!await_room(producer, start_ms, err)) {
             return false;

@@ -8,7 +8,8 @@
 
 enum {
     STEP_MS = 500,
-    FULL_QUEUE_WAIT_MS = 50
+    FULL_QUEUE_WAIT_MS = 50,
+    USUAL_BATCH_BYTES = 990000, /* The most that librdkafka puts in one. */
 };
 
 /* What it takes to try again. */
@@ -27,9 +28,11 @@ struct transactor {
 
     struct wait *wait;
     enum remedy remedy;
+    bool is_repeating;  /* An attempt at this transaction has failed. */
+    int64_t landed_end; /* Of an attempt that turned out to be committed, or 0. */
     int64_t begun_ms;
-    int64_t end;      /* After the last record delivered. */
-    int64_t seen_end; /* As of the last look for progress. */
+    int64_t end;         /* After the last record delivered. */
+    bool has_progressed; /* Since the last look. */
 };
 
 static const struct native_setting defaults[] = {
@@ -57,7 +60,11 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
     struct transactor *transactor = ((struct client *)opaque)->owner;
 
     (void)handle;
-    if (transactor && !message->err && message->offset >= transactor->end) {
+    if (!transactor || message->err) {
+        return;
+    }
+    transactor->has_progressed = true;
+    if (message->rkt == transactor->topic && message->offset >= transactor->end) {
         transactor->end = message->offset + 1;
     }
 }
@@ -119,8 +126,8 @@ void transactor_destroy(struct transactor *transactor)
 static bool be_patient(struct transactor *transactor, struct error *err)
 {
     rd_kafka_poll(transactor->client->handle, 0);
-    if (transactor->seen_end != transactor->end) {
-        transactor->seen_end = transactor->end;
+    if (transactor->has_progressed) {
+        transactor->has_progressed = false;
         wait_note_progress(transactor->wait);
         return true;
     }
@@ -177,23 +184,94 @@ bool transactor_start(struct transactor *transactor, struct wait *wait, struct e
     return open_producer(transactor, err) && complete(transactor, rd_kafka_init_transactions, err);
 }
 
-bool transactor_send(void *context, struct slice key, struct slice value, struct error *err)
+static bool drain(struct transactor *transactor, struct error *err)
 {
-    struct transactor *transactor = context;
-
-    while (rd_kafka_produce(transactor->topic, transactor->spec.partition, RD_KAFKA_MSG_F_COPY,
-                            (void *)value.data, value.length, key.data, key.length, NULL) != 0) {
-        rd_kafka_resp_err_t code = rd_kafka_last_error();
-
-        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
-            return refuse(transactor, rd_kafka_err2str(code), err);
-        }
-        rd_kafka_poll(transactor->client->handle, FULL_QUEUE_WAIT_MS);
+    while (rd_kafka_flush(transactor->client->handle, FULL_QUEUE_WAIT_MS)) {
         if (!be_patient(transactor, err)) {
             return false;
         }
     }
     return true;
+}
+
+static bool send_record(struct transactor *transactor, rd_kafka_topic_t *topic,
+                        const struct topic_record *record, struct error *err)
+{
+    rd_kafka_resp_err_t code;
+
+    while ((code = client_produce(transactor->client, topic, record))) {
+        if (code != RD_KAFKA_RESP_ERR__QUEUE_FULL) {
+            return refuse(transactor, rd_kafka_err2str(code), err);
+        }
+        if (!drain(transactor, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool transactor_send(void *context, struct slice key, struct slice value, struct error *err)
+{
+    struct transactor *transactor = context;
+    struct topic_record record = {.partition = transactor->spec.partition,
+                                  .record = {.key = key, .value = value}};
+
+    return send_record(transactor, transactor->topic, &record, err);
+}
+
+/* A topic that was deleted under a query would fail this commit, and so all others, for ever. */
+static rd_kafka_topic_t *open_outlet(struct transactor *transactor, const struct outlet *outlet,
+                                     json_t *revived)
+{
+    struct topic_spec spec = {
+        .name = outlet->topic, .partitions = outlet->rules.partitions, .replicas = TOPIC_DEFAULT};
+    struct error err;
+
+    if (transactor->is_repeating && !json_object_get(revived, outlet->topic)) {
+        json_object_set_new(revived, outlet->topic,
+                            json_boolean(topics_create(transactor->log, &spec, &err)));
+    }
+    return rd_kafka_topic_new(transactor->client->handle, outlet->topic, NULL);
+}
+
+/* A topic's limit applies to a batch, and librdkafka does not split one that is too large. */
+static bool make_room(struct transactor *transactor, const struct outbox_entry *entry,
+                      int64_t *unflushed_bytes, struct error *err)
+{
+    int64_t largest = entry->outlet->rules.largest_bytes;
+
+    if (largest >= USUAL_BATCH_BYTES) {
+        return true;
+    }
+    int64_t size = (int64_t)record_size(&entry->record.record);
+
+    *unflushed_bytes += size;
+    if (*unflushed_bytes <= largest) {
+        return true;
+    }
+    *unflushed_bytes = size;
+    return drain(transactor, err);
+}
+
+bool transactor_send_records(struct transactor *transactor, const struct outbox_entry *records,
+                             struct error *err)
+{
+    json_t *revived = json_object();
+    int64_t unflushed_bytes = 0;
+    bool is_sent = true;
+
+    while (is_sent && records) {
+        const struct outlet *outlet = records->outlet;
+        rd_kafka_topic_t *topic = open_outlet(transactor, outlet, revived);
+
+        for (; is_sent && records && records->outlet == outlet; records = records->next) {
+            is_sent = make_room(transactor, records, &unflushed_bytes, err) &&
+                      send_record(transactor, topic, &records->record, err);
+        }
+        rd_kafka_topic_destroy(topic);
+    }
+    json_decref(revived);
+    return is_sent;
 }
 
 static bool begin(struct transactor *transactor, struct error *err)
@@ -213,7 +291,16 @@ static bool replace_producer(struct transactor *transactor, struct error *err)
             return false;
         }
     }
-    return transactor_start(transactor, transactor->wait, err);
+    if (!transactor_start(transactor, transactor->wait, err)) {
+        return false;
+    }
+    while (!transactor->spec.find_last_commit(transactor->spec.context, &transactor->landed_end,
+                                              err)) {
+        if (!wait_goes_on(transactor->wait, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 /* Gets ready for another attempt, if the last failure allows one. */
@@ -239,7 +326,13 @@ bool transactor_run(struct transactor *transactor, bool (*fill)(void *context, s
                     void *context, struct wait *wait, int64_t *end, struct error *err)
 {
     transactor->wait = wait;
+    transactor->is_repeating = false;
+    transactor->landed_end = 0;
     do {
+        if (transactor->landed_end) {
+            *end = transactor->end = transactor->landed_end;
+            return true;
+        }
         transactor->remedy = REMEDY_NONE;
         transactor->begun_ms = clock_steady_ms();
         if (begin(transactor, err) && fill(context, err) &&
@@ -248,6 +341,7 @@ bool transactor_run(struct transactor *transactor, bool (*fill)(void *context, s
             *end = transactor->end;
             return true;
         }
+        transactor->is_repeating = true;
     } while (recover(transactor, err));
     return false;
 }

@@ -1,8 +1,8 @@
 /*
- * transactor.h - writes transactions to one partition, through any outage.
+ * transactor.h - writes transactions to one partition, and records to others, through any outage.
  *
- * It begins a transaction again if the broker undoes it. So what a transaction writes must do no
- * harm if it arrives twice, as it may when the outcome of the first is never learnt.
+ * It begins a transaction again if the broker undoes it. If it never learns the outcome, it has a
+ * new producer settle the transaction, and then looks in the partition.
  *
  * Threads: one at a time.
  */
@@ -22,6 +22,8 @@ struct transactor_spec {
      * explains as well as a successor does. It fails with ERROR_CONFLICT if there is one.
      */
     bool (*check_no_successor)(void *context, struct error *err);
+    /* Gives the offset after the transaction under way if that was committed, and otherwise 0. */
+    bool (*find_last_commit)(void *context, int64_t *end, struct error *err);
     void *context;
 };
 
@@ -41,3 +43,5 @@ MUST_CHECK bool transactor_run(struct transactor *transactor,
                                struct wait *wait, int64_t *end, struct error *err);
 /* Its context is the transactor. */
 entry_sender transactor_send;
+MUST_CHECK bool transactor_send_records(struct transactor *transactor,
+                                        const struct outbox_entry *records, struct error *err);
