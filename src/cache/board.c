@@ -19,7 +19,6 @@ struct board {
     _Atomic size_t references;
     pthread_mutex_t lock;
     struct store *store;
-    struct row_cache *row_cache;
     struct map postings;
     uint64_t last_ticket;
 
@@ -76,13 +75,12 @@ static void *run_timer(void *argument)
     return NULL;
 }
 
-struct board *board_create(struct store *store, struct row_cache *row_cache)
+struct board *board_create(struct store *store)
 {
     struct board *board = memory_alloc(1, sizeof *board);
 
     board->references = 1;
     board->store = store;
-    board->row_cache = row_cache;
     pthread_mutex_init(&board->lock, NULL);
     pthread_cond_init(&board->timer_changed, NULL);
     thread_start(&board->timer, "deadlines", run_timer, board);
@@ -358,7 +356,7 @@ struct posting *board_add(struct board *board, const char *name, struct feed *co
 
     posting->item.key = slice_of(memory_string(name));
     posting->writes = writes;
-    posting->reading = (struct reading){.store = board->store, .row_cache = board->row_cache};
+    posting->reading = (struct reading){.store = board->store};
     for (; posting->feed_count < feed_count; posting->feed_count++) {
         posting->feeds[posting->feed_count] = feeds[posting->feed_count];
     }
@@ -422,6 +420,7 @@ static void apply_post(const struct post *post)
     reading_release(reading);
     reading->state = post->error ? VIEW_FAILED : VIEW_LIVE;
     reading->publication = post->publication;
+    reading->row_cache = post->publication->row_cache;
     reading->shape = post->shape;
     reading->error = copy_error(post->error);
     reading->row_count = post->row_count;

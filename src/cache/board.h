@@ -81,7 +81,7 @@ struct subscription {
 };
 
 /* It has one reference. Once the engine has gone, it has no views. */
-struct board *board_create(struct store *store, struct row_cache *row_cache);
+struct board *board_create(struct store *store);
 struct board *board_retain(struct board *board);
 void board_release(struct board *board);
 

@@ -7,6 +7,7 @@
 #include "base/thread.h"
 #include "cache/objects.h"
 #include "cache/space.h"
+#include "cache/turnstile.h"
 
 enum {
     /* Looking ahead covers a change for each of this many bytes that an epoch may use. */
@@ -21,15 +22,10 @@ struct engine {
     int64_t last_feed_ms; /* How long the last turn of a feed took. */
     struct post *posts;   /* Room for one for each view. */
     bool is_recovered;
+    _Atomic size_t memory_bytes;
 
-    /* Whoever has set `is_held` owns everything above. `lock` guards only what follows. */
-    pthread_mutex_t lock;
-    pthread_cond_t work_arrived;
-    pthread_cond_t released;
-    bool is_held;
-    _Atomic size_t callers_waiting;
-    bool may_have_work;
-    _Atomic bool is_stopping;
+    struct turnstile turnstile; /* It guards everything above. */
+    pthread_mutex_t lock;       /* It guards the failure. */
     bool has_failed;
     struct error failure;
 
@@ -39,35 +35,18 @@ struct engine {
 
 static void hold(struct engine *engine)
 {
-    pthread_mutex_lock(&engine->lock);
-    engine->callers_waiting++;
-    while (engine->is_held) {
-        pthread_cond_wait(&engine->released, &engine->lock);
-    }
-    engine->callers_waiting--;
-    engine->is_held = true;
-    pthread_mutex_unlock(&engine->lock);
+    turnstile_enter(&engine->turnstile);
     epoch_begin(&engine->epoch);
 }
 
 static void release(struct engine *engine)
 {
-    pthread_mutex_lock(&engine->lock);
-    engine->is_held = false;
-    engine->may_have_work = true;
-    pthread_cond_signal(&engine->released);
-    pthread_cond_signal(&engine->work_arrived);
-    pthread_mutex_unlock(&engine->lock);
+    turnstile_leave(&engine->turnstile);
 }
 
 static void on_feed_appended(void *context)
 {
-    struct engine *engine = context;
-
-    pthread_mutex_lock(&engine->lock);
-    engine->may_have_work = true;
-    pthread_mutex_unlock(&engine->lock);
-    pthread_cond_signal(&engine->work_arrived);
+    turnstile_wake(&((struct engine *)context)->turnstile);
 }
 
 /* A backfill may run for as long as the last feed did, or a busy feed would starve it. */
@@ -77,7 +56,7 @@ static bool others_wait(void *context)
     bool has_had_its_share =
         engine->turn.feed || clock_steady_ms() - engine->epoch.started_ms >= engine->last_feed_ms;
 
-    return engine->callers_waiting > 0 || engine->is_stopping ||
+    return engine->turnstile.callers_waiting > 0 || engine->turnstile.is_stopping ||
            (has_had_its_share && objects_feed_waits(&engine->objects, engine->turn.feed));
 }
 
@@ -123,7 +102,7 @@ static void end_epoch(struct engine *engine)
     struct error err;
 
     for (size_t i = 0; i < objects->view_count; i++) {
-        view_finish_epoch(objects->views[i], engine->is_stopping);
+        view_finish_epoch(objects->views[i], engine->turnstile.is_stopping);
     }
     for (size_t i = 0; i < objects->table_count; i++) {
         if (objects->tables[i]->is_unsaved) {
@@ -216,6 +195,7 @@ static bool run_epoch(struct engine *engine)
     if (engine->epoch.state.failed || !objects_next_turn(&engine->objects, turn)) {
         return false;
     }
+    epoch_set_memory(&engine->epoch, engine->memory_bytes);
     epoch_begin(&engine->epoch);
     if (turn->feed) {
         run_feed(engine, turn->feed);
@@ -244,23 +224,9 @@ static void *run_thread(void *argument)
 {
     struct engine *engine = argument;
 
-    pthread_mutex_lock(&engine->lock);
-    while (!engine->is_stopping) {
-        if (!engine->may_have_work || engine->is_held || engine->callers_waiting) {
-            pthread_cond_wait(&engine->work_arrived, &engine->lock);
-            continue;
-        }
-        engine->is_held = true;
-        engine->may_have_work = false;
-        pthread_mutex_unlock(&engine->lock);
-        bool worked = run_epoch(engine);
-
-        pthread_mutex_lock(&engine->lock);
-        engine->is_held = false;
-        engine->may_have_work |= worked;
-        pthread_cond_signal(&engine->released);
+    while (turnstile_begin_turn(&engine->turnstile, INT64_MAX)) {
+        turnstile_end_turn(&engine->turnstile, run_epoch(engine));
     }
-    pthread_mutex_unlock(&engine->lock);
     return NULL;
 }
 
@@ -274,12 +240,12 @@ struct engine *engine_open(struct store *store, struct log *log, size_t memory_b
         free(engine);
         return NULL;
     }
+    engine->memory_bytes = memory_bytes;
     engine->epoch.others_wait = others_wait;
     engine->epoch.context = engine;
-    engine->board = board_create(store, engine->epoch.row_cache);
+    engine->board = board_create(store);
     pthread_mutex_init(&engine->lock, NULL);
-    pthread_cond_init(&engine->work_arrived, NULL);
-    pthread_cond_init(&engine->released, NULL);
+    turnstile_init(&engine->turnstile);
     return engine;
 }
 
@@ -327,10 +293,7 @@ void engine_start(struct engine *engine)
 
 void engine_stop(struct engine *engine)
 {
-    pthread_mutex_lock(&engine->lock);
-    engine->is_stopping = true;
-    pthread_cond_signal(&engine->work_arrived);
-    pthread_mutex_unlock(&engine->lock);
+    turnstile_stop(&engine->turnstile);
     if (engine->has_thread) {
         pthread_join(engine->thread, NULL);
         engine->has_thread = false;
@@ -384,6 +347,11 @@ void engine_close(struct engine *engine)
 struct board *engine_board(struct engine *engine)
 {
     return engine->board;
+}
+
+void engine_set_memory(struct engine *engine, size_t memory_bytes)
+{
+    engine->memory_bytes = memory_bytes;
 }
 
 bool engine_is_healthy(struct engine *engine, struct error *err)

@@ -29,6 +29,8 @@ void engine_stop(struct engine *engine);
 void engine_close(struct engine *engine);
 
 struct board *engine_board(struct engine *engine);
+/* Its caches and epochs take their shares of this much from now on. It does not wait. */
+void engine_set_memory(struct engine *engine, size_t memory_bytes);
 /* False once the store has failed. Views then keep their last answers, and fall behind. */
 MUST_CHECK bool engine_is_healthy(struct engine *engine, struct error *err);
 

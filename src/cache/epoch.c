@@ -23,10 +23,9 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
         .bags.state = &epoch->state,
         .row_cache = row_cache_create(budget_bytes(memory_bytes, BUDGET_ROW_CACHE)),
         .batch = store_batch_create(store),
-        .capacity = budget_bytes(memory_bytes, BUDGET_EPOCH),
-        .held_capacity = budget_bytes(memory_bytes, BUDGET_HELD_GROUPS),
     };
-    state_init(&epoch->state, store, budget_bytes(memory_bytes, BUDGET_STATE_CACHE));
+    state_init(&epoch->state, store, 0);
+    epoch_set_memory(epoch, memory_bytes);
     if (epoch_get_record(epoch, spaces_kind, 0, &epoch->value)) {
         epoch->last_space =
             (uint32_t)decode_varint(&(struct decoder){.rest = buffer_slice(&epoch->value)});
@@ -35,8 +34,16 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
     return !epoch->state.failed;
 }
 
+void epoch_set_memory(struct epoch *epoch, size_t memory_bytes)
+{
+    epoch->capacity = budget_bytes(memory_bytes, BUDGET_EPOCH);
+    epoch->held_capacity = budget_bytes(memory_bytes, BUDGET_HELD_GROUPS);
+    epoch->state.capacity = budget_bytes(memory_bytes, BUDGET_STATE_CACHE);
+}
+
 void epoch_free(struct epoch *epoch)
 {
+    outbox_free(&epoch->outbox);
     bags_free(&epoch->bags);
     state_free(&epoch->state);
     row_cache_destroy(epoch->row_cache);
@@ -60,8 +67,8 @@ bool epoch_may_hold(const struct epoch *epoch)
 /* Changed state is part of the state's cache, so it has a limit of its own. */
 static bool has_used(const struct epoch *epoch, size_t quarters, int64_t limit_ms)
 {
-    size_t bytes =
-        epoch->state.passing_bytes + bags_size(&epoch->bags) + store_batch_size(epoch->batch);
+    size_t bytes = epoch->state.passing_bytes + bags_size(&epoch->bags) +
+                   store_batch_size(epoch->batch) + epoch->outbox.arena.size;
 
     return epoch->state.failed || bytes >= epoch->capacity / 4 * quarters ||
            epoch->state.dirty_kept_bytes >= epoch->state.capacity / 8 * quarters ||
@@ -102,6 +109,12 @@ static void add_drops(struct epoch *epoch)
     epoch->dropped_spaces.length = 0;
 }
 
+static bool write_batch(struct epoch *epoch, struct error *err)
+{
+    return epoch->is_local ? log_write_local(epoch->log, epoch->batch, err)
+                           : outbox_commit(&epoch->outbox, epoch->log, epoch->batch, err);
+}
+
 bool epoch_commit(struct epoch *epoch, struct error *err)
 {
     struct state *state = &epoch->state;
@@ -113,7 +126,7 @@ bool epoch_commit(struct epoch *epoch, struct error *err)
     epoch->intake_count = 0;
     buffer_reset(&epoch->key);
     buffer_reset(&epoch->value);
-    if (state->failed || !log_commit(epoch->log, NULL, 0, epoch->batch, &state->error)) {
+    if (state->failed || !write_batch(epoch, &state->error)) {
         state->failed = true;
         *err = state->error;
         return false;

@@ -11,7 +11,7 @@
 
 #include "cache/bag.h"
 #include "cache/row_cache.h"
-#include "log/log.h"
+#include "log/outbox.h"
 
 struct epoch {
     uint64_t number; /* Counts from 1 in each run. */
@@ -20,6 +20,8 @@ struct epoch {
     struct bags bags;
     struct row_cache *row_cache;
     struct store_batch *batch; /* For writes that nothing reads back before the commit. */
+    struct outbox outbox;
+    bool is_local; /* Its state is of no use after this process. */
 
     struct arena intake; /* The rows that wait at scans. */
     size_t intake_count;
@@ -41,6 +43,7 @@ struct epoch {
 MUST_CHECK bool epoch_init(struct epoch *epoch, struct store *store, struct log *log,
                            size_t memory_bytes, struct error *err);
 void epoch_free(struct epoch *epoch);
+void epoch_set_memory(struct epoch *epoch, size_t memory_bytes);
 
 void epoch_begin(struct epoch *epoch);
 bool epoch_should_end(const struct epoch *epoch);

@@ -17,6 +17,7 @@ struct publication *publication_create(const struct epoch *epoch, struct feed *c
 
     publication->references = 1;
     publication->snapshot = store_snapshot_create(epoch->state.store);
+    publication->row_cache = epoch->row_cache;
     publication->epoch = epoch->number - 1;
     publication->mark_count = feed_count;
     for (size_t i = 0; i < feed_count; i++) {

@@ -19,6 +19,7 @@ struct published_mark {
 struct publication {
     _Atomic size_t references;
     struct store_snapshot *snapshot;
+    struct row_cache *row_cache; /* Whose stamps count these epochs. */
     uint64_t epoch;
     size_t mark_count;
     struct published_mark marks[];

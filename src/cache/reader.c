@@ -27,7 +27,13 @@ struct pager {
 static bool decode_slot_row(const struct plan *plan, struct slice bytes, struct value *row,
                             struct error *err)
 {
-    if (!row_decode(bytes, row, plan->column_count)) {
+    struct decoder decoder = {.rest = bytes};
+
+    /* A stream query's table has one more value than it shows. */
+    for (size_t i = 0; i < plan->column_count; i++) {
+        value_decode(&decoder, &row[i]);
+    }
+    if (decoder.failed) {
         error_set(err, ERROR_STORAGE, "a view's row in the store is damaged");
         return false;
     }

@@ -8,6 +8,7 @@
  *     tables   space  identity or row id      a mirrored row
  *     tables   space  sequence number         a change that waits for a load
  *     state    space  operator  part  ...     see each operator
+ *     state    space  stage  part  ...        a stream query's: see stream/stage.h
  *     tables   0      ...                     the worker's: see ledger.h and ingest/table.h
  *     meta     "cache/..."                    where each feed, table and view stands
  */
@@ -18,6 +19,10 @@
 enum {
     SPACE_BYTES = 4
 };
+
+/* A persistent query's space is its id with the first. Push queries count up from the second. */
+#define SPACE_OF_QUERIES UINT32_C(0x80000000)
+#define SPACE_OF_PUSH_QUERIES UINT32_C(0xc0000000)
 
 /* Replaces the contents of `key`. */
 static inline void space_start_key(struct buffer *key, uint32_t space)

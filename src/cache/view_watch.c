@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cache/operators/output.h"
+#include "cache/space.h"
 
 struct view_watch {
     struct board *board;
@@ -13,6 +14,7 @@ struct view_watch {
     struct buffer prefix;
 };
 
+/* A stream query's table is not one: a sink reads its topic. */
 static bool exists(void *board, const char *name)
 {
     struct reading reading;
@@ -20,6 +22,7 @@ static bool exists(void *board, const char *name)
     bool is_found = board_read(board, name, &reading, &unused);
 
     if (is_found) {
+        is_found = !reading.shape || reading.shape->space < SPACE_OF_QUERIES;
         reading_release(&reading);
     }
     return is_found;

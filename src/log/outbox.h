@@ -43,7 +43,7 @@ int32_t record_partition(struct slice key, int32_t partitions);
 /* Copies the record, or fails with ERROR_DATA if the topic would not take it. */
 MUST_CHECK bool outbox_add(struct outbox *outbox, const struct outlet *outlet, int32_t partition,
                            const struct record *record, struct error *err);
-/* As log_commit, and it empties the outbox. `state` is not empty. */
+/* As log_commit, and it empties the outbox. */
 MUST_CHECK bool outbox_commit(struct outbox *outbox, struct log *log, struct store_batch *state,
                               struct error *err);
 void outbox_free(struct outbox *outbox);

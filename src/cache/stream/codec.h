@@ -43,3 +43,18 @@ MUST_CHECK bool codec_prepare_writing(struct codec *codec, struct error *err);
 /* The event's row is the value's columns alone. The record lasts until the next call. */
 MUST_CHECK bool codec_write(struct codec *codec, const struct event *event,
                             struct topic_record *out, struct error *err);
+/* How many bytes at the end of a key hold its window. */
+size_t codec_window_bytes(const struct ksql_source *source);
+/* Applies a rule that has an expression. */
+MUST_CHECK bool codec_find_time(const struct time_rule *rule, const struct value *row,
+                                struct arena *arena, int64_t *time_ms, struct error *err);
+
+/* It stops at the ends of time. */
+static inline int64_t time_add(int64_t time_ms, int64_t span_ms)
+{
+    int64_t sum;
+
+    return !__builtin_add_overflow(time_ms, span_ms, &sum) ? sum
+           : span_ms > 0                                   ? INT64_MAX
+                                                           : INT64_MIN;
+}

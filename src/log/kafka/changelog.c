@@ -442,7 +442,7 @@ bool changelog_commit(struct changelog *changelog, const struct outbox_entry *re
     struct commit commit = {.records = records, .batch = state};
     struct commit **link = &changelog->waiting;
 
-    if (store_batch_is_empty(state)) {
+    if (!records && store_batch_is_empty(state)) {
         return true;
     }
     pthread_mutex_lock(&changelog->lock);

@@ -1,0 +1,111 @@
+/*
+ * query.h - one stream query as it runs: its stages, and its place in its topics.
+ *
+ * A persistent one keeps a record under query_record_kind: each topic's name and positions, and
+ * then the clocks of each stage that has a number.
+ *
+ * Threads: whoever has passed the site's turnstile, unless it says otherwise.
+ */
+#pragma once
+
+#include "cache/stream/report.h"
+#include "cache/stream/site.h"
+#include "cache/stream/streams.h"
+#include "log/follower.h"
+
+struct query_source {
+    struct stage *stage;
+    struct codec codec;
+    size_t topic;
+    struct event event;
+    bool has_event;
+};
+
+struct query {
+    struct site *site;
+    struct epoch *epoch;
+    struct arena arena;
+    struct arena plan_arena; /* Of a persistent one. */
+    const struct stream_plan *plan;
+    const char *name;
+    uint32_t id; /* Of a persistent one. */
+    uint32_t space;
+
+    struct stage **stages; /* Each after its inputs. */
+    size_t stage_count;
+    size_t source_count;          /* With views. */
+    struct query_source *sources; /* Without them. */
+    size_t topic_source_count;
+
+    struct followed_topic *topics; /* Tables first. */
+    int64_t **ends;                /* Where each stops, if the query ends at the present. */
+    size_t topic_count;
+    bool knows_topics; /* Its partition counts and positions were checked just now. */
+
+    bool is_open;
+    struct lane *lane;
+    const struct topic_record *record; /* The one under way. */
+    bool has_begun;                    /* In this epoch. */
+    bool may_take_backlog;             /* It is beginning with no record in hand. */
+    bool has_worked;
+    bool has_backlog;
+    bool is_paused;
+    bool is_live; /* It has caught up at some time. */
+    _Atomic bool is_woken;
+    int64_t retry_ms; /* If it is stalled. */
+    struct stream_query_status status;
+
+    /* Of a queryable table. The feed has only an id, barriers and a mark. */
+    struct posting *posting;
+    struct shape *shape;
+    struct feed feed;
+    struct view_writes writes;
+    bool hides_table;
+
+    /* Of a push query. */
+    struct push_spec client;
+    bool has_unflushed_rows;
+    bool has_ended;
+};
+
+extern const char query_record_kind[];
+
+/* These two may be called from any thread, on a query that is not open. The second does I/O. */
+struct query *query_create(struct site *site, const struct stream_plan *plan, const char *name);
+MUST_CHECK bool query_find_start(struct query *query, struct error *err);
+
+/* Whether any of its stages may store something. */
+bool query_is_stateful(const struct query *query);
+/* Takes up the stored record, if there is one. */
+bool query_restore(struct query *query);
+/* Adds its record to the epoch. */
+void query_save(struct query *query);
+/* Call it once the space is set. */
+void query_open(struct query *query);
+void query_destroy(struct query *query);
+
+/* Follows topics that have gained partitions, or were replaced. It does I/O. */
+MUST_CHECK bool query_check_topics(struct query *query, struct error *err);
+/* Readies it for this epoch. If it fails, the query has stalled. */
+bool query_begin(struct query *query);
+/* The query has begun, and has no backlog. It may stall. */
+void query_take(struct query *query, size_t topic, const struct topic_record *record);
+void query_work(struct query *query, size_t most_steps);
+/* Adds all that it holds to the epoch. */
+void query_flush(struct query *query);
+/* The time that its source on that topic gives the record. */
+int64_t query_time_of(struct query *query, size_t topic, const struct topic_record *record);
+
+static inline bool query_can_run(const struct query *query)
+{
+    return !query->is_paused && !query->has_ended && !query->status.is_stalled;
+}
+
+/* Whether it reads history faster than its client does. */
+bool query_awaits_client(const struct query *query);
+/* A persistent query tries again soon. So does a push query, if that may help. */
+void query_stall(struct query *query, const struct error *err);
+void query_end(struct query *query, enum push_end end, const struct error *err);
+void query_flush_client(struct query *query);
+/* Any thread. Has it begin again soon. */
+void query_wake(struct query *query);

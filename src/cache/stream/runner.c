@@ -1,0 +1,242 @@
+#include "cache/stream/runner.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/clock.h"
+#include "base/logger.h"
+#include "cache/stream/lane.h"
+#include "cache/stream/stages/target.h"
+
+enum {
+    EPOCH_MS = 250,
+    FETCH_WAIT_MS = 20, /* An epoch waits this long for records that are on their way. */
+    STEPS_IN_A_TURN = 256,
+    RETRY_MS = 250,
+    /* Partitions are counted this often, and a quiet table lets go of its old snapshot. */
+    SURVEY_MS = 30000,
+};
+
+static void end_pushes(struct site *site, const struct error *err)
+{
+    for (size_t i = 0; i < site->query_count; i++) {
+        if (!site->queries[i]->plan->target) {
+            query_end(site->queries[i], PUSH_FAILED, err);
+        }
+    }
+}
+
+static void keep_deadline(struct runner *runner, int64_t deadline_ms)
+{
+    runner->deadline_ms = deadline_ms < runner->deadline_ms ? deadline_ms : runner->deadline_ms;
+}
+
+static void prepare_query(struct query *query, int64_t now_ms)
+{
+    bool is_retried = query->status.is_stalled && (query->is_woken || now_ms >= query->retry_ms);
+
+    query->status.is_stalled &= !is_retried;
+    if (query_can_run(query) && (is_retried || query->is_woken || query->has_backlog)) {
+        query->is_woken = false;
+        query->may_take_backlog = true;
+        query_begin(query);
+        query->may_take_backlog = false;
+    }
+    if (!query_can_run(query)) {
+        lane_leave(query);
+    } else if (!query->lane && query->topic_count && !query_awaits_client(query)) {
+        lane_join(query);
+    }
+}
+
+static bool work_on_backlogs(struct site *site)
+{
+    bool has_worked = false;
+
+    for (size_t i = 0; i < site->query_count; i++) {
+        struct query *query = site->queries[i];
+
+        if (query->has_backlog && query_can_run(query) && !query_awaits_client(query)) {
+            query_work(query, STEPS_IN_A_TURN);
+            query->is_live |= !query->has_backlog && !query->topic_count;
+            has_worked = true;
+        }
+    }
+    return has_worked;
+}
+
+static bool is_epoch_over(const struct site *site)
+{
+    return epoch_should_end(&site->durable) || epoch_should_end(&site->local) ||
+           clock_steady_ms() - site->durable.started_ms >= EPOCH_MS;
+}
+
+/* Returns whether it stopped with work left. Each commit costs a transaction on Kafka. */
+static bool take_turns(struct site *site)
+{
+    int64_t worked_ms = 0;
+    bool has_paused = false;
+
+    while (!is_epoch_over(site)) {
+        bool has_worked = work_on_backlogs(site);
+        bool awaits_log = false;
+
+        for (struct lane *lane = site->lanes; lane; lane = lane->next) {
+            has_worked |= lane_run(lane);
+            awaits_log |= lane->awaits_log;
+        }
+        if (has_worked) {
+            worked_ms = clock_steady_ms();
+        } else if (awaits_log && worked_ms && clock_steady_ms() < worked_ms + FETCH_WAIT_MS &&
+                   !site->turnstile.callers_waiting) {
+            turnstile_pause(&site->turnstile, worked_ms + FETCH_WAIT_MS);
+            has_paused = true;
+        } else {
+            return has_paused; /* A pause takes the wake-ups that were meant for the next epoch. */
+        }
+    }
+    return true;
+}
+
+static void fail(struct runner *runner, const struct error *err)
+{
+    runner->failure = *err;
+    error_context(&runner->failure, "stream queries have stopped");
+    runner->has_failed = true;
+    logger_report(runner->is_interrupted ? LOGGER_WARNING : LOGGER_ERROR, &runner->failure);
+    barrier_close(&runner->barrier);
+}
+
+bool runner_commit(struct runner *runner)
+{
+    struct site *site = &runner->site;
+    struct error err;
+
+    for (size_t i = 0; i < site->query_count; i++) {
+        query_flush(site->queries[i]);
+    }
+    bool has_written = site->durable.outbox.first != NULL;
+
+    site->durable.held_bytes = 0;
+    site->local.held_bytes = 0;
+    if (!runner->has_failed &&
+        !(epoch_commit(&site->durable, &err) && epoch_commit(&site->local, &err))) {
+        fail(runner, &err);
+    }
+    return has_written;
+}
+
+/* A table that has caught up has no lag, however long ago that was. */
+static void update_mark(struct query *query)
+{
+    struct feed_mark *mark = &query->feed.mark;
+    bool is_current =
+        query_can_run(query) && !query->has_backlog &&
+        (query->lane ? follower_is_at_end(query->lane->follower) : !query->topic_count);
+    int64_t consumed = 0;
+
+    if (is_current || mark->as_of_ms == INT64_MAX) {
+        mark->as_of_ms = is_current ? INT64_MAX : clock_wall_ms();
+    }
+    for (size_t i = 0; i < query->topic_count; i++) {
+        for (int32_t partition = 0; partition < query->topics[i].partition_count; partition++) {
+            consumed += query->topics[i].positions[partition];
+        }
+    }
+    mark->position.length = 0;
+    buffer_printf(&mark->position, "%" PRId64, consumed);
+}
+
+void runner_publish(struct runner *runner)
+{
+    struct site *site = &runner->site;
+    struct feed **feeds = arena_alloc(&site->scratch, site->query_count, sizeof *feeds);
+    struct post *posts = NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < site->query_count && !runner->has_failed; i++) {
+        struct query *query = site->queries[i];
+
+        if (query->posting && !query->hides_table) {
+            update_mark(query);
+            feeds[count] = &query->feed;
+            posts = arena_extend(&site->scratch, posts, count, sizeof *posts);
+            posts[count++] =
+                (struct post){.posting = query->posting,
+                              .shape = query->shape,
+                              .row_count = target_row_count(query->stages[query->stage_count - 1])};
+        }
+    }
+    struct publication *publication =
+        count ? publication_create(&site->durable, feeds, count) : NULL;
+
+    for (size_t i = 0; i < count; i++) {
+        posts[i].publication = publication;
+    }
+    board_post(site->board, posts, count);
+    publication_release(publication);
+    arena_reset(&site->scratch);
+}
+
+static void survey(struct runner *runner, int64_t now_ms)
+{
+    struct site *site = &runner->site;
+
+    if (now_ms >= runner->survey_ms) {
+        runner->survey_ms = now_ms + SURVEY_MS;
+        for (struct lane *lane = site->lanes; lane; lane = lane->next) {
+            lane_check_partitions(lane);
+        }
+    }
+    if (site->query_count) {
+        keep_deadline(runner, runner->survey_ms);
+    }
+}
+
+/* Returns whether a query has work that nothing will wake it for. */
+static bool review_queries(struct runner *runner)
+{
+    bool has_work = false;
+
+    for (size_t i = 0; i < runner->site.query_count; i++) {
+        const struct query *query = runner->site.queries[i];
+
+        if (query->status.is_stalled) {
+            keep_deadline(runner, query->retry_ms);
+        }
+        has_work |=
+            query_can_run(query) &&
+            (query->has_backlog || query->is_woken || (query->topic_count && !query->lane)) &&
+            !query_awaits_client(query);
+    }
+    return has_work;
+}
+
+bool runner_run_epoch(struct runner *runner)
+{
+    struct site *site = &runner->site;
+    int64_t now_ms = clock_steady_ms();
+
+    runner->deadline_ms = INT64_MAX;
+    if (runner->has_failed || runner->is_interrupted) {
+        error_set(&site->error, ERROR_UNAVAILABLE, "the server is stopping");
+        end_pushes(site, runner->has_failed ? &runner->failure : &site->error);
+        return false;
+    }
+    survey(runner, now_ms);
+    for (size_t i = 0; i < site->query_count; i++) {
+        prepare_query(site->queries[i], now_ms);
+    }
+    if (!barrier_prepare(&runner->barrier)) {
+        keep_deadline(runner, clock_steady_ms() + RETRY_MS);
+    }
+    epoch_begin(&site->durable);
+    epoch_begin(&site->local);
+    bool has_work = take_turns(site);
+
+    has_work |= barrier_advance(&runner->barrier, runner_commit(runner));
+    runner_publish(runner);
+    barrier_answer(&runner->barrier);
+    lanes_tidy(site);
+    return review_queries(runner) || has_work || runner->has_failed;
+}

@@ -1,0 +1,261 @@
+/*
+ * The join of two streams within a time of each other.
+ *
+ * As in Kafka Streams, a side keeps an event until its own time has moved on by the window and the
+ * grace, and an outer result waits on the later time of the two sides.
+ *
+ *     EVENTS + side   key: a bag          time and sequence, with the row
+ *     EXPIRY + side   a schedule          by its time, each event's key and id
+ *     ALONE           side, key, id       an event with no partner yet: window, key's values, row
+ *     CLOSING         a schedule          by when their windows close, the same events
+ */
+#include "cache/stream/schedule.h"
+#include "data/row.h"
+
+enum part {
+    EVENTS = 0,
+    EXPIRY = 2,
+    ALONE = 4,
+    CLOSING = 5
+};
+
+enum {
+    SEQUENCE = 2, /* The clocks before it are each side's time. */
+    ID_BYTES = 16,
+    MOST_CLOSED_AT_ONCE = 10000 /* Before the event that closes them. The rest come after it. */
+};
+
+struct stream_join_stage {
+    struct stage stage;
+    struct schedule expiry[2];
+    struct schedule closing;
+};
+
+static struct stream_join_stage *self(struct stage *stage)
+{
+    return (struct stream_join_stage *)stage;
+}
+
+/* How far past an event's time its partners may be. */
+static int64_t reach_ms(const struct stream_join *plan, int side)
+{
+    return side == 0 ? plan->after_ms : plan->before_ms;
+}
+
+/* A side's events at or before it have expired. */
+static int64_t horizon(struct stage *stage, int side)
+{
+    const struct stream_join *plan = &stage->node->join;
+    int64_t retention_ms = time_add(time_add(plan->before_ms, plan->after_ms), plan->grace_ms);
+
+    return stage->clocks[side] - time_later(retention_ms, 1);
+}
+
+static int64_t last_closed(const struct stage *stage)
+{
+    return time_later(stage->clocks[0], stage->clocks[1]) - stage->node->join.grace_ms - 1;
+}
+
+static void emit_pair(struct stage *stage, int side, struct event event, const struct value *other)
+{
+    event.row = side == 0 ? stage_join_rows(stage, &event, event.row, other)
+                          : stage_join_rows(stage, &event, other, event.row);
+    stage_emit(stage, &event);
+}
+
+/* The right side's sort first, as in Kafka Streams. */
+static struct slice alone_key(struct stage *stage, int side, const struct event *event,
+                              struct slice id)
+{
+    buffer_append_byte(stage_start_key(stage, ALONE), side == 0);
+    event_append_key(event, stage->node->inputs[side], &stage->key);
+    buffer_append_slice(&stage->key, id);
+    return buffer_slice(&stage->key);
+}
+
+static bool emit_closed(struct stage *stage)
+{
+    struct decoder id;
+    struct decoder stored;
+
+    if (!schedule_take(&self(stage)->closing, last_closed(stage), &id)) {
+        return false;
+    }
+    buffer_append_slice(stage_start_key(stage, ALONE), id.rest);
+    if (!stage_get(stage, buffer_slice(&stage->key), &stored)) {
+        return true;
+    }
+    stage_delete(stage, buffer_slice(&stage->key));
+    int side = !id.rest.data[0];
+    struct event event;
+
+    id.rest = slice_from(id.rest, id.rest.length - ID_BYTES);
+    event = (struct event){.time_ms = time_decode(&id)};
+    event.window_start_ms = decode_signed(&stored);
+    event.window_end_ms = decode_signed(&stored);
+    event.key = stage_decode_row(stage, &stored, stage->node->key_count);
+    event.row = stage_decode_row(stage, &stored, stage->node->inputs[side]->column_count);
+    emit_pair(stage, side, event, NULL);
+    return true;
+}
+
+static void leave_alone(struct stage *stage, int side, const struct event *event, struct slice id)
+{
+    const struct stream_join *plan = &stage->node->join;
+    int64_t closes_ms = time_add(event->time_ms, reach_ms(plan, side));
+
+    if (!plan->has_grace || closes_ms <= last_closed(stage)) {
+        emit_pair(stage, side, *event, NULL);
+        return;
+    }
+    struct slice key = alone_key(stage, side, event, id);
+
+    buffer_reset(&stage->value);
+    buffer_append_signed(&stage->value, event->window_start_ms);
+    buffer_append_signed(&stage->value, event->window_end_ms);
+    row_encode(event->key, stage->node->key_count, &stage->value);
+    row_encode(event->row, stage->node->inputs[side]->column_count, &stage->value);
+    stage_put(stage, key);
+    schedule_add(&self(stage)->closing, closes_ms,
+                 slice_from(key, self(stage)->closing.prefix.length));
+}
+
+/* Returns the event's id. */
+static struct slice keep_event(struct stage *stage, int side, const struct event *event)
+{
+    const struct stream_node *input = stage->node->inputs[side];
+    size_t key_length = stage_event_key(stage, (uint8_t)(EVENTS + side), event, input).length;
+
+    time_append(event->time_ms, &stage->key);
+    time_append(++stage->clocks[SEQUENCE], &stage->key);
+    struct slice whole = arena_copy(stage->arena, buffer_slice(&stage->key));
+    struct bag_member member = {.id = slice_from(whole, key_length), .weight = 1};
+    struct schedule *expiry = &self(stage)->expiry[side];
+
+    if (event->time_ms > horizon(stage, side)) {
+        buffer_reset(&stage->value);
+        row_encode(event->row, input->column_count, &stage->value);
+        member.payload = buffer_slice(&stage->value);
+        bags_add(&stage->epoch->bags, (struct slice){whole.data, key_length}, &member, true);
+        schedule_add(expiry, event->time_ms, slice_from(whole, expiry->prefix.length));
+    }
+    return member.id;
+}
+
+/* They are copied, because a later stage may move the bags' one cursor. */
+static struct bag_member *find_partners(struct stage *stage, int side, const struct event *event,
+                                        size_t *count)
+{
+    const struct stream_join *plan = &stage->node->join;
+    int64_t from_ms = time_later(event->time_ms - reach_ms(plan, !side), horizon(stage, !side) + 1);
+    int64_t to_ms = time_add(event->time_ms, reach_ms(plan, side));
+    struct slice key =
+        stage_event_key(stage, (uint8_t)(EVENTS + !side), event, stage->node->inputs[side]);
+    struct bag_member *partners = NULL;
+    struct bag_member member;
+
+    buffer_reset(&stage->value);
+    time_append(from_ms, &stage->value);
+    bags_open(&stage->epoch->bags, key, buffer_slice(&stage->value));
+    for (*count = 0; bags_next(&stage->epoch->bags, &member) &&
+                     time_decode(&(struct decoder){.rest = member.id}) <= to_ms;
+         ++*count) {
+        partners = arena_extend(stage->arena, partners, *count, sizeof *partners);
+        partners[*count].id = arena_copy(stage->arena, member.id);
+        partners[*count].payload = arena_copy(stage->arena, member.payload);
+    }
+    return partners;
+}
+
+static void pair_with(struct stage *stage, int side, struct event event,
+                      const struct bag_member *partner)
+{
+    const struct stream_join *plan = &stage->node->join;
+    struct decoder stored = {.rest = partner->payload};
+
+    if (plan->has_grace && join_keeps_side(plan, !side)) {
+        stage_delete(stage, alone_key(stage, !side, &event, partner->id));
+    }
+    event.time_ms = time_later(event.time_ms, time_decode(&(struct decoder){.rest = partner->id}));
+    emit_pair(stage, side, event,
+              stage_decode_row(stage, &stored, stage->node->inputs[!side]->column_count));
+}
+
+static void take(struct stage *stage, int side, const struct event *event)
+{
+    bool keeps_alone = join_keeps_side(&stage->node->join, side);
+    size_t count;
+
+    if (!event->row || !event_has_key(event, stage->node->inputs[side])) {
+        if (event->row && keeps_alone) {
+            emit_pair(stage, side, *event, NULL);
+        }
+        return;
+    }
+    stage->clocks[side] = time_later(stage->clocks[side], event->time_ms);
+    for (size_t i = 0; i < MOST_CLOSED_AT_ONCE && emit_closed(stage);) {
+        i++;
+    }
+    struct slice id = keep_event(stage, side, event);
+    const struct bag_member *partners = find_partners(stage, side, event, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        pair_with(stage, side, *event, &partners[i]);
+    }
+    if (count == 0 && keeps_alone) {
+        leave_alone(stage, side, event, id);
+    }
+    schedule_check(&self(stage)->closing, last_closed(stage));
+    schedule_check(&self(stage)->expiry[side], horizon(stage, side));
+}
+
+static bool expire(struct stage *stage, int side)
+{
+    struct decoder id;
+
+    if (!schedule_take(&self(stage)->expiry[side], horizon(stage, side), &id)) {
+        return false;
+    }
+    buffer_append_slice(stage_start_key(stage, (uint8_t)(EVENTS + side)),
+                        decode_bytes(&id, id.rest.length - ID_BYTES));
+    bags_add(&stage->epoch->bags, buffer_slice(&stage->key),
+             &(struct bag_member){.id = id.rest, .weight = -1}, true);
+    return true;
+}
+
+static bool work(struct stage *stage)
+{
+    return emit_closed(stage) || expire(stage, 0) || expire(stage, 1);
+}
+
+static void open_join(struct stage *stage)
+{
+    schedule_open(&self(stage)->expiry[0], stage, EXPIRY);
+    schedule_open(&self(stage)->expiry[1], stage, EXPIRY + 1);
+    schedule_open(&self(stage)->closing, stage, CLOSING);
+}
+
+static void flush(struct stage *stage)
+{
+    schedule_flush(&self(stage)->expiry[0]);
+    schedule_flush(&self(stage)->expiry[1]);
+    schedule_flush(&self(stage)->closing);
+}
+
+static void close_join(struct stage *stage)
+{
+    schedule_close(&self(stage)->expiry[0]);
+    schedule_close(&self(stage)->expiry[1]);
+    schedule_close(&self(stage)->closing);
+}
+
+const struct stage_class stream_join_stage = {
+    .size = sizeof(struct stream_join_stage),
+    .is_stateful = true,
+    .needs_old_rows = stage_needs_no_old_rows,
+    .open = open_join,
+    .take = take,
+    .work = work,
+    .flush = flush,
+    .close = close_join,
+};
