@@ -181,6 +181,8 @@ def start_debezium(worker, broker, source, prefix, has_schemas, **more):
         "schema.history.internal.kafka.bootstrap.servers": broker.address,
         "schema.history.internal.kafka.topic": f"{prefix}-history",
     }
+    if isinstance(source, Mariadb):
+        config["database.ssl.mode"] = "disable"  # Debezium 3 spells it so.
     return Connector(worker.connect_api, prefix, {**config, **more})
 
 
@@ -360,6 +362,11 @@ def test_debezium_server_posts_through_kills_and_schema_changes(source):
             debezium.kill()
             weir.restart(kill=True)
             debezium.start()
+            # On MariaDB, Debezium fails if a table changes during a snapshot that it repeats.
+            source.execute("INSERT INTO orders (id, customer_id, amount) VALUES (1000, 1, 1)")
+            check()
+            source.execute("DELETE FROM orders WHERE id = 1000")
+            check()
             for change in (
                 "ALTER TABLE orders ADD rank_of int DEFAULT 5",
                 "ALTER TABLE orders DROP note",
