@@ -10,6 +10,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "http/workers.h"
 
 struct http_request;
 
@@ -25,6 +26,7 @@ enum http_pool {
     HTTP_READ_POOL,
     HTTP_STATEMENT_POOL,
     HTTP_INGEST_POOL,
+    HTTP_CLOSING_POOL, /* It releases the owners of streams. */
     HTTP_POOL_COUNT
 };
 
@@ -57,11 +59,16 @@ struct http_request {
     size_t charged;  /* Its part of the server's buffered bytes. */
     http_handler *next;
     bool is_suspended;
-    struct http_request *queued;
+    struct job job;
+    struct http_streams *streams;
+    struct http_stream *stream; /* If it is set, it is what a 200 sends. */
+    http_handler *take_piece;
+    size_t taken_ahead; /* Bytes of the body that libmicrohttpd will offer again. */
 };
 
 /* Fills the segments and parameters. False if the URL does not decode to text. */
 MUST_CHECK bool http_parse_target(struct http_request *request);
+int http_socket(const struct http_request *request);
 /* NULL if the request has none by that name. */
 const char *http_header(const struct http_request *request, const char *name);
 

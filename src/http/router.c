@@ -28,7 +28,7 @@ http_handler *router_find(const struct http_route *routes, struct http_request *
     const char *wanted = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
 
     for (const struct http_route *route = routes; route->method; route++) {
-        if (!matches(route->pattern, request)) {
+        if (!matches(route->pattern, request) || strcmp(route->method, HTTP_PIECES) == 0) {
             continue;
         }
         if (strcmp(route->method, wanted) == 0 || strcmp(route->method, "*") == 0) {
@@ -36,6 +36,16 @@ http_handler *router_find(const struct http_route *routes, struct http_request *
         }
         *allowed = *allowed ? arena_printf(&request->arena, "%s, %s", *allowed, route->method)
                             : route->method;
+    }
+    return NULL;
+}
+
+http_handler *router_find_piecewise(const struct http_route *routes, const char *path)
+{
+    for (const struct http_route *route = routes; route->method; route++) {
+        if (route->method[0] == HTTP_PIECES[0] && strcmp(route->pattern, path) == 0) {
+            return route->handler;
+        }
     }
     return NULL;
 }

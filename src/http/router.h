@@ -6,5 +6,7 @@
 /* NULL if no route fits. The methods of those that fit but for theirs are added to `allowed`. */
 http_handler *router_find(const struct http_route *routes, struct http_request *request,
                           const char **allowed);
+/* The handler of the HTTP_PIECES route for the path, or NULL. */
+http_handler *router_find_piecewise(const struct http_route *routes, const char *path);
 /* Runs the handler, or answers 404 or 405. */
 void router_dispatch(const struct http_route *routes, struct http_request *request);

@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 #include <stdatomic.h>
+#include <sys/ioctl.h>
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
@@ -9,13 +10,15 @@
 #include "base/text.h"
 #include "http/listener.h"
 #include "http/router.h"
-#include "http/workers.h"
+#include "http/stream.h"
 
 enum {
     MOST_THREADS = 8,
     MOST_READ_WORKERS = 4,
     /* These mostly wait, and those that wait for one connector must leave plenty for the rest. */
     MOST_WAITING_WORKERS = 256,
+    LARGEST_PIECE = 256 * 1024,
+    SURELY_BODY_BYTES = 1024, /* So many on a socket are more than the frame of a chunk. */
     CLOSING_GRACE_MS = 1000,
     MOST_BUFFERED_BYTES = 24 * 1024 * 1024,
     ALWAYS_ALLOWED_BYTES = 16 * 1024 /* For each request, however much is buffered. */
@@ -29,6 +32,7 @@ struct http_server {
     const struct http_route *routes;
     void *context;
     struct workers *pools[HTTP_POOL_COUNT];
+    struct http_streams *streams;
 
     _Atomic size_t buffered_bytes; /* Of requests' bodies and answers. */
     _Atomic size_t request_count;
@@ -69,12 +73,22 @@ void http_resume(struct http_request *request)
     server->suspended_count--;
 }
 
+static void run_offloaded(struct job *job)
+{
+    struct http_request *request =
+        (struct http_request *)((char *)job - offsetof(struct http_request, job));
+
+    request->next(request);
+    http_resume(request);
+}
+
 bool http_offload(struct http_request *request, enum http_pool pool, http_handler *next)
 {
     if (!http_suspend(request, next)) {
         return false;
     }
-    workers_submit(request->server->pools[pool], request);
+    request->job.run = run_offloaded;
+    workers_submit(request->server->pools[pool], &request->job);
     return true;
 }
 
@@ -101,13 +115,16 @@ size_t http_answer_room(const struct http_request *request)
 static enum MHD_Result send_answer(struct http_request *request)
 {
     charge(request);
-    struct MHD_Response *response = MHD_create_response_from_buffer(
-        request->answer.length, request->answer.data, MHD_RESPMEM_PERSISTENT);
+    bool is_streamed = request->stream && request->status == MHD_HTTP_OK;
+    struct MHD_Response *response =
+        is_streamed ? http_stream_respond(request->stream)
+                    : MHD_create_response_from_buffer(request->answer.length, request->answer.data,
+                                                      MHD_RESPMEM_PERSISTENT);
 
     if (!response) {
         return MHD_NO;
     }
-    if (request->answer.length) {
+    if (is_streamed || request->answer.length) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                                 request->content_type ? request->content_type : "application/json");
     }
@@ -130,7 +147,7 @@ static void refuse_large_body(struct http_request *request)
 }
 
 static struct http_request *begin_request(struct http_server *server,
-                                          struct MHD_Connection *connection)
+                                          struct MHD_Connection *connection, const char *method, const char *path)
 {
     struct http_request *request = memory_alloc(1, sizeof *request);
     int64_t length;
@@ -138,10 +155,14 @@ static struct http_request *begin_request(struct http_server *server,
     request->server = server;
     request->connection = connection;
     request->context = server->context;
+    request->streams = server->streams;
     server->request_count++;
+    if (strcmp(method, MHD_HTTP_METHOD_POST) == 0) {
+        request->take_piece = router_find_piecewise(server->routes, path);
+    }
     const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-    if (declared && text_to_integer(slice_of(declared), &length) && length > HTTP_LARGEST_BODY) {
+    if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) && length > HTTP_LARGEST_BODY) {
         refuse_large_body(request);
     }
     return request;
@@ -174,6 +195,34 @@ static enum MHD_Result take_body(struct http_request *request, const char *data,
     return request->received <= (size_t)HTTP_LARGEST_BODY * 16 ? MHD_YES : MHD_NO;
 }
 
+/* Small pieces are joined while more is at hand, as each may cost its handler a commit. */
+static bool is_piece_ready(const struct http_request *request)
+{
+    int waiting = 0;
+
+    ioctl(http_socket(request), FIONREAD, &waiting);
+    return waiting < SURELY_BODY_BYTES || request->body.length >= LARGEST_PIECE;
+}
+
+/* libmicrohttpd would go on with the next chunk, suspended or not, if this one were all taken. */
+static enum MHD_Result take_piece(struct http_request *request, const char *data, size_t *size)
+{
+    size_t offered = *size;
+    size_t fresh = offered - request->taken_ahead;
+
+    request->next = NULL;
+    request->is_suspended = false;
+    request->received = request->status ? request->received : request->body.length;
+    enum MHD_Result result = take_body(request, data + request->taken_ahead, &fresh);
+
+    if (!request->status && offered > request->taken_ahead && is_piece_ready(request)) {
+        request->take_piece(request);
+    }
+    request->taken_ahead = request->is_suspended;
+    *size = request->taken_ahead;
+    return result;
+}
+
 static void dispatch(struct http_request *request)
 {
     struct error err;
@@ -197,14 +246,14 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
 
     (void)version;
     if (!request) {
-        request = begin_request(context, connection);
+        request = begin_request(context, connection, method, path);
         *state = request;
         return request->status && http_header(request, MHD_HTTP_HEADER_EXPECT)
                    ? send_answer(request)
                    : MHD_YES;
     }
     if (*size) {
-        return take_body(request, data, size);
+        return (request->take_piece ? take_piece : take_body)(request, data, size);
     }
     request->is_suspended = false;
     if (!request->status && request->next) {
@@ -226,6 +275,9 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     (void)code;
     if (request) {
         ((struct http_server *)context)->request_count--;
+        if (request->stream) {
+            http_stream_detach(request->stream);
+        }
         buffer_free(&request->body);
         buffer_free(&request->answer);
         charge(request);
@@ -258,9 +310,11 @@ struct http_server *http_server_open(const char *setting, const char *listeners,
     const char *next = listeners;
 
     for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
-        server->pools[i] =
-            workers_create(i == HTTP_READ_POOL ? MOST_READ_WORKERS : MOST_WAITING_WORKERS);
+        bool is_small = i == HTTP_READ_POOL || i == HTTP_CLOSING_POOL;
+
+        server->pools[i] = workers_create(is_small ? MOST_READ_WORKERS : MOST_WAITING_WORKERS);
     }
+    server->streams = http_streams_create(server->pools);
     do {
         struct slice url = {next, strcspn(next, ",")};
 
@@ -313,6 +367,7 @@ bool http_server_start(struct http_server *server, const struct http_route *rout
 void http_server_close(struct http_server *server)
 {
     server->is_closing = true;
+    http_streams_end(server->streams);
     /* libmicrohttpd cannot stop while a connection is suspended. */
     while (server->suspended_count) {
         usleep(1000);
@@ -332,6 +387,7 @@ void http_server_close(struct http_server *server)
     for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
         workers_destroy(server->pools[i]);
     }
+    http_streams_destroy(server->streams);
     arena_free(&server->arena);
     free(server);
 }

@@ -21,6 +21,14 @@ struct http_route {
     http_handler *handler;
 };
 
+/*
+ * A route with this method has a whole path for its pattern. Its handler is called as the body of
+ * a POST arrives, and removes from `body` what it has used, so only the rest is limited in size.
+ * It may offload. The POST route runs at the end, unless an answer is set by then: libmicrohttpd
+ * sends none before the body is over.
+ */
+#define HTTP_PIECES "pieces"
+
 enum {
     HTTP_LARGEST_BODY = 4 * 1024 * 1024,
     HTTP_LARGEST_HEAD = 16 * 1024, /* The request line and headers. Each request clears it all. */
@@ -38,5 +46,6 @@ const char *http_server_address(const struct http_server *server);
 /* Handlers find `context` in their requests. */
 MUST_CHECK bool http_server_start(struct http_server *server, const struct http_route *routes,
                                   void *context, struct error *err);
-/* Refuses new requests, and waits for those under way. Wake any that are suspended first. */
+/* Refuses new requests, and waits for those under way. Wake any that are suspended first.
+ * Streams are ended. */
 void http_server_close(struct http_server *server);

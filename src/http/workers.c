@@ -1,12 +1,16 @@
 #include "http/workers.h"
 
+#include <stdbool.h>
+#include <stdlib.h>
+
+#include "base/memory.h"
 #include "base/thread.h"
 
 struct workers {
     pthread_mutex_t lock;
     pthread_cond_t queue_changed;
-    struct http_request *first;
-    struct http_request *last;
+    struct job *first;
+    struct job *last;
     size_t unfinished; /* Queued, or being run. */
     bool is_closing;
     pthread_t *threads;
@@ -31,16 +35,15 @@ static void *run_worker(void *argument)
 
     pthread_mutex_lock(&workers->lock);
     while (!workers->is_closing) {
-        struct http_request *request = workers->first;
+        struct job *job = workers->first;
 
-        if (!request) {
+        if (!job) {
             pthread_cond_wait(&workers->queue_changed, &workers->lock);
             continue;
         }
-        workers->first = request->queued;
+        workers->first = job->next;
         pthread_mutex_unlock(&workers->lock);
-        request->next(request);
-        http_resume(request);
+        job->run(job);
         pthread_mutex_lock(&workers->lock);
         workers->unfinished--;
     }
@@ -48,12 +51,12 @@ static void *run_worker(void *argument)
     return NULL;
 }
 
-void workers_submit(struct workers *workers, struct http_request *request)
+void workers_submit(struct workers *workers, struct job *job)
 {
     pthread_mutex_lock(&workers->lock);
-    request->queued = NULL;
-    *(workers->first ? &workers->last->queued : &workers->first) = request;
-    workers->last = request;
+    job->next = NULL;
+    *(workers->first ? &workers->last->next : &workers->first) = job;
+    workers->last = job;
     if (++workers->unfinished > workers->thread_count &&
         workers->thread_count < workers->most_threads) {
         thread_start(&workers->threads[workers->thread_count++], "http worker", run_worker,
