@@ -32,6 +32,8 @@ struct format {
 extern const struct format kafka_format;
 extern const struct format delimited_format;
 extern const struct format json_format;
+extern const struct format avro_format;
+extern const struct format json_sr_format;
 
 /* Sets the error, and returns false. */
 bool format_refuse_type(const struct serde_spec *spec, const struct column *column,

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "data/container.h"
+#include "data/datetime.h"
 #include "data/ksql_type.h"
 #include "format/record/datum.h"
 #include "format/record/java_map.h"
@@ -49,14 +50,15 @@ const struct type *json_row_type(const struct column *columns, size_t count, str
     return ksql_type_struct(fields, count, arena);
 }
 
-void json_shape_make(const struct type *type, struct arena *arena, struct json_shape *out)
+void json_shape_make(const struct type *type, enum json_style style, struct arena *arena,
+                     struct json_shape *out)
 {
     size_t count = type->field_count;
 
-    *out = (struct json_shape){.type = type};
+    *out = (struct json_shape){.type = type, .style = style};
     if (type->element) {
         out->parts = arena_alloc(arena, 1, sizeof *out->parts);
-        json_shape_make(type->element, arena, out->parts);
+        json_shape_make(type->element, style, arena, out->parts);
     }
     if (type->id != TYPE_STRUCT) {
         return;
@@ -65,7 +67,7 @@ void json_shape_make(const struct type *type, struct arena *arena, struct json_s
     out->fields = arena_alloc(arena, count, sizeof *out->fields);
     out->sorted = arena_alloc(arena, count, sizeof *out->sorted);
     for (size_t i = 0; i < count; i++) {
-        json_shape_make(type->fields[i].type, arena, &out->parts[i]);
+        json_shape_make(type->fields[i].type, style, arena, &out->parts[i]);
         out->fields[i] = out->sorted[i] = (struct json_field){slice_of(type->fields[i].name), i};
     }
     qsort(out->sorted, count, sizeof *out->sorted, compare_fields);
@@ -221,18 +223,46 @@ static struct weir_entry *list_members(const struct json_node *object, struct ar
     return entries;
 }
 
+/* The same for an array of objects with a "key" and a "value". NULL if it is something else. */
+static struct weir_entry *list_entries(const struct json_node *array, struct arena *arena)
+{
+    struct weir_entry *entries = arena_alloc(arena, array->count, sizeof *entries);
+    const struct json_node *item = array + 1;
+
+    for (uint32_t i = 0; i < array->count; i++, item = json_node_next(item)) {
+        const struct json_node *key = json_node_member(item, "key");
+        const struct json_node *value = json_node_member(item, "value");
+
+        if (!key || !value) {
+            return NULL;
+        }
+        entries[i].key = datum_string(key->text);
+        entries[i].value = datum_integer(WEIR_DATUM_INT64, value - 1 - array);
+    }
+    return entries;
+}
+
 /* The entries take the order of a Java HashMap, which MAP_KEYS and the like make visible. */
 static bool to_map(const struct json_shape *shape, const struct json_node *node,
                    struct arena *arena, struct value *out, struct error *err)
 {
-    struct weir_datum map = java_map_hashed(list_members(node, arena), node->count, node->count);
+    bool is_list = node->kind == JSON_KIND_ARRAY && shape->style == JSON_WITH_SCHEMA;
+    struct weir_entry *entries = node->kind == JSON_KIND_OBJECT ? list_members(node, arena)
+                                 : is_list                      ? list_entries(node, arena)
+                                                                : NULL;
+
+    if (!entries) {
+        return refuse(shape->type, node, err);
+    }
+    struct weir_datum map = java_map_hashed(entries, node->count, node->count);
     struct value *items = arena_alloc(arena, 2 * map.map.count, sizeof *items);
 
     for (size_t i = 0; i < map.map.count; i++) {
-        const struct json_node *key = node + map.map.entries[i].value.integer;
+        const struct weir_entry *entry = &map.map.entries[i];
 
-        if (!scalar_parse(shape->type->key, key->text, arena, &items[2 * i], err) ||
-            !json_to_value(shape->parts, key + 1, arena, &items[2 * i + 1], err)) {
+        if (!scalar_parse(shape->type->key, datum_slice(&entry->key), arena, &items[2 * i], err) ||
+            !json_to_value(shape->parts, node + entry->value.integer + 1, arena, &items[2 * i + 1],
+                           err)) {
             error_context(err, "an entry");
             return false;
         }
@@ -342,6 +372,37 @@ static bool from_number(const struct type *type, const struct json_node *node, s
                                     : refuse(type, node, err);
 }
 
+static bool from_calendar(const struct type *type, struct slice text, struct arena *arena,
+                          struct value *out, struct error *err)
+{
+    const struct type *zoned = type->id == TYPE_TIMESTAMP ? type_simple(TYPE_TIMESTAMPTZ) : type;
+
+    if (datetime_parse(zoned, text, arena, out, err)) {
+        *out = ksql_value_for(zoned, out, arena);
+        if (!value_is_null(out)) {
+            return true;
+        }
+    }
+    error_set(err, ERROR_DATA, "the text cannot be read as %s", ksql_type_base_name(type));
+    error_hint(err, "Write it as in 2031-01-27T14:05:00.000.");
+    return false;
+}
+
+/* For a value that a client inserts, of a type that is neither a boolean nor a container. */
+static bool from_client(const struct type *type, const struct json_node *node, struct arena *arena,
+                        struct value *out, struct error *err)
+{
+    bool is_text = node->kind == JSON_KIND_STRING;
+
+    if (is_text && scalar_is_instant(type)) {
+        return from_calendar(type, node->text, arena, out, err);
+    }
+    if (!is_text && (!is_number(node) || type_is_string(type) || type->id == TYPE_BYTEA)) {
+        return refuse(type, node, err);
+    }
+    return scalar_parse(type, node->text, arena, out, err);
+}
+
 bool json_to_value(const struct json_shape *shape, const struct json_node *node,
                    struct arena *arena, struct value *out, struct error *err)
 {
@@ -351,7 +412,7 @@ bool json_to_value(const struct json_shape *shape, const struct json_node *node,
         *out = (struct value){0};
         return true;
     }
-    if (type_is_string(type)) {
+    if (type_is_string(type) && shape->style != JSON_FOR_CLIENTS) {
         *out = node->kind == JSON_KIND_STRING ? value_bytes(node->text) : to_string(node, arena);
         return true;
     }
@@ -366,9 +427,11 @@ bool json_to_value(const struct json_shape *shape, const struct json_node *node,
         return node->kind == JSON_KIND_ARRAY ? to_array(shape, node, arena, out, err)
                                              : refuse(type, node, err);
     case TYPE_MAP:
-        return node->kind == JSON_KIND_OBJECT ? to_map(shape, node, arena, out, err)
-                                              : refuse(type, node, err);
+        return to_map(shape, node, arena, out, err);
     default:
+        if (shape->style == JSON_FOR_CLIENTS) {
+            return from_client(type, node, arena, out, err);
+        }
         if (node->kind == JSON_KIND_STRING) {
             return scalar_parse(type, node->text, arena, out, err);
         }

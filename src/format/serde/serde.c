@@ -20,10 +20,9 @@ static bool check_none(const struct serde_spec *spec, struct error *err)
 static const struct format none_format = {.name = "NONE", .check = check_none};
 
 static const struct format *const formats[] = {
-    [SERDE_KAFKA] = &kafka_format,
-    [SERDE_JSON] = &json_format,
-    [SERDE_DELIMITED] = &delimited_format,
-    [SERDE_NONE] = &none_format,
+    [SERDE_KAFKA] = &kafka_format,         [SERDE_JSON] = &json_format,
+    [SERDE_DELIMITED] = &delimited_format, [SERDE_NONE] = &none_format,
+    [SERDE_AVRO] = &avro_format,           [SERDE_JSON_SR] = &json_sr_format,
 };
 
 bool serde_find_format(const char *name, enum serde_format *out, struct error *err)
