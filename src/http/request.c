@@ -1,6 +1,8 @@
 #include "http/request.h"
 
 #include <microhttpd.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 
 #include "base/json.h"
 #include "base/text.h"
@@ -63,6 +65,13 @@ int http_socket(const struct http_request *request)
 {
     return MHD_get_connection_info(request->connection, MHD_CONNECTION_INFO_CONNECTION_FD)
         ->connect_fd;
+}
+
+void http_cork(int socket, bool is_corked)
+{
+    int value = is_corked;
+
+    setsockopt(socket, IPPROTO_TCP, TCP_CORK, &value, sizeof value);
 }
 
 const char *http_header(const struct http_request *request, const char *name)

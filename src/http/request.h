@@ -51,6 +51,7 @@ struct http_request {
     size_t header_count;
     struct buffer answer;
     const char *content_type; /* NULL for JSON. */
+    bool sends_lines_apart;   /* Each line of a 200 is a chunk, which costs a system call. */
 
     /* The server's own. */
     struct http_server *server;
@@ -69,6 +70,8 @@ struct http_request {
 /* Fills the segments and parameters. False if the URL does not decode to text. */
 MUST_CHECK bool http_parse_target(struct http_request *request);
 int http_socket(const struct http_request *request);
+/* While a socket is corked, small writes are joined into full packets. */
+void http_cork(int socket, bool is_corked);
 /* NULL if the request has none by that name. */
 const char *http_header(const struct http_request *request, const char *name);
 

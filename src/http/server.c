@@ -112,19 +112,39 @@ size_t http_answer_room(const struct http_request *request)
     return ALWAYS_ALLOWED_BYTES + unbuffered_bytes(request->server) / 4;
 }
 
+static ssize_t read_line(void *context, uint64_t position, char *out, size_t room)
+{
+    const struct http_request *request = context;
+    struct slice rest = slice_from(buffer_slice(&request->answer), position);
+    size_t length = rest.length < room ? rest.length : room;
+    char *end = length ? memccpy(out, rest.data, '\n', length) : NULL;
+
+    return end ? end - out : length ? (ssize_t)length : MHD_CONTENT_READER_END_OF_STREAM;
+}
+
+static struct MHD_Response *make_response(struct http_request *request)
+{
+    if (request->status == MHD_HTTP_OK && request->stream) {
+        return http_stream_respond(request->stream);
+    }
+    if (request->status == MHD_HTTP_OK && request->sends_lines_apart) {
+        http_cork(http_socket(request), true);
+        return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, HTTP_BLOCK_WITHOUT_CHUNKS,
+                                                 read_line, request, NULL);
+    }
+    return MHD_create_response_from_buffer(request->answer.length, request->answer.data,
+                                           MHD_RESPMEM_PERSISTENT);
+}
+
 static enum MHD_Result send_answer(struct http_request *request)
 {
     charge(request);
-    bool is_streamed = request->stream && request->status == MHD_HTTP_OK;
-    struct MHD_Response *response =
-        is_streamed ? http_stream_respond(request->stream)
-                    : MHD_create_response_from_buffer(request->answer.length, request->answer.data,
-                                                      MHD_RESPMEM_PERSISTENT);
+    struct MHD_Response *response = make_response(request);
 
     if (!response) {
         return MHD_NO;
     }
-    if (is_streamed || request->answer.length) {
+    if (request->stream || request->answer.length) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                                 request->content_type ? request->content_type : "application/json");
     }
@@ -147,7 +167,8 @@ static void refuse_large_body(struct http_request *request)
 }
 
 static struct http_request *begin_request(struct http_server *server,
-                                          struct MHD_Connection *connection, const char *method, const char *path)
+                                          struct MHD_Connection *connection, const char *method,
+                                          const char *path)
 {
     struct http_request *request = memory_alloc(1, sizeof *request);
     int64_t length;
@@ -162,7 +183,8 @@ static struct http_request *begin_request(struct http_server *server,
     }
     const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
 
-    if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) && length > HTTP_LARGEST_BODY) {
+    if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) &&
+        length > HTTP_LARGEST_BODY) {
         refuse_large_body(request);
     }
     return request;
@@ -275,6 +297,9 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     (void)code;
     if (request) {
         ((struct http_server *)context)->request_count--;
+        if (request->sends_lines_apart) {
+            http_cork(http_socket(request), false);
+        }
         if (request->stream) {
             http_stream_detach(request->stream);
         }

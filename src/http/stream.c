@@ -43,6 +43,8 @@ struct http_stream {
     struct block *first;
     struct block *last;
     size_t sent; /* Of the first block. */
+    bool sends_lines_apart;
+    bool is_corked;
     bool is_suspended;
     bool is_started; /* The handler has returned. */
     bool is_busy;    /* Its job is queued or running. */
@@ -233,6 +235,7 @@ static struct http_stream *create(struct http_request *request, const struct htt
     stream->references = 2;
     stream->connection = request->connection;
     stream->socket = http_socket(request);
+    stream->sends_lines_apart = request->sends_lines_apart;
     stream->wants_fill = spec->fill != NULL;
     pthread_mutex_init(&stream->lock, NULL);
     buffer_set(&stream->parting, spec->parting);
@@ -301,8 +304,8 @@ bool http_stream_is_full(struct http_stream *stream)
 
 size_t http_stream_shed(struct http_stream *stream)
 {
-    bool is_crowded = stream->streams->backlog > HTTP_SHARED_BACKLOG &&
-                      fair_share(stream) < HTTP_LARGEST_BACKLOG;
+    bool is_crowded =
+        stream->streams->backlog > HTTP_SHARED_BACKLOG && fair_share(stream) < HTTP_LARGEST_BACKLOG;
     size_t limit = is_crowded ? fair_share(stream) : HTTP_LARGEST_BACKLOG;
 
     if (stream->backlog <= limit) {
@@ -351,7 +354,12 @@ static size_t take_bytes(struct http_stream *stream, char *out, size_t room)
     while (stream->first && length < room) {
         struct slice rest = slice_from(buffer_slice(&stream->first->bytes), stream->sent);
         size_t part = rest.length < room - length ? rest.length : room - length;
+        const char *line_end = stream->sends_lines_apart ? memchr(rest.data, '\n', part) : NULL;
 
+        if (line_end) {
+            part = (size_t)(line_end + 1 - rest.data);
+            room = length + part;
+        }
         memcpy(out + length, rest.data, part);
         length += part;
         stream->sent += part;
@@ -372,6 +380,10 @@ static ssize_t read_content(void *context, uint64_t position, char *out, size_t 
     ssize_t result = stream->is_abandoned ? MHD_CONTENT_READER_END_WITH_ERROR
                                           : (ssize_t)take_bytes(stream, out, room);
 
+    if (stream->sends_lines_apart && stream->is_corked != (stream->first != NULL)) {
+        stream->is_corked = !stream->is_corked;
+        http_cork(stream->socket, stream->is_corked);
+    }
     if (result == 0 && stream->is_released) {
         result = MHD_CONTENT_READER_END_OF_STREAM;
     } else if (result == 0) {
@@ -394,8 +406,8 @@ struct MHD_Response *http_stream_respond(struct http_stream *stream)
     stream->is_started = true;
     schedule(stream);
     pthread_mutex_unlock(&stream->lock);
-    /* The block serves only HTTP/1.0, which has no chunks. */
-    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, 1024, read_content, stream, NULL);
+    return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, HTTP_BLOCK_WITHOUT_CHUNKS,
+                                             read_content, stream, NULL);
 }
 
 void http_stream_detach(struct http_stream *stream)

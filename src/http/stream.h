@@ -65,6 +65,10 @@ void http_stream_end(struct http_stream *stream, struct slice last_bytes);
 
 /* For the server */
 
+enum {
+    HTTP_BLOCK_WITHOUT_CHUNKS = 1024 /* What libmicrohttpd asks for at once, for HTTP/1.0. */
+};
+
 struct http_streams;
 struct MHD_Response;
 struct workers;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cache/operators/output.h"
+#include "cache/stream/view_rows.h"
 #include "data/key.h"
 #include "data/ksql_type.h"
 #include "data/row.h"
@@ -20,7 +21,7 @@ struct pull {
     const struct ksql_source *source;
     struct reading reading;
     const struct plan *stored;
-    size_t *places; /* Where each stored column is in the source's row. */
+    struct view_rows view; /* If the source is one. */
 
     /* Each combination of the dials begins the keys of some rows. */
     struct dial *dials;
@@ -40,87 +41,28 @@ struct pull {
     int64_t given;
 };
 
-/* The stored columns */
-
-/* A view may have been built again, for a table that changed, since the query was planned. */
-static bool place_view_columns(struct pull *pull, struct arena *arena)
-{
-    const struct plan *view = pull->stored;
-    const struct serde_spec *keys = &pull->source->key;
-    const struct serde_spec *values = &pull->source->value;
-    size_t next = view->key.count;
-
-    if (view->key.count != keys->column_count ||
-        view->column_count != keys->column_count + values->column_count) {
-        return false;
-    }
-    for (size_t i = 0; i < view->column_count; i++) {
-        size_t place = 0;
-
-        while (place < view->key.count && view->key.columns[place] != i) {
-            place++;
-        }
-        place = place < view->key.count ? place : next++;
-        const struct column *planned = place < keys->column_count
-                                           ? &keys->columns[place]
-                                           : &values->columns[place - keys->column_count];
-
-        if (!type_identical(planned->type, ksql_type_for(view->columns[i].type, arena))) {
-            return false;
-        }
-        pull->places[i] = place;
-    }
-    return true;
-}
-
 static size_t count_bounds(const struct pull *pull)
 {
     return pull->source->window == WINDOW_NONE ? 0 : 2;
 }
 
-/* A table's rows end in ROWTIME, and those from before it gained a column lack that one. */
-static bool decode_table_row(struct pull *pull, struct decoder *decoder)
+static bool decode_table_row(struct pull *pull, struct slice bytes)
 {
     const struct ksql_source *source = pull->source;
-    struct value *values = pull->row + source->key.column_count;
     struct value *pseudo = pull->row + source_pseudocolumn(source, PSEUDO_ROWTIME);
+    struct decoder decoder = {.rest = bytes};
 
     for (size_t i = 0; i < source->key.column_count; i++) {
-        value_decode(decoder, &pull->row[i]);
+        value_decode(&decoder, &pull->row[i]);
     }
     for (size_t i = 0; i < count_bounds(pull); i++) {
-        value_decode(decoder, &pseudo[PSEUDO_WINDOWSTART + i]);
+        value_decode(&decoder, &pseudo[PSEUDO_WINDOWSTART + i]);
     }
-    value_decode(decoder, &pseudo[PSEUDO_ROWTIME]);
-    for (size_t i = 0; decoder->rest.length || i < source->value.column_count; i++) {
-        if (i < source->value.column_count) {
-            values[i] = decoder->rest.length ? pseudo[PSEUDO_ROWTIME] : (struct value){0};
-        }
-        if (decoder->rest.length) {
-            value_decode(decoder, &pseudo[PSEUDO_ROWTIME]);
-        }
-        if (decoder->failed) {
-            return false;
-        }
+    for (size_t i = 0; i < source->value.column_count; i++) {
+        value_decode(&decoder, &pull->row[source->key.column_count + i]);
     }
-    return !decoder->failed;
-}
-
-static bool decode_view_row(struct pull *pull, struct decoder *decoder)
-{
-    for (size_t i = 0; i < pull->stored->column_count; i++) {
-        struct value value;
-
-        value_decode(decoder, &value);
-        if (decoder->failed) {
-            return false;
-        }
-        pull->row[pull->places[i]] =
-            ksql_value_for(pull->stored->columns[i].type, &value, &pull->scratch);
-    }
-    pull->row[source_pseudocolumn(pull->source, PSEUDO_ROWTIME)] =
-        value_integer(pull->reading.as_of_ms);
-    return true;
+    value_decode(&decoder, &pseudo[PSEUDO_ROWTIME]);
+    return !decoder.failed;
 }
 
 /* What is read */
@@ -311,10 +253,11 @@ static bool take_slot(struct pull *pull, struct slice stored, struct error *err)
 {
     const struct pull_plan *plan = pull->plan;
     struct output_slot slot = output_decode_slot(stored);
-    struct decoder decoder = {.rest = slot.row};
 
     arena_reset(&pull->scratch);
-    if (!(pull->source->view ? decode_view_row : decode_table_row)(pull, &decoder)) {
+    if (pull->source->view) {
+        pull->row = view_rows_decode(&pull->view, stored, pull->reading.as_of_ms, &pull->scratch);
+    } else if (!decode_table_row(pull, slot.row)) {
         error_set(err, ERROR_STORAGE, "a row of \"%s\" in the store is damaged",
                   pull->source->name);
         return false;
@@ -356,28 +299,23 @@ enum pull_step pull_next(struct pull *pull, size_t *budget, const struct value *
     return PULL_ROW;
 }
 
-static bool check_reading(struct pull *pull, struct arena *arena, struct error *err)
+static bool check_table(const struct pull *pull, struct error *err)
 {
     const struct reading *reading = &pull->reading;
-    const char *name = pull->source->name;
+    const struct ksql_source *source = pull->source;
 
-    if (reading->state == VIEW_BACKFILLING) {
-        error_set(err, ERROR_UNAVAILABLE, "\"%s\" is backfilling", name);
-        error_hint(err, "Try again soon.");
-        return false;
-    }
     if (reading->state == VIEW_FAILED) {
         *err = *reading->error;
-        error_context(err, "\"%s\" has failed", name);
+        error_context(err, "table \"%s\" has failed", source->name);
         return false;
     }
-    pull->stored = reading->shape->plan;
-    pull->places = arena_alloc(arena, pull->stored->column_count, sizeof *pull->places);
-    if (pull->source->view ? !place_view_columns(pull, arena)
-                           : pull->stored->key.count !=
-                                 pull->source->key.column_count + count_bounds(pull) / 2) {
-        error_set(err, ERROR_UNAVAILABLE, "the columns of \"%s\" have just changed", name);
-        error_hint(err, "Try again.");
+    /* It may have been replaced since the query was planned. */
+    if (reading->state != VIEW_LIVE ||
+        reading->shape->plan->key.count != source->key.column_count + count_bounds(pull) / 2 ||
+        reading->shape->plan->column_count !=
+            source->key.column_count + count_bounds(pull) + source->value.column_count) {
+        error_set(err, ERROR_UNAVAILABLE, "table \"%s\" is not ready for queries", source->name);
+        error_hint(err, "Try again soon.");
         return false;
     }
     return true;
@@ -391,13 +329,16 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
 
     pull->plan = plan;
     pull->source = source;
+    pull->view.source = source;
     if (!board_read(board, source->view ? source->view : source->name, &pull->reading, err)) {
         return NULL;
     }
-    if (!check_reading(pull, arena, err)) {
+    if (!(source->view ? view_rows_adopt(&pull->view, &pull->reading, err)
+                       : check_table(pull, err))) {
         pull_close(pull);
         return NULL;
     }
+    pull->stored = pull->reading.shape->plan;
     pull->row = arena_alloc(arena, source_row_width(source), sizeof *pull->row);
     pull->result = arena_alloc(arena, plan->column_count, sizeof *pull->result);
     pull->first_window_ms = INT64_MIN;
@@ -415,6 +356,7 @@ void pull_close(struct pull *pull)
     if (pull->iterator) {
         store_iterator_destroy(pull->iterator);
     }
+    view_rows_free(&pull->view);
     reading_release(&pull->reading);
     buffer_free(&pull->key);
     buffer_free(&pull->bytes);

@@ -37,7 +37,7 @@ static bool show_avro(struct guess *guess, struct slice bytes, struct buffer *ou
     if (!guess->avro.registry || !avro_decode(&guess->avro, bytes, &schema, &datum, &unused)) {
         return false;
     }
-    /* The workspace remembers types by address, so this one must last as long as its memos. */
+    /* A workspace remembers types by their addresses, and this type lasts for one record. */
     struct weir_workspace *workspace = workspace_create();
     const struct type *type = datums_type_of(schema, true, &guess->scratch);
     bool is_read =
