@@ -11,7 +11,7 @@
 BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
 	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev \
 	librdkafka-dev libssl-dev libmariadb-dev libsqlite3-dev libhiredis-dev unixodbc-dev zlib1g-dev \
-	libzstd-dev
+	libzstd-dev libedit-dev
 DEMO_PACKAGES := postgresql python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
@@ -24,6 +24,7 @@ PYTHON := /usr/bin/python3
 RUFF_VERSION := 0.6.9
 CONNECT_CLIENT := kafka-connect-py==1.0.0
 NEW_LIBRDKAFKA := confluent-kafka==2.8.0
+KSQL_CLIENT := ksql-python-ng==0.29.0.1
 AVRO_CLIENTS := $(NEW_LIBRDKAFKA) fastavro==1.9.7 cachetools==5.5.0 httpx==0.27.2
 MYSQL_PACKAGE := mysql-server=9.6
 ifeq ($(MAKELEVEL),0)
@@ -36,7 +37,8 @@ CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototype
 	-Wmissing-prototypes -Wvla
 ROCKSDB := -lrocksdb
 LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash \
-	-lpcre2-8 -lrdkafka -lmariadb -lsqlite3 -lhiredis -lodbc -lodbcinst -lz -lzstd -lcrypto -ldl -lm
+	-lpcre2-8 -lrdkafka -lmariadb -lsqlite3 -lhiredis -lodbc -lodbcinst -lz -lzstd -lcrypto -ldl -lm \
+	-ledit
 
 ifdef SANITIZE
 OUT := build/sanitize
@@ -120,7 +122,10 @@ build/librdkafka/librdkafka.so.1: build/connect-client/bin/kc
 build/avro-clients/fastavro: build/connect-client/bin/kc
 	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(AVRO_CLIENTS)
 
-test soak test-peers: build/avro-clients/fastavro
+build/ksql-client/ksql: build/connect-client/bin/kc
+	build/connect-client/bin/pip install -q --upgrade --no-deps --target $(@D) $(KSQL_CLIENT)
+
+test soak test-peers: build/avro-clients/fastavro build/ksql-client/ksql
 soak: build/peers/records_driver
 
 test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1

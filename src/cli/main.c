@@ -11,7 +11,8 @@ const char *malloc_conf =
 static const char usage[] =
     "Usage:\n"
     "  weir serve [FILE.properties] [--set KEY=VALUE]... [--init FILE.sql]\n"
-    "  weir sql [URL] [-e STATEMENTS | -f FILE]\n"
+    "  weir sql [URL] [-e STATEMENTS | -f FILE] [--output tabular|json|csv] [--define "
+    "NAME=VALUE]...\n"
     "  weir --version\n";
 
 int command_fail(const struct error *err)

@@ -1,124 +1,74 @@
 #include "cli/render.h"
 
-#include <ctype.h>
-#include <unicode/utf8.h>
-
-#include "base/arena.h"
 #include "base/json.h"
+#include "cli/layouts.h"
 
-/* A column of a table: its heading, and the dotted path to its value in each row. */
-struct heading {
-    const char *title;
-    const char *path;
-};
-
-static const struct heading connector_headings[] = {
-    {"Connector", "name"}, {"Type", "type"}, {"Class", "className"}, {"Status", "state"}, {0},
-};
-static const struct heading plugin_headings[] = {
-    {"Class", "className"},
-    {"Type", "type"},
-    {"Version", "version"},
-    {0},
-};
-static const struct heading task_headings[] = {
-    {"Task", "id"},
-    {"State", "state"},
-    {"Error", "trace"},
-    {0},
-};
-static const struct heading table_headings[] = {
-    {"Connector", "connector"},
-    {"Schema", "schema"},
-    {"Table", "name"},
-    {"State", "state"},
-    {"Rows", "rows"},
-    {"Bytes on disk", "size_bytes"},
-    {"Loaded", "progress.rows_loaded"},
-    {"To load", "progress.rows_to_load"},
-    {"Error", "error"},
-    {0},
-};
-static const struct heading view_headings[] = {
-    {"View", "name"},       {"State", "state"},
-    {"Key", "key"},         {"Rows", "rows"},
-    {"Lag (ms)", "lag_ms"}, {"Bytes on disk", "size_bytes"},
-    {"Error", "error"},     {0},
-};
-static const struct heading relation_headings[] = {
-    {"Name", "name"},
-    {"Type", "type"},
-    {"State", "state"},
-    {"Rows", "rows"},
-    {"Bytes on disk", "size_bytes"},
-    {"Error", "error"},
-    {0},
-};
-static const struct heading field_headings[] = {
-    {"Column", "name"}, {"Type", "schema.type"}, {"Key", "type"}, {"Note", "unavailable"}, {0},
+enum {
+    NARROWEST_COLUMN = 4,
+    GAP = 2, /* Between columns. */
 };
 
-/* What to print for each type of entity, in order: a table, or else a line. */
-static const struct {
-    const char *type;
-    const char *path;
-    const struct heading *headings;
-    const char *label;
-    bool needs_rows; /* With none, not even its headings show. */
-} layouts[] = {
-    {"currentStatus", "commandStatus.message", .label = ""},
-    {"warning_entity", "message", .label = ""},
-    {"connector_info", "info.name", .label = "Created connector "},
-    {"drop_connector", "connectorName", .label = "Dropped connector "},
-    {"connector_list", "connectors", .headings = connector_headings},
-    {"connector_plugins_list", "connectorsPlugins", .headings = plugin_headings},
-    {"connector_description", "status.name", .label = "Connector: "},
-    {"connector_description", "connectorClass", .label = "Class: "},
-    {"connector_description", "status.type", .label = "Type: "},
-    {"connector_description", "status.connector.state", .label = "State: "},
-    {"connector_description", "status.connector.trace", .label = "Error: "},
-    {"connector_description", "topics", .label = "Topics: ", .needs_rows = true},
-    {"connector_description", "status.tasks", .headings = task_headings},
-    {"connector_description", "tables", .headings = table_headings, .needs_rows = true},
-    {"tables", "tables", .headings = table_headings},
-    {"views", "views", .headings = view_headings},
-    {"sourceDescription", "sourceDescription", .headings = relation_headings},
-    {"sourceDescription", "sourceDescription.fields", .headings = field_headings},
-    {"sourceDescription", "sourceDescription.statement", .label = ""},
-};
-
+/* A step is a member's name, or for an array "0". The empty path leads to the value itself. */
 static json_t *follow(json_t *value, const char *path)
 {
-    do {
+    while (*path && *path != '#') {
         size_t length = strcspn(path, ".");
 
-        value = json_object_getn(value, path, length);
-        path += length;
-    } while (*path++);
+        value = *path == '0' ? json_array_get(value, 0) : json_object_getn(value, path, length);
+        path += length + (path[length] == '.');
+    }
     return value;
 }
 
-void render_message(FILE *file, const char *label, const char *message)
+static void append_cell(json_t *value, struct buffer *out);
+
+/* ksqlDB's description of a type, as a statement would spell it. */
+static void append_type(json_t *schema, struct buffer *out)
 {
-    fputs(label, file);
-    for (const char *next = message; *next; next++) {
-        fputc(iscntrl((uint8_t)*next) && *next != '\n' ? ' ' : *next, file);
+    const char *name = json_string_value(json_object_get(schema, "type"));
+    json_t *member = json_object_get(schema, "memberSchema");
+    json_t *fields = json_object_get(schema, "fields");
+    json_t *field;
+    size_t index;
+
+    buffer_append_text(out, name);
+    if (follow(schema, "parameters.precision")) {
+        buffer_printf(out, "(%lld, %lld)",
+                      json_integer_value(follow(schema, "parameters.precision")),
+                      json_integer_value(follow(schema, "parameters.scale")));
     }
-    fputc('\n', file);
+    if (!json_is_object(member) && !json_is_array(fields)) {
+        return;
+    }
+    buffer_append_text(out, strcmp(name, "MAP") == 0 ? "<STRING, " : "<");
+    append_cell(member, out);
+    json_array_foreach (fields, index, field) {
+        buffer_append_text(out, index ? ", " : "");
+        append_cell(json_object_get(field, "name"), out);
+        buffer_append_byte(out, ' ');
+        append_cell(json_object_get(field, "schema"), out);
+    }
+    buffer_append_byte(out, '>');
 }
 
 static void append_cell(json_t *value, struct buffer *out)
 {
+    const char *name;
     json_t *item;
-    size_t index;
+    size_t index = 0;
 
     if (json_is_string(value)) {
-        for (const char *next = json_string_value(value); *next; next++) {
-            buffer_append_byte(out, iscntrl((uint8_t)*next) ? ' ' : (uint8_t)*next);
-        }
+        buffer_append_text(out, json_string_value(value));
+    } else if (json_is_string(json_object_get(value, "type"))) {
+        append_type(value, out);
     } else if (json_is_array(value)) {
         json_array_foreach (value, index, item) {
             buffer_append_text(out, index ? ", " : "");
+            append_cell(item, out);
+        }
+    } else if (json_is_object(value)) {
+        json_object_foreach (value, name, item) {
+            buffer_printf(out, "%s%s: ", index++ ? ", " : "", name);
             append_cell(item, out);
         }
     } else if (value && !json_is_null(value)) {
@@ -126,98 +76,177 @@ static void append_cell(json_t *value, struct buffer *out)
     }
 }
 
-static size_t count_characters(struct slice text)
+/* A path that ends in "#" gives the length of an array. */
+static struct cell make_cell(json_t *row, const char *path, struct arena *arena)
 {
-    size_t count = 0;
+    json_t *value = follow(row, path);
+    struct buffer text = {0};
 
-    for (size_t i = 0; i < text.length; i++) {
-        count += !U8_IS_TRAIL(text.data[i]);
+    if (strchr(path, '#')) {
+        buffer_printf(&text, "%zu", json_array_size(value));
+    } else {
+        append_cell(value, &text);
     }
-    return count;
+    struct cell cell = {text.length ? arena_copy(arena, buffer_slice(&text)) : (struct slice){0},
+                        json_is_number(value)};
+
+    buffer_free(&text);
+    return cell;
 }
 
-/* Adds a column to the lines: its heading, a rule and its cells. One with no values is left out. */
-static void add_column(struct buffer *lines, json_t *rows, const struct heading *heading,
+/* The first of the lines is the headings. */
+struct table {
+    struct cell **lines;
+    size_t line_count;
+    size_t *widths;
+    size_t column_count;
+};
+
+/* A column with no values is left out. */
+static void add_column(struct table *table, json_t *rows, const struct heading *heading,
                        struct arena *arena)
 {
-    size_t row_count = json_array_size(rows);
-    struct slice *cells = arena_alloc(arena, row_count + 2, sizeof *cells);
-    struct buffer cell = {0};
+    size_t column = table->column_count;
     size_t width = 0;
 
-    for (size_t i = 0; i < row_count; i++) {
-        cell.length = 0;
-        append_cell(follow(json_array_get(rows, i), heading->path), &cell);
-        cells[i + 2] = arena_copy(arena, buffer_slice(&cell));
-        width = count_characters(cells[i + 2]) > width ? count_characters(cells[i + 2]) : width;
+    for (size_t i = 1; i < table->line_count; i++) {
+        table->lines[i][column] = make_cell(json_array_get(rows, i - 1), heading->path, arena);
+        size_t own = cells_width_of(table->lines[i][column].text);
+
+        width = own > width ? own : width;
     }
-    buffer_free(&cell);
-    if (row_count && width == 0) {
-        return;
+    table->lines[0][column].text = slice_of(heading->title);
+    table->widths[column] = strlen(heading->title) > width ? strlen(heading->title) : width;
+    table->column_count += width > 0 || table->line_count == 1;
+}
+
+static size_t width_within(const struct table *table, size_t most)
+{
+    size_t total = 0;
+
+    for (size_t i = 0; i < table->column_count; i++) {
+        total += (i ? GAP : 0) + (table->widths[i] < most ? table->widths[i] : most);
     }
-    cells[0] = slice_of(heading->title);
-    width = cells[0].length > width ? cells[0].length : width;
-    cells[1] = (struct slice){memset(arena_bytes(arena, width), '-', width), width};
-    for (size_t i = 0; i < row_count + 2; i++) {
-        buffer_printf(&lines[i], "%.*s%*s", SLICE_ARGUMENTS(cells[i]),
-                      (int)(width - count_characters(cells[i]) + 2), "");
+    return total;
+}
+
+/* The widest columns give way first. */
+static void fit_terminal(struct table *table)
+{
+    size_t terminal = cells_terminal_width();
+    size_t most = terminal;
+
+    while (most > NARROWEST_COLUMN && width_within(table, most) > terminal) {
+        most--;
+    }
+    for (size_t i = 0; terminal && i < table->column_count; i++) {
+        table->widths[i] = table->widths[i] < most ? table->widths[i] : most;
     }
 }
 
-static void print_table(json_t *value, const struct heading *headings)
+static json_t *rows_of(json_t *value, const struct layout *layout)
 {
-    json_t *rows = json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
+    const char *name;
+    json_t *member;
+
+    if (!layout->is_by_name) {
+        return json_is_array(value) ? json_incref(value) : json_pack("[O]", value);
+    }
+    json_t *rows = json_array();
+
+    json_object_foreach (value, name, member) {
+        json_array_append_new(rows, json_pack("{ss sO}", "name", name, "value", member));
+    }
+    return rows;
+}
+
+static void print_table(json_t *rows, const struct heading *headings, enum output_format format)
+{
     struct arena arena = {0};
-    size_t line_count = json_array_size(rows) + 2;
-    struct buffer *lines = arena_alloc(&arena, line_count, sizeof *lines);
+    struct table table = {.line_count = json_array_size(rows) + 1};
+    size_t count = 0;
 
-    for (const struct heading *heading = headings; heading->title; heading++) {
-        add_column(lines, rows, heading, &arena);
+    while (headings[count].title) {
+        count++;
     }
-    for (size_t i = 0; i < line_count; i++) {
-        while (lines[i].length && lines[i].data[lines[i].length - 1] == ' ') {
-            lines[i].length--;
+    table.widths = arena_alloc(&arena, count, sizeof *table.widths);
+    table.lines = arena_alloc(&arena, table.line_count, sizeof(struct cell *));
+    for (size_t i = 0; i < table.line_count; i++) {
+        table.lines[i] = arena_alloc(&arena, count, sizeof(struct cell));
+    }
+    for (size_t i = 0; i < count; i++) {
+        add_column(&table, rows, &headings[i], &arena);
+    }
+    fit_terminal(&table);
+    struct grid grid = {.widths = table.widths, .count = table.column_count};
+
+    for (size_t i = 0; i < table.line_count; i++) {
+        if (format == OUTPUT_CSV) {
+            cells_print_csv(table.lines[i], table.column_count);
+            continue;
         }
-        puts(buffer_text(&lines[i]));
-        buffer_free(&lines[i]);
+        cells_print(&grid, table.lines[i]);
+        if (i == 0) {
+            cells_print_rule(&grid);
+        }
     }
-    putchar('\n');
+    fputs(format == OUTPUT_CSV ? "" : "\n", stdout);
     arena_free(&arena);
-    json_decref(rows);
 }
 
-static void print_line(json_t *value, const char *label)
+static void print_line(FILE *file, const char *label, json_t *value)
 {
-    struct buffer cell = {0};
+    struct buffer text = {0};
 
-    append_cell(value, &cell);
-    render_message(stdout, label,
-                   json_is_string(value) ? json_string_value(value) : buffer_text(&cell));
-    buffer_free(&cell);
+    append_cell(value, &text);
+    cells_print_message(file, label, buffer_slice(&text));
+    buffer_free(&text);
 }
 
-void render_entity(json_t *entity)
+static bool is_shown(const struct layout *layout, json_t *entity, json_t *value)
+{
+    size_t size = json_array_size(value) + json_object_size(value) + json_string_length(value);
+
+    return value && !json_is_null(value) && (size || !layout->needs_rows) &&
+           (!layout->only_if || json_is_true(follow(entity, layout->only_if)));
+}
+
+/* False if no layout is for that type. */
+static bool lay_out(const char *type, json_t *entity, enum output_format format)
+{
+    bool is_known = false;
+
+    for (const struct layout *layout = layouts; layout->type; layout++) {
+        bool is_own = strcmp(layout->type, type) == 0;
+        json_t *value = is_own ? follow(entity, layout->path) : NULL;
+        json_t *rows = is_shown(layout, entity, value) ? rows_of(value, layout) : NULL;
+
+        is_known |= is_own;
+        if (rows && layout->headings) {
+            print_table(rows, layout->headings, format);
+        } else if (rows && layout->label) {
+            print_line(format == OUTPUT_CSV ? stderr : stdout, layout->label, value);
+        }
+        for (size_t i = 0; layout->each && i < json_array_size(rows); i++) {
+            fputs(i ? "\n" : "", stdout);
+            lay_out(layout->each, json_array_get(rows, i), format);
+        }
+        json_decref(rows);
+    }
+    return is_known;
+}
+
+void render_entity(json_t *entity, enum output_format format)
 {
     const char *type = json_string_value(json_object_get(entity, "@type"));
     json_t *warning;
     size_t index;
 
-    for (size_t i = 0; type && i < COUNT_OF(layouts); i++) {
-        json_t *value = strcmp(layouts[i].type, type) == 0 ? follow(entity, layouts[i].path) : NULL;
-
-        if (!value || (layouts[i].needs_rows && json_array_size(value) == 0)) {
-            continue;
-        }
-        if (layouts[i].headings) {
-            print_table(value, layouts[i].headings);
-        } else {
-            print_line(value, layouts[i].label);
-        }
+    if (format == OUTPUT_JSON || !type || !lay_out(type, entity, format)) {
+        json_dumpf(entity, stdout, JSON_COMPACT);
+        putchar('\n');
     }
-    fflush(stdout);
     json_array_foreach (json_object_get(entity, "warnings"), index, warning) {
-        const char *message = json_string_value(json_object_get(warning, "message"));
-
-        render_message(stderr, "WARNING: ", message ? message : "");
+        print_line(stderr, "WARNING: ", json_object_get(warning, "message"));
     }
 }

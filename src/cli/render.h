@@ -1,9 +1,12 @@
-/* render.h - a statement's result, laid out for a terminal. */
+/* render.h - a statement's result, laid out for a terminal or for a program. */
 #pragma once
 
 #include <jansson.h>
 
-/* Prints the entity on standard output, and its warnings on standard error. */
-void render_entity(json_t *entity);
-/* Prints a server's message, with control characters made harmless. */
-void render_message(FILE *file, const char *label, const char *message);
+#include "cli/shell/cells.h"
+
+/*
+ * Prints the entity on standard output, and its warnings on standard error. In CSV, what is not a
+ * table goes there too.
+ */
+void render_entity(json_t *entity, enum output_format format);

@@ -1,0 +1,127 @@
+#include "cli/shell/client.h"
+
+#include "base/json.h"
+
+enum {
+    CONNECT_TIMEOUT_SECONDS = 10,
+    STATUS_OK = 200,
+};
+
+volatile sig_atomic_t client_is_interrupted;
+
+struct transfer {
+    CURL *curl;
+    struct exchange *exchange;
+};
+
+static void interrupt(int signal_number)
+{
+    (void)signal_number;
+    client_is_interrupted = true;
+}
+
+void client_open(struct client *client, const char *url)
+{
+    sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
+    client->url = url;
+    client->curl = curl_easy_init();
+    client->headers = curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"),
+                                        "Accept: application/json");
+}
+
+void client_close(struct client *client)
+{
+    curl_easy_cleanup(client->curl);
+    curl_slist_free_all(client->headers);
+}
+
+static bool takes_lines(const struct exchange *exchange)
+{
+    return exchange->on_line && exchange->status == STATUS_OK;
+}
+
+static size_t receive(char *data, size_t size, size_t count, void *context)
+{
+    struct transfer *transfer = context;
+    struct exchange *exchange = transfer->exchange;
+    struct slice rest = {data, size * count};
+    const char *end;
+
+    curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &exchange->status);
+    while (takes_lines(exchange) && (end = memchr(rest.data, '\n', rest.length))) {
+        buffer_append(&exchange->answer, rest.data, (size_t)(end - rest.data));
+        exchange->on_line(exchange->context, buffer_slice(&exchange->answer));
+        exchange->answer.length = 0;
+        rest = slice_from(rest, (size_t)(end + 1 - rest.data));
+    }
+    buffer_append_slice(&exchange->answer, rest);
+    /* When standard output is gone, as after `| head`, a push query has no reason to go on. */
+    return fflush(stdout) == 0 ? size * count : 0;
+}
+
+static int check_interruption(void *context, curl_off_t to_receive, curl_off_t received,
+                              curl_off_t to_send, curl_off_t sent)
+{
+    (void)context;
+    (void)to_receive;
+    (void)received;
+    (void)to_send;
+    (void)sent;
+    return client_is_interrupted;
+}
+
+static void explain(CURLcode code, const struct exchange *exchange, const char *problem,
+                    struct error *err)
+{
+    if (code == CURLE_WRITE_ERROR) {
+        error_set(err, ERROR_UNAVAILABLE, "could not write to standard output");
+        return;
+    }
+    error_set(err, ERROR_UNAVAILABLE, "%s",
+              exchange->status ? "the connection to Weir was lost" : "could not reach Weir");
+    error_cause(err, "%s.", problem[0] ? problem : curl_easy_strerror(code));
+    if (!exchange->status) {
+        error_hint(err, "Start it with \"weir serve\", or give the URL of its ksql.listeners.");
+    }
+}
+
+bool client_exchange(struct client *client, struct exchange *exchange, struct error *err)
+{
+    CURL *curl = client->curl;
+    struct transfer transfer = {curl, exchange};
+    struct buffer url = {0};
+    struct buffer body = {0};
+    char problem[CURL_ERROR_SIZE] = "";
+
+    buffer_append_text(&url, client->url);
+    url.length -= url.length && url.data[url.length - 1] == '/';
+    buffer_append_text(&url, exchange->path);
+    curl_easy_setopt(curl, CURLOPT_URL, buffer_text(&url));
+    curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    if (exchange->body) {
+        json_append(exchange->body, &body);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
+        curl_easy_setopt(curl, CURLOPT_POSTFIELDSIZE, (long)body.length);
+    }
+    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_SECONDS);
+    curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, exchange->timeout_ms);
+    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    curl_easy_setopt(curl, CURLOPT_WRITEDATA, &transfer);
+    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, check_interruption);
+    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, problem);
+    CURLcode code = curl_easy_perform(curl);
+
+    curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &exchange->status);
+    if (code != CURLE_OK) {
+        explain(code, exchange, problem, err);
+    } else if (takes_lines(exchange) && exchange->answer.length) {
+        exchange->on_line(exchange->context, buffer_slice(&exchange->answer));
+    }
+    curl_easy_reset(curl); /* This keeps the connection. */
+    buffer_free(&url);
+    buffer_free(&body);
+    return code == CURLE_OK;
+}
