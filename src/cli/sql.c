@@ -55,7 +55,7 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
 
     for (int i = 0; status == EXIT_SUCCESS && i < count; i++) {
         if (arguments[i][0] != '-' && !invocation->url) {
-            invocation->url = invocation->session.client.url = arguments[i];
+            invocation->url = invocation->session.remote.url = arguments[i];
         } else {
             status = read_option(invocation, arguments[i], i + 1 < count ? arguments[i + 1] : NULL);
             i++;
@@ -90,7 +90,7 @@ static int run(struct invocation *invocation)
     if (session_run(session, text_skip_bom(slice_of(statements)))) {
         return EXIT_SUCCESS;
     }
-    return client_is_interrupted ? EXIT_INTERRUPTED : EXIT_FAILURE;
+    return remote_is_interrupted ? EXIT_INTERRUPTED : EXIT_FAILURE;
 }
 
 int command_sql(int count, char **arguments)

@@ -147,7 +147,7 @@ static bool run_file(struct session *session, const char *path, struct arena *ar
     bool succeeded = session_run(session, slice_of(text));
 
     session->script_depth--;
-    if (!succeeded && !client_is_interrupted) {
+    if (!succeeded && !remote_is_interrupted) {
         cells_print_message(stderr, "IN FILE: ", slice_of(path));
     }
     return succeeded;

@@ -261,7 +261,7 @@ void prompt_run(struct session *session)
     open_editor(&prompt);
     puts("Type HELP for help, and EXIT to leave.");
     while (!session->is_over) {
-        client_is_interrupted = false;
+        remote_is_interrupted = false;
         const char *line = el_gets(prompt.editor, &length);
 
         if (line) {
@@ -270,7 +270,7 @@ void prompt_run(struct session *session)
         }
         putchar('\n');
         prompt.statement.length = 0;
-        session->is_over = !client_is_interrupted && (length == 0 || errno != EINTR);
+        session->is_over = !remote_is_interrupted && (length == 0 || errno != EINTR);
     }
     el_end(prompt.editor);
     history_end(prompt.history);

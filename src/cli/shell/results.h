@@ -23,6 +23,6 @@ struct results {
     struct arena scratch;
 };
 
-/* For client.h. The context is the results. */
+/* For remote.h. The context is the results. */
 void results_take_line(void *context, struct slice line);
 void results_free(struct results *results);

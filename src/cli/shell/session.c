@@ -24,12 +24,12 @@ struct place {
 void session_open(struct session *session, const char *url)
 {
     *session = (struct session){.properties = json_object(), .variables = json_object()};
-    client_open(&session->client, url);
+    remote_open(&session->remote, url);
 }
 
 void session_close(struct session *session)
 {
-    client_close(&session->client);
+    remote_close(&session->remote);
     json_decref(session->properties);
     json_decref(session->variables);
 }
@@ -53,7 +53,7 @@ static bool post(struct session *session, struct slice text, struct exchange *ex
                              session->properties, "sessionVariables", session->variables);
 
     exchange->body = body;
-    bool is_answered = client_exchange(&session->client, exchange, err);
+    bool is_answered = remote_exchange(&session->remote, exchange, err);
 
     json_decref(body);
     return is_answered;
@@ -100,7 +100,7 @@ static bool run_statements(struct session *session, struct slice text, const str
     json_array_foreach (succeeded ? answer : json_object_get(answer, "entities"), index, entity) {
         render_entity(entity, session->display.format);
     }
-    if (!is_answered && client_is_interrupted) {
+    if (!is_answered && remote_is_interrupted) {
         error_set(&err, ERROR_UNAVAILABLE, "interrupted, though the server may go on with it");
     }
     if (!is_answered) {
@@ -137,7 +137,7 @@ static bool run_query(struct session *session, struct slice text, const struct p
 
         print_refusal(answer, start);
         json_decref(answer);
-    } else if (!is_answered && !client_is_interrupted) {
+    } else if (!is_answered && !remote_is_interrupted) {
         command_fail(&err);
     } else if (session->display.format == OUTPUT_TABULAR && !results.has_failed) {
         clearerr(stdout); /* The signal may have cut a write short. */
@@ -196,7 +196,7 @@ bool session_run(struct session *session, struct slice text)
             break;
         }
         advance(&place, statement.data);
-        succeeded = run_next(session, statement, &text, &place) && !client_is_interrupted;
+        succeeded = run_next(session, statement, &text, &place) && !remote_is_interrupted;
         fflush(stdout);
     }
     return succeeded;
@@ -219,7 +219,7 @@ bool session_greet(struct session *session)
 {
     struct exchange exchange = {.path = "/info"};
     struct error err;
-    bool is_answered = client_exchange(&session->client, &exchange, &err);
+    bool is_answered = remote_exchange(&session->remote, &exchange, &err);
     json_t *answer = is_answered ? parse_answer(&exchange) : NULL;
     const char *version = json_string_value(
         json_object_get(json_object_get(answer, "KsqlServerInfo"), "weirVersion"));

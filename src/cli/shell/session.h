@@ -1,11 +1,11 @@
 /* session.h - runs what a user types or a file holds, and keeps the settings between statements. */
 #pragma once
 
-#include "cli/shell/client.h"
+#include "cli/shell/remote.h"
 #include "cli/shell/results.h"
 
 struct session {
-    struct client client;
+    struct remote remote;
     struct display display;
     json_t *properties;
     json_t *variables;

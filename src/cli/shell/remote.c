@@ -1,4 +1,4 @@
-#include "cli/shell/client.h"
+#include "cli/shell/remote.h"
 
 #include "base/json.h"
 
@@ -7,7 +7,7 @@ enum {
     STATUS_OK = 200,
 };
 
-volatile sig_atomic_t client_is_interrupted;
+volatile sig_atomic_t remote_is_interrupted;
 
 struct transfer {
     CURL *curl;
@@ -17,22 +17,22 @@ struct transfer {
 static void interrupt(int signal_number)
 {
     (void)signal_number;
-    client_is_interrupted = true;
+    remote_is_interrupted = true;
 }
 
-void client_open(struct client *client, const char *url)
+void remote_open(struct remote *remote, const char *url)
 {
     sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt}, NULL);
-    client->url = url;
-    client->curl = curl_easy_init();
-    client->headers = curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"),
+    remote->url = url;
+    remote->curl = curl_easy_init();
+    remote->headers = curl_slist_append(curl_slist_append(NULL, "Content-Type: application/json"),
                                         "Accept: application/json");
 }
 
-void client_close(struct client *client)
+void remote_close(struct remote *remote)
 {
-    curl_easy_cleanup(client->curl);
-    curl_slist_free_all(client->headers);
+    curl_easy_cleanup(remote->curl);
+    curl_slist_free_all(remote->headers);
 }
 
 static bool takes_lines(const struct exchange *exchange)
@@ -67,7 +67,7 @@ static int check_interruption(void *context, curl_off_t to_receive, curl_off_t r
     (void)received;
     (void)to_send;
     (void)sent;
-    return client_is_interrupted;
+    return remote_is_interrupted;
 }
 
 static void explain(CURLcode code, const struct exchange *exchange, const char *problem,
@@ -85,20 +85,20 @@ static void explain(CURLcode code, const struct exchange *exchange, const char *
     }
 }
 
-bool client_exchange(struct client *client, struct exchange *exchange, struct error *err)
+bool remote_exchange(struct remote *remote, struct exchange *exchange, struct error *err)
 {
-    CURL *curl = client->curl;
+    CURL *curl = remote->curl;
     struct transfer transfer = {curl, exchange};
     struct buffer url = {0};
     struct buffer body = {0};
     char problem[CURL_ERROR_SIZE] = "";
 
-    buffer_append_text(&url, client->url);
+    buffer_append_text(&url, remote->url);
     url.length -= url.length && url.data[url.length - 1] == '/';
     buffer_append_text(&url, exchange->path);
     curl_easy_setopt(curl, CURLOPT_URL, buffer_text(&url));
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, client->headers);
+    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
     if (exchange->body) {
         json_append(exchange->body, &body);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);

@@ -1,4 +1,4 @@
-/* client.h - the shell's connection to a server. */
+/* remote.h - the shell's connection to a server. */
 #pragma once
 
 #include <curl/curl.h>
@@ -7,10 +7,10 @@
 
 #include "base/error.h"
 
-/* Set by SIGINT, once client_open has been called. It ends the request under way. */
-extern volatile sig_atomic_t client_is_interrupted;
+/* Set by SIGINT, once remote_open has been called. It ends the request under way. */
+extern volatile sig_atomic_t remote_is_interrupted;
 
-struct client {
+struct remote {
     const char *url;
     CURL *curl;
     struct curl_slist *headers;
@@ -28,8 +28,8 @@ struct exchange {
     struct buffer answer; /* The caller frees it. */
 };
 
-void client_open(struct client *client, const char *url);
-void client_close(struct client *client);
+void remote_open(struct remote *remote, const char *url);
+void remote_close(struct remote *remote);
 /* True for any whole answer. It fails too when it is interrupted. */
-MUST_CHECK bool client_exchange(struct client *client, struct exchange *exchange,
+MUST_CHECK bool remote_exchange(struct remote *remote, struct exchange *exchange,
                                 struct error *err);
