@@ -7,6 +7,7 @@
 struct api {
     struct catalog *catalog;
     struct engine *engine;
+    struct streams *streams;
     struct log *log;
     const struct worker_config *worker_config;
 };

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "format/serde/json_values.h"
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
@@ -102,10 +103,32 @@ bool parameters_freshness(const struct http_request *request, struct freshness *
     return true;
 }
 
+static bool has_fields_or_keys(const struct type *type)
+{
+    return type->id == TYPE_STRUCT || type->id == TYPE_MAP ||
+           (type->element && has_fields_or_keys(type->element));
+}
+
+/* PostgreSQL has no text for ksqlDB's structs and maps, so they are given as JSON. */
+static bool parse_json(const struct type *type, struct slice text, struct arena *arena,
+                       struct value *out, struct error *err)
+{
+    struct json_reader reader = {0};
+    const struct json_node *node = json_read(&reader, text, arena, err);
+    struct json_shape shape;
+
+    json_shape_make(type, JSON_FOR_CLIENTS, arena, &shape);
+    bool is_read = node && json_to_value(&shape, node, arena, out, err);
+
+    json_reader_free(&reader);
+    return is_read;
+}
+
 static bool read_value(struct http_request *request, const struct column *column, struct slice text,
                        struct value *out, struct error *err)
 {
-    if (value_parse(column->type, text, &request->arena, out, err)) {
+    if ((has_fields_or_keys(column->type) ? parse_json : value_parse)(column->type, text,
+                                                                      &request->arena, out, err)) {
         return true;
     }
     error_context(err, "column \"%s\"", column->name);

@@ -8,7 +8,12 @@
 #include "api/v1/record_json.h"
 #include "base/json.h"
 #include "base/text.h"
+#include "cache/stream/streams.h"
 #include "log/topics.h"
+
+enum {
+    LONGEST_WAIT_MS = 30000
+};
 
 /* What a request's URL asks. */
 struct topic_request {
@@ -17,6 +22,7 @@ struct topic_request {
     const char *name; /* NULL for the list. */
     enum record_format format;
     int64_t limit;
+    bool waits;      /* For the queries that read the topic. */
     int64_t *cursor; /* An offset for each partition. */
     int32_t cursor_count;
     /* It runs on a worker, and answers unless it fails. */
@@ -51,11 +57,10 @@ static bool read_limit(struct topic_request *request, const char *value)
     return text_to_integer(slice_of(value), &request->limit) && request->limit > 0;
 }
 
-/* No query reads topics, so every one has processed a record as soon as it is written. */
 static bool read_wait(struct topic_request *request, const char *value)
 {
-    (void)request;
-    return strcasecmp(value, "true") == 0 || strcasecmp(value, "false") == 0;
+    request->waits = strcasecmp(value, "true") == 0;
+    return request->waits || strcasecmp(value, "false") == 0;
 }
 
 static bool read_cursor(struct topic_request *request, const char *value)
@@ -320,6 +325,12 @@ static bool append_records(struct topic_request *request, struct error *err)
         if (err->code == ERROR_NOT_FOUND) {
             error_hint(err, "Create it with PUT /v1/topics/%s.", request->name);
         }
+        return false;
+    }
+    struct streams *streams = ((const struct api *)http->context)->streams;
+
+    if (request->waits && streams && !streams_settle(streams, LONGEST_WAIT_MS, err)) {
+        error_hint(err, "The records were appended, so do not send them again.");
         return false;
     }
     http_answer(http, MHD_HTTP_OK, json_pack("{sI}", "appended", (json_int_t)count));
