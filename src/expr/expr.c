@@ -82,7 +82,10 @@ static bool eval_call(const struct expr *expr, const struct value *row, struct a
         } else if (argument->kind == EXPR_CONSTANT) {
             values[i] = argument->constant;
         } else if (!expr_eval(argument, row, arena, &values[i], err)) {
-            return false;
+            if (!expr->function->forgives) {
+                return false;
+            }
+            values[i] = (struct value){0};
         }
         has_null = has_null || value_is_null(&values[i]);
     }
@@ -168,6 +171,19 @@ bool expr_eval(const struct expr *expr, const struct value *row, struct arena *a
     }
 }
 
+static bool functions_equal(const struct function *left, const struct function *right)
+{
+    if (!left->origin || left->origin != right->origin) {
+        return left == right;
+    }
+    for (size_t i = 0; i < left->body_count; i++) {
+        if (!expr_equal(left->bodies[i], right->bodies[i])) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool expr_equal(const struct expr *left, const struct expr *right)
 {
     if (left == right) {
@@ -176,7 +192,7 @@ bool expr_equal(const struct expr *left, const struct expr *right)
     if (left->kind != right->kind || left->argument_count != right->argument_count ||
         (left->kind == EXPR_COLUMN && left->column != right->column) ||
         (left->kind == EXPR_CONSTANT && !value_identical(&left->constant, &right->constant)) ||
-        (left->kind == EXPR_CALL && left->function != right->function) ||
+        (left->kind == EXPR_CALL && !functions_equal(left->function, right->function)) ||
         !type_identical(left->type, right->type)) {
         return false;
     }
@@ -190,7 +206,9 @@ bool expr_equal(const struct expr *left, const struct expr *right)
 
 bool expr_can_fail(const struct expr *expr)
 {
-    for (size_t i = 0; i < expr->argument_count; i++) {
+    bool forgives = expr->kind == EXPR_CALL && expr->function->forgives;
+
+    for (size_t i = 0; i < expr->argument_count && !forgives; i++) {
         if (expr_can_fail(expr->arguments[i])) {
             return true;
         }
@@ -248,6 +266,10 @@ void expr_describe(const struct expr *expr, struct buffer *out)
         for (size_t i = 0; i < expr->argument_count; i++) {
             buffer_append_text(out, i ? ", " : "");
             expr_describe(expr->arguments[i], out);
+        }
+        for (size_t i = 0; expr->kind == EXPR_CALL && i < expr->function->body_count; i++) {
+            buffer_append_text(out, " => ");
+            expr_describe(expr->function->bodies[i], out);
         }
         buffer_append_byte(out, ')');
     }

@@ -3,7 +3,8 @@
  *
  * The binder has chosen every function and inserted every cast, so evaluation
  * knows no dialect. The same row always gives the same result or the same error:
- * the engine relies on that to take back what it once added.
+ * the engine relies on that to take back what it once added. The exceptions are
+ * ksqlDB's functions of chance and of the clock, which no view can call.
  *
  * Ownership: an expression is immutable and lives in its plan's arena.
  * Threads: any number may evaluate one at once.

@@ -1,0 +1,30 @@
+#include "expr/ksql/routine.h"
+
+#include <strings.h>
+
+const struct routine_family routine_families[] = {
+    {.category = "AGGREGATE", .routines = statistic_routines},
+    {.category = "AGGREGATE", .routines = collecting_routines},
+    {.category = "AGGREGATE", .routines = distinct_count_routines},
+    {.category = "CONDITIONAL", .routines = null_routines},
+    {.category = "MATHEMATICAL", .routines = math_routines},
+    {.category = "TABLE", .routines = table_routines},
+    {0},
+};
+
+const struct routine *routine_find(const char *name)
+{
+    for (const struct routine_family *family = routine_families; family->routines; family++) {
+        for (const struct routine *routine = family->routines; routine->name; routine++) {
+            if (strcasecmp(routine->name, name) == 0) {
+                return routine;
+            }
+        }
+    }
+    return NULL;
+}
+
+const struct routine *routine_next(const struct routine *routine)
+{
+    return routine[1].name && strcmp(routine[1].name, routine->name) == 0 ? routine + 1 : NULL;
+}
