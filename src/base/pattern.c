@@ -128,18 +128,63 @@ static bool take_group(const struct pattern *pattern, const char **at, size_t *g
     return *group < count;
 }
 
-bool pattern_replace_first(struct pattern *pattern, struct slice text, const char *replacement,
-                           struct buffer *out, struct error *err)
+void pattern_accelerate(struct pattern *pattern)
 {
-    if (!find(pattern, text, 0)) {
-        buffer_append_slice(out, text);
-        return true;
-    }
-    const size_t *bounds = pcre2_get_ovector_pointer(pattern->groups);
+    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE); /* If it cannot, matching still works. */
+}
 
-    buffer_append(out, text.data, bounds[0]);
-    for (const char *at = replacement; *at;) {
+size_t pattern_group_count(const struct pattern *pattern)
+{
+    return pcre2_get_ovector_count(pattern->groups) - 1;
+}
+
+bool pattern_next(struct pattern_search *search)
+{
+    struct pattern *pattern = search->pattern;
+    struct slice text = search->text.data ? search->text : slice_of("");
+    size_t from = search->end;
+
+    if (search->has_begun && search->start == search->end) {
+        if (from == text.length) {
+            return false;
+        }
+        do {
+            from++;
+        } while (from < text.length && ((uint8_t)text.data[from] & 0xc0) == 0x80);
+    }
+    int result = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.length, from, 0,
+                             pattern->groups, pattern->limits);
+
+    if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
+        result = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.length, from, PCRE2_NO_JIT,
+                             pattern->groups, pattern->limits);
+    }
+    search->has_begun = true;
+    search->gave_up = result < PCRE2_ERROR_NOMATCH;
+    if (result >= 0) {
+        search->start = pcre2_get_ovector_pointer(pattern->groups)[0];
+        search->end = pcre2_get_ovector_pointer(pattern->groups)[1];
+    }
+    return result >= 0;
+}
+
+bool pattern_group(const struct pattern_search *search, size_t group, struct slice *out)
+{
+    const size_t *bounds = pcre2_get_ovector_pointer(search->pattern->groups) + 2 * group;
+
+    if (bounds[0] == PCRE2_UNSET) {
+        return false;
+    }
+    *out = (struct slice){slice_from(search->text, bounds[0]).data, bounds[1] - bounds[0]};
+    return true;
+}
+
+bool pattern_expand(const struct pattern_search *search, const char *replacement, size_t most_bytes,
+                    struct buffer *out, struct error *err)
+{
+    for (const char *at = replacement; *at && out->length <= most_bytes;) {
         char character = *at++;
+        struct slice matched;
         size_t group;
 
         if (character == '\\' && !*at) {
@@ -148,12 +193,28 @@ bool pattern_replace_first(struct pattern *pattern, struct slice text, const cha
         }
         if (character != '$') {
             buffer_append_byte(out, (uint8_t)(character == '\\' ? *at++ : character));
-        } else if (!take_group(pattern, &at, &group, err)) {
+        } else if (!take_group(search->pattern, &at, &group, err)) {
             return false;
-        } else if (bounds[2 * group] != PCRE2_UNSET) {
-            buffer_append(out, text.data + bounds[2 * group],
-                          bounds[2 * group + 1] - bounds[2 * group]);
+        } else if (pattern_group(search, group, &matched)) {
+            buffer_append_slice(out, matched);
         }
+    }
+    return true;
+}
+
+bool pattern_replace_first(struct pattern *pattern, struct slice text, const char *replacement,
+                           struct buffer *out, struct error *err)
+{
+    if (!find(pattern, text, 0)) {
+        buffer_append_slice(out, text);
+        return true;
+    }
+    const size_t *bounds = pcre2_get_ovector_pointer(pattern->groups);
+    struct pattern_search search = {.pattern = pattern, .text = text};
+
+    buffer_append(out, text.data, bounds[0]);
+    if (!pattern_expand(&search, replacement, SIZE_MAX, out, err)) {
+        return false;
     }
     buffer_append_slice(out, slice_from(text, bounds[1]));
     return true;

@@ -6,9 +6,17 @@ const struct routine_family routine_families[] = {
     {.category = "AGGREGATE", .routines = statistic_routines},
     {.category = "AGGREGATE", .routines = collecting_routines},
     {.category = "AGGREGATE", .routines = distinct_count_routines},
+    {.category = "ARRAY", .routines = array_routines},
     {.category = "CONDITIONAL", .routines = null_routines},
+    {.category = "JSON", .routines = json_routines},
+    {.category = "LAMBDA", .routines = lambda_routines},
+    {.category = "MAP", .routines = map_routines},
     {.category = "MATHEMATICAL", .routines = math_routines},
+    {.category = "REGULAR EXPRESSION", .routines = regex_routines},
+    {.category = "STRING", .routines = string_routines},
+    {.category = "STRING", .routines = encoding_routines},
     {.category = "TABLE", .routines = table_routines},
+    {.category = "URL", .routines = url_routines},
     {0},
 };
 

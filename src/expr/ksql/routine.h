@@ -35,6 +35,8 @@ struct routine {
     const struct type *(*adjust)(const struct type *type, const struct expr *const *arguments,
                                  size_t count, struct arena *arena);
 
+    const char *shown; /* If set, DESCRIBE FUNCTION shows it in place of `gives`. */
+
     /* As in struct function. */
     bool (*eval)(const struct call *call, struct value *out);
     int variant;

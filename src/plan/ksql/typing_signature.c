@@ -88,7 +88,8 @@ static struct signature read_signature(const struct routine *routine, struct sli
     struct reader reader = {.rest = slice_of(routine->gives), .each = each, .arena = arena};
     struct signature signature = {.routine = routine, .result = read_pattern(&reader)};
 
-    signature.result_text = arena_text(arena, buffer_slice(&reader.text));
+    signature.result_text =
+        routine->shown ? routine->shown : arena_text(arena, buffer_slice(&reader.text));
     for (reader.rest = slice_of(routine->takes); reader.rest.length; signature.parameter_count++) {
         assert(signature.parameter_count < SIGNATURE_MAX_PARAMETERS);
         read_parameter(&reader, &signature.parameters[signature.parameter_count]);
