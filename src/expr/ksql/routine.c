@@ -8,6 +8,7 @@ const struct routine_family routine_families[] = {
     {.category = "AGGREGATE", .routines = distinct_count_routines},
     {.category = "ARRAY", .routines = array_routines},
     {.category = "CONDITIONAL", .routines = null_routines},
+    {.category = "DATE / TIME", .routines = time_routines},
     {.category = "JSON", .routines = json_routines},
     {.category = "LAMBDA", .routines = lambda_routines},
     {.category = "MAP", .routines = map_routines},
