@@ -119,3 +119,29 @@ void parse_table_elements(struct parser *parser, struct sql_statement *statement
 const struct sql_query *parse_query(struct parser *parser);
 /* Refuses a subquery, if one starts at the current token. */
 void parser_refuse_subquery(struct parser *parser);
+
+/* statement.c */
+
+/* Reads on from the start of `text`, which is at that position. */
+void parser_start(struct parser *parser, struct slice text, struct sql_position position,
+                  bool is_ksql);
+/* From `start` to the end of the last token taken. */
+struct slice parser_taken_since(const struct parser *parser, const char *start);
+/* Sets the statement's definition from what was taken since `start`. */
+void parser_define(struct parser *parser, struct sql_statement *statement, const char *start);
+bool parse_if_not_exists(struct parser *parser);
+/* WITH (key = value, ...) */
+void parse_properties(struct parser *parser, struct sql_statement *statement);
+
+/* stream_statement.c */
+
+/* Whether the statement that starts at the current token is in ksqlDB's dialect. */
+bool parser_at_stream_statement(const struct parser *parser);
+void parse_stream_statement(struct parser *parser, struct sql_statement *statement);
+
+/* stream_query.c */
+const struct sql_stream_query *parse_stream_query(struct parser *parser);
+/* A whole number that is not negative. */
+int64_t parse_count(struct parser *parser, const char *expected);
+/* A number and a unit, in milliseconds. */
+int64_t parse_duration(struct parser *parser);

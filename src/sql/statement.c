@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "sql/parser.h"
+#include "sql/variables.h"
 
 static const char statements_hint[] =
-    "Weir takes CREATE, DROP, SHOW and DESCRIBE, for connectors, tables and materialized views.";
+    "Weir's objects are connectors, materialized views, streams, tables and types.";
 
 /* Moves the 26 letters that start at `from` to those that start at `to`. */
 static const char *change_case(const struct sql_name *name, char from, char to, struct arena *arena)
@@ -84,7 +85,7 @@ static const char *parse_property_value(struct parser *parser)
     return arena_printf(parser->arena, "%s%.*s", sign, SLICE_ARGUMENTS(number.source));
 }
 
-static void parse_properties(struct parser *parser, struct sql_statement *statement)
+void parse_properties(struct parser *parser, struct sql_statement *statement)
 {
     struct sql_property *properties = NULL;
     const char **keys = NULL;
@@ -125,7 +126,7 @@ static enum sql_connector_kind parse_connector_kind(struct parser *parser)
     return parser_accept(parser, "sink") ? SQL_SINK_CONNECTOR : SQL_ANY_CONNECTOR;
 }
 
-static bool parse_if_not_exists(struct parser *parser)
+bool parse_if_not_exists(struct parser *parser)
 {
     if (!parser_accept(parser, "if not")) {
         return false;
@@ -144,9 +145,17 @@ static void parse_create_connector(struct parser *parser, struct sql_statement *
     parse_properties(parser, statement);
 }
 
-static const char *normalise(struct slice text, struct arena *arena)
+struct slice parser_taken_since(const struct parser *parser, const char *start)
 {
-    struct lexer lexer = {.rest = text, .arena = arena};
+    return (struct slice){start, parser->failed ? 0 : (size_t)(parser->previous_end - start)};
+}
+
+void parser_define(struct parser *parser, struct sql_statement *statement, const char *start)
+{
+    struct arena *arena = parser->arena;
+    struct lexer lexer = {.is_ksql = parser->lexer.is_ksql,
+                          .rest = parser_taken_since(parser, start),
+                          .arena = arena};
     struct buffer out = {0};
 
     for (struct token token; (token = lexer_next(&lexer)).kind != TOKEN_END;) {
@@ -155,15 +164,8 @@ static const char *normalise(struct slice text, struct arena *arena)
 
         buffer_printf(&out, "%s%s", out.length ? " " : "", sql_name_lower(&word, arena));
     }
-    const char *result = arena_text(arena, buffer_slice(&out));
-
+    statement->definition = arena_text(arena, buffer_slice(&out));
     buffer_free(&out);
-    return result;
-}
-
-static struct slice taken_since(const struct parser *parser, const char *start)
-{
-    return (struct slice){start, parser->failed ? 0 : (size_t)(parser->previous_end - start)};
 }
 
 static void parse_create_view(struct parser *parser, struct sql_statement *statement)
@@ -190,7 +192,7 @@ static void parse_create_view(struct parser *parser, struct sql_statement *state
         statement->primary_key = key.items;
         statement->primary_key_count = key.count;
     }
-    statement->definition = normalise(taken_since(parser, start), parser->arena);
+    parser_define(parser, statement, start);
     if (parser_at(parser, "with")) {
         parser_refuse_any(parser, refusals, COUNT_OF(refusals));
         parser_expect(parser, "with data");
@@ -200,7 +202,7 @@ static void parse_create_view(struct parser *parser, struct sql_statement *state
 static void parse_create_table(struct parser *parser, struct sql_statement *statement)
 {
     static const struct refusal refusals[] = {
-        {"as", "CREATE TABLE AS is", "Write CREATE MATERIALIZED VIEW."},
+        {"as", "CREATE TABLE AS in this format is", "Write CREATE MATERIALIZED VIEW."},
         {"with", "a table with no list of columns is", "Name its columns, and their types."},
     };
 
@@ -215,7 +217,7 @@ static void parse_create_table(struct parser *parser, struct sql_statement *stat
     if (parser_at(parser, "with")) {
         parse_properties(parser, statement);
     }
-    statement->definition = normalise(taken_since(parser, start), parser->arena);
+    parser_define(parser, statement, start);
 }
 
 /* Refuses a statement by its verb and the current word, if that is a known kind of object. */
@@ -223,9 +225,8 @@ static void refuse_object(struct parser *parser, const char *verb)
 {
     const struct token *token = &parser->tokens[0];
 
-    if (token_is_any(token, "stream streams table index unique function functions type types "
-                            "semantic schema database temporary temp trigger sequence extension "
-                            "topics queries query properties variables")) {
+    if (token_is_any(token, "index unique function semantic schema database temporary temp "
+                            "trigger sequence extension topic query")) {
         struct sql_name word = {.text = arena_text(parser->arena, token->source)};
         const char *object = sql_name_upper(&word, parser->arena);
 
@@ -238,7 +239,6 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
 {
     static const struct refusal refusals[] = {
         {"view", "CREATE VIEW is", "Write CREATE MATERIALIZED VIEW."},
-        {"source stream", "CREATE SOURCE STREAM is", statements_hint},
     };
 
     if (parser_accept(parser, "or")) {
@@ -256,8 +256,8 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
     } else if (token_is_any(&parser->tokens[0], "source sink")) {
         parse_create_connector(parser, statement);
     } else {
-        parser_fail_expected(parser,
-                             "MATERIALIZED VIEW, TABLE, SOURCE CONNECTOR or SINK CONNECTOR");
+        parser_fail_expected(
+            parser, "MATERIALIZED VIEW, STREAM, TABLE, TYPE, SOURCE CONNECTOR or SINK CONNECTOR");
     }
 }
 
@@ -266,7 +266,8 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
     if (parser_accept(parser, "table")) {
         statement->kind = SQL_DROP_TABLE;
         statement->if_exists = parser_accept(parser, "if exists");
-        parse_object_name(parser, statement, "the name of a table");
+        statement->relation_kind = SQL_TABLE_RELATION;
+        statement->name = (struct sql_path){{parse_label(parser, "the name of a table")}, 1};
         statement->deletes_topic = parser_accept(parser, "delete topic");
     } else if (parser_accept(parser, "connector")) {
         statement->kind = SQL_DROP_CONNECTOR;
@@ -279,7 +280,7 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         parse_object_name(parser, statement, "the name of a view");
     } else {
         refuse_object(parser, "DROP");
-        parser_fail_expected(parser, "MATERIALIZED VIEW, TABLE or CONNECTOR");
+        parser_fail_expected(parser, "MATERIALIZED VIEW, STREAM, TABLE, TYPE or CONNECTOR");
     }
     if (parser_at(parser, "cascade")) {
         parser_refuse(parser, "CASCADE is", "Drop each object by itself, views first.");
@@ -288,9 +289,7 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
 
 static void parse_show(struct parser *parser, struct sql_statement *statement)
 {
-    if (parser_accept(parser, "tables")) {
-        statement->kind = SQL_SHOW_TABLES;
-    } else if (parser_accept(parser, "views") || parser_accept(parser, "materialized views")) {
+    if (parser_accept(parser, "views") || parser_accept(parser, "materialized views")) {
         statement->kind = SQL_SHOW_VIEWS;
     } else if (parser_accept(parser, "connector plugins")) {
         statement->kind = SQL_SHOW_CONNECTOR_PLUGINS;
@@ -300,7 +299,8 @@ static void parse_show(struct parser *parser, struct sql_statement *statement)
         parser_expect(parser, "connectors");
     } else {
         refuse_object(parser, "SHOW");
-        parser_fail_expected(parser, "CONNECTORS, TABLES or VIEWS");
+        parser_fail_expected(parser, "CONNECTORS, VIEWS, STREAMS, TABLES, QUERIES, TOPICS, TYPES, "
+                                     "FUNCTIONS, PROPERTIES or VARIABLES");
     }
 }
 
@@ -320,30 +320,37 @@ static void parse_describe(struct parser *parser, struct sql_statement *statemen
         return;
     }
     statement->kind = SQL_DESCRIBE;
+    statement->is_extended =
+        !parser_at(parser, "extended extended") && accept_object_kind(parser, "extended");
     if (parser_accept(parser, "table")) {
         statement->relation_kind = SQL_TABLE_RELATION;
     } else if (parser_accept(parser, "materialized view") || accept_object_kind(parser, "view")) {
         statement->relation_kind = SQL_VIEW_RELATION;
     }
-    statement->name = parse_path(parser, "the name of a table or view");
-    parser_accept(parser, "extended");
+    /* Any word may be a stream's name, though PostgreSQL reserves it. */
+    statement->name = (struct sql_path){{parse_label(parser, "the name of what to describe")}, 1};
+    while (statement->name.count < COUNT_OF(statement->name.parts) && parser_accept(parser, ".")) {
+        statement->name.parts[statement->name.count++] =
+            parse_label(parser, "a name after the dot");
+    }
+    statement->is_extended |= parser_accept(parser, "extended");
 }
 
 static void reject_statement(struct parser *parser)
 {
-    static const char *const verbs[] = {"CREATE", "DROP", "SHOW", "LIST", "DESCRIBE"};
+    static const char *const verbs[] = {"CREATE", "DROP", "SHOW", "LIST", "DESCRIBE", "SELECT", "INSERT", "EXPLAIN", "TERMINATE"};
     const struct token *token = &parser->tokens[0];
     struct sql_name word = {.text = arena_text(parser->arena, token->source)};
     struct suggestion verb = {.wanted = word.text};
 
-    if (token_is_any(token, "select with values table")) {
-        parser_refuse(parser, "a query by itself is",
-                      "Put CREATE MATERIALIZED VIEW name AS before it, and read /v1/views/name.");
+    if (token_is_any(token, "with values table")) {
+        parser_refuse(parser, "a query of this form is", "Begin it with SELECT.");
+    } else if (parser_at(parser, "run script")) {
+        parser_refuse(parser, "RUN SCRIPT on the server is", "Run it in the shell, weir sql.");
     } else if (token_is_any(token, "refresh")) {
         parser_refuse(parser, "REFRESH is", "Leave it out. A view always follows its tables.");
-    } else if (token_is_any(token, "insert update delete merge truncate copy alter explain set "
-                                   "unset define undefine print pause resume terminate run assert "
-                                   "begin commit rollback grant revoke analyze vacuum")) {
+    } else if (token_is_any(token, "update delete merge truncate copy begin commit rollback grant "
+                                   "revoke analyze vacuum")) {
         parser_refuse(parser,
                       arena_printf(parser->arena, "%s is", sql_name_upper(&word, parser->arena)),
                       statements_hint);
@@ -351,17 +358,53 @@ static void reject_statement(struct parser *parser)
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         suggestion_offer(&verb, verbs[i]);
     }
-    parser_fail_expected(parser, verb.best ? verb.best : "CREATE, DROP, SHOW or DESCRIBE");
+    parser_fail_expected(parser, verb.best ? verb.best : "a statement, such as CREATE, DROP, SHOW or SELECT");
 }
 
-static void parse_statement(struct parser *parser, struct sql_statement *statement)
+void parser_start(struct parser *parser, struct slice text, struct sql_position position,
+                  bool is_ksql)
+{
+    parser->lexer = (struct lexer){
+        .is_ksql = is_ksql, .rest = text, .position = position, .arena = parser->arena};
+    parser->previous_end = text.data;
+    for (size_t i = 0; i < PARSER_LOOKAHEAD; i++) {
+        parser->tokens[i] = lexer_next(&parser->lexer);
+    }
+}
+
+/* From the current token to `end`. */
+static struct slice text_ahead(const struct parser *parser, const char *end)
 {
     const char *start = parser->tokens[0].source.data;
+
+    return (struct slice){start, (size_t)(end - start)};
+}
+
+static const char *expected_end(const struct sql_statement *statement)
+{
+    if (statement->stream_query) {
+        return "a semicolon, or a later clause. Their order is FROM, WINDOW, WHERE, GROUP BY, "
+               "PARTITION BY, HAVING, EMIT, LIMIT";
+    }
+    return statement->query ? "a semicolon, or a later clause. Their order is FROM, WHERE, GROUP "
+                              "BY, HAVING, PRIMARY KEY"
+                            : "a semicolon";
+}
+
+static void parse_statement(struct parser *parser, const char *end, struct sql_statement *statement)
+{
+    const char *start = parser->tokens[0].source.data;
+    bool is_ksql = parser_at_stream_statement(parser);
 
     parser->terms = 0;
     parser->tables = 0;
     statement->position = parser_position(parser);
-    if (parser_accept(parser, "create")) {
+    if (is_ksql != parser->lexer.is_ksql && parser->tokens[0].kind == TOKEN_WORD) {
+        parser_start(parser, text_ahead(parser, end), statement->position, is_ksql);
+    }
+    if (is_ksql) {
+        parse_stream_statement(parser, statement);
+    } else if (parser_accept(parser, "create")) {
         parse_create(parser, statement);
     } else if (parser_accept(parser, "drop")) {
         parse_drop(parser, statement);
@@ -372,36 +415,71 @@ static void parse_statement(struct parser *parser, struct sql_statement *stateme
     } else {
         reject_statement(parser);
     }
-    statement->text = arena_text(parser->arena, taken_since(parser, start));
+    statement->text = arena_text(parser->arena, parser_taken_since(parser, start));
     if (parser->tokens[0].kind != TOKEN_END && !parser_at(parser, ";")) {
-        parser_fail_expected(parser, statement->query
-                                         ? "a semicolon, or a later clause. Their order is FROM, "
-                                           "WHERE, GROUP BY, HAVING, PRIMARY KEY"
-                                         : "a semicolon");
+        parser_fail_expected(parser, expected_end(statement));
     }
     parser->in_secrets = false;
 }
 
-bool sql_parse(struct slice text, struct arena *arena, struct sql_script *out, struct error *err)
+/* A statement that names variables is parsed from a copy, which has their values. */
+static void parse_substituted(struct parser *parser, const char *end, struct variables *variables,
+                              struct sql_statement *statement)
+{
+    struct substitution result = {0};
+    struct sql_position position = parser_position(parser);
+
+    if (parser->tokens[0].kind == TOKEN_WORD &&
+        !variables_substitute(variables, text_ahead(parser, end), position, parser->arena, &result,
+                              parser->err)) {
+        parser->failed = true;
+    } else if (!result.text.data) {
+        parse_statement(parser, end, statement);
+    } else {
+        parser_start(parser, result.text, position, false);
+        parse_statement(parser, result.text.data + result.text.length, statement);
+        if (!parser->failed) {
+            parser_start(parser, result.rest, result.rest_position, false);
+        }
+    }
+}
+
+bool sql_parse_with(struct slice text, const struct sql_variable *variables, size_t variable_count,
+                    struct arena *arena, struct sql_script *out, struct error *err)
 {
     struct parser parser = {.arena = arena, .err = err};
+    struct variables defined = {0};
     struct sql_statement *statements = NULL;
     size_t count = 0;
 
     if (!lexer_start(&parser.lexer, text, arena, err)) {
         return false;
     }
-    parser.previous_end = parser.lexer.rest.data;
-    for (size_t i = 0; i < PARSER_LOOKAHEAD; i++) {
-        parser.tokens[i] = lexer_next(&parser.lexer);
+    const char *end = text.length ? text.data + text.length : text.data;
+
+    for (size_t i = 0; i < variable_count; i++) {
+        variables_set(&defined, variables[i].name, variables[i].value, arena);
     }
-    while (parser.tokens[0].kind != TOKEN_END) {
-        if (!parser_accept(&parser, ";")) {
-            parser_limit(&parser, count + 1, SQL_MAX_STATEMENTS, "statements");
-            statements = arena_extend(arena, statements, count, sizeof *statements);
-            parse_statement(&parser, &statements[count++]);
+    parser_start(&parser, parser.lexer.rest, parser.lexer.position, false);
+    while (!parser.failed && parser.tokens[0].kind != TOKEN_END) {
+        if (parser_accept(&parser, ";")) {
+            continue;
+        }
+        parser_limit(&parser, count + 1, SQL_MAX_STATEMENTS, "statements");
+        statements = arena_extend(arena, statements, count, sizeof *statements);
+
+        struct sql_statement *statement = &statements[count++];
+
+        parse_substituted(&parser, end, &defined, statement);
+        if (!parser.failed && (statement->kind == SQL_DEFINE || statement->kind == SQL_UNDEFINE)) {
+            variables_set(&defined, statement->name.parts[0].text, statement->value, arena);
         }
     }
     *out = (struct sql_script){statements, count};
     return !parser.failed;
+}
+
+bool sql_parse(struct slice text, struct arena *arena, struct sql_script *out, struct error *err)
+{
+    return sql_parse_with(text, NULL, 0, arena, out, err);
 }
