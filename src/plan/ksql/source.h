@@ -42,6 +42,7 @@ struct ksql_source {
     bool is_table;
     bool is_read_only; /* CREATE SOURCE made it. */
     bool is_legacy;    /* It, or what it derives from, was made WITH (KEY=...). */
+    const char *legacy_key; /* The value column that its own KEY names, or NULL. */
 
     /*
      * If set, it is the materialized view with that name, and has no topic. Its columns are the
