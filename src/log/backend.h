@@ -22,6 +22,8 @@ struct topics_backend {
     bool (*remove)(struct log *log, const char *name, struct error *err);
     bool (*list)(struct log *log, json_t *names, struct error *err);
     bool (*count_partitions)(struct log *log, const char *name, int32_t *count, struct error *err);
+    /* NULL if there is only ever one. */
+    bool (*count_replicas)(struct log *log, const char *name, int32_t *count, struct error *err);
     bool (*read_config)(struct log *log, const char *name, json_t *config, struct error *err);
     bool (*read_ranges)(struct log *log, const char *name, struct offset_range *ranges,
                         int32_t count, struct error *err);

@@ -66,6 +66,14 @@ bool topics_count_partitions(struct log *log, const char *name, int32_t *count, 
            log->backend->topics->count_partitions(log, name, count, err);
 }
 
+bool topics_count_replicas(struct log *log, const char *name, int32_t *count, struct error *err)
+{
+    *count = 1;
+    return !log->backend->topics->count_replicas ||
+           (topics_check_name(name, err) &&
+            log->backend->topics->count_replicas(log, name, count, err));
+}
+
 bool topics_read_ranges(struct log *log, const char *name, struct offset_range *ranges,
                         int32_t count, struct error *err)
 {

@@ -46,6 +46,9 @@ MUST_CHECK bool topics_create(struct log *log, const struct topic_spec *spec, st
 /* Fails with ERROR_NOT_FOUND if there is no such topic. */
 MUST_CHECK bool topics_count_partitions(struct log *log, const char *name, int32_t *count,
                                         struct error *err);
+/* Of its first partition. */
+MUST_CHECK bool topics_count_replicas(struct log *log, const char *name, int32_t *count,
+                                      struct error *err);
 /* Fills a range for each of the first `count` partitions. */
 MUST_CHECK bool topics_read_ranges(struct log *log, const char *name, struct offset_range *ranges,
                                    int32_t count, struct error *err);

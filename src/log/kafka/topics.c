@@ -27,6 +27,20 @@ static bool count_partitions(struct log *log, const char *name, int32_t *count, 
     return !code || client_refuse(admin, code, NULL, err, "could not look up topic \"%s\"", name);
 }
 
+static bool count_replicas(struct log *log, const char *name, int32_t *count, struct error *err)
+{
+    const rd_kafka_metadata_t *metadata = admin_read_metadata(cluster_of(log)->admin, name, err);
+
+    if (!metadata) {
+        return false;
+    }
+    bool is_found = metadata->topic_cnt && metadata->topics[0].partition_cnt;
+
+    *count = is_found ? metadata->topics[0].partitions[0].replica_cnt : 0;
+    rd_kafka_metadata_destroy(metadata);
+    return is_found || topics_refuse_missing(name, err);
+}
+
 /* Brokers hear of a change a moment after the controller has made it. */
 static void await_change(struct log *log, const char *name, bool should_exist)
 {
@@ -226,6 +240,7 @@ const struct topics_backend kafka_topics = {
     .remove = remove_topic,
     .list = list,
     .count_partitions = count_partitions,
+    .count_replicas = count_replicas,
     .read_config = read_config,
     .read_ranges = read_ranges,
     .scan = kafka_scan,
