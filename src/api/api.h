@@ -8,6 +8,7 @@ struct api {
     struct catalog *catalog;
     struct engine *engine;
     struct streams *streams;
+    const struct ksql_settings *ksql_settings;
     struct log *log;
     const struct worker_config *worker_config;
 };

@@ -23,5 +23,7 @@ const struct http_route api_ksql_routes[] = {
     {"POST", "/v1/ingest/*", v1_ingest},
     {"GET", "/healthcheck", ksql_healthcheck},
     {"POST", "/ksql", ksql_run_statements},
+    {"GET", "/status", ksql_list_statuses},
+    {"GET", "/status/*/*/*", ksql_read_status},
     {0},
 };

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cache/view_watch.h"
 #include "catalog/connectors.h"
+#include "catalog/ksql/state.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -10,7 +11,8 @@ enum {
     STARTING_MS = 500 /* For tasks, so that the first statuses are seldom UNASSIGNED. */
 };
 
-struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err)
+struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct streams *streams,
+                             const struct ksql_settings *settings, struct error *err)
 {
     struct catalog *catalog = memory_alloc(1, sizeof *catalog);
 
@@ -18,12 +20,14 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
     catalog->log = worker_log(worker);
     catalog->engine = engine;
     catalog->worker = worker;
+    catalog->ksql = ksql_state_create(settings, streams);
     catalog->batch = store_batch_create(catalog->store);
     worker_set_views(worker, view_watch_source(engine_board(engine)));
     pthread_mutex_init(&catalog->statement_lock, NULL);
     pthread_mutex_init(&catalog->commit_lock, NULL);
     pthread_mutex_init(&catalog->list_lock, NULL);
-    if (!entries_load(catalog, err) || !engine_recover(engine, err)) {
+    if (!entries_load(catalog, err) || !engine_recover(engine, err) ||
+        !ksql_state_resume(catalog, err)) {
         catalog_close(catalog, false);
         return NULL;
     }
@@ -80,6 +84,7 @@ void catalog_close(struct catalog *catalog, bool is_final)
         }
         connector_entry_release(entry);
     }
+    ksql_state_destroy(catalog->ksql);
     store_batch_destroy(catalog->batch);
     free(catalog);
 }

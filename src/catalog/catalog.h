@@ -12,13 +12,37 @@
 
 #include <jansson.h>
 
-#include "cache/engine.h"
+#include "cache/stream/streams.h"
+#include "catalog/ksql/settings.h"
 #include "connect/worker.h"
 
 struct catalog;
+struct ksql_request;
 
-/* Adds what is stored to the engine, and recovers it. The arguments must outlive the catalog. */
-struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct error *err);
+/* ksqlDB's codes for a statement that fails. The HTTP status is a hundredth of each. */
+enum ksql_code {
+    KSQL_BAD_STATEMENT = 40001,
+    KSQL_WRONG_ENDPOINT = 40002,
+    KSQL_ALREADY_EXISTS = 40900,
+    KSQL_ASSERTION_FAILED = 41700,
+    KSQL_NO_REGISTRY = 42801,
+    KSQL_SERVER_ERROR = 50000,
+};
+
+/* The caller releases the first two. */
+struct script_outcome {
+    json_t *entities;           /* ksqlDB's, for the statements that ran. */
+    struct buffer long_message; /* A refusal that may be too long for an error, said better. */
+    const struct sql_statement *failed; /* NULL if the text did not parse. */
+    enum ksql_code code;
+};
+
+/*
+ * Adds what is stored to the engine and to the runtime of stream queries, and recovers the engine.
+ * The arguments must outlive the catalog.
+ */
+struct catalog *catalog_open(struct worker *worker, struct engine *engine, struct streams *streams,
+                             const struct ksql_settings *settings, struct error *err);
 /* Call it before requests are served. */
 void catalog_start_connectors(struct catalog *catalog);
 /* Makes connectors, and statements that wait for a database, end soon. */
@@ -29,17 +53,18 @@ void catalog_interrupt(struct catalog *catalog);
  */
 void catalog_close(struct catalog *catalog, bool is_final);
 
+/* Runs a request's statements in order, after a rehearsal of them all has found no error. */
+MUST_CHECK bool catalog_run(struct catalog *catalog, const struct ksql_request *request,
+                            struct arena *arena, struct script_outcome *outcome, struct error *err);
 /*
- * Returns the statement's result as a ksqlDB entity, or NULL. A refusal that may be too long
- * for an error is appended to `long_message`, which then says it better.
+ * Runs a start-up script. An object that exists as written is left alone, and one
+ * that differs is replaced. Call it before connectors are started.
  */
-json_t *catalog_execute(struct catalog *catalog, const struct sql_statement *statement,
-                        struct buffer *long_message, struct error *err);
-/*
- * Runs a statement of a start-up script. An object that exists as written is left
- * alone, and one that differs is replaced. Call it before connectors are started.
- */
-MUST_CHECK bool catalog_ensure(struct catalog *catalog, const struct sql_statement *statement,
+MUST_CHECK bool catalog_ensure(struct catalog *catalog, const struct sql_script *script,
                                struct error *err);
+/* A new object: the "commandStatus" of this run's latest commands, by their ids. */
+json_t *catalog_statuses(struct catalog *catalog);
+/* Whether it is the name of a view that only keeps a captured table for stream queries. */
+bool catalog_hides_view(const char *name);
 /* The statement's text with any secrets taken out, in `arena`. */
 const char *catalog_shown_text(const struct sql_statement *statement, struct arena *arena);

@@ -95,7 +95,8 @@ json_t *describe_table(struct catalog *catalog, const struct known_table *table,
     struct column_list key = schema->primary_key.count ? schema->primary_key : schema->identity;
 
     for (const struct view_entry *view = catalog->views; view; view = view->next) {
-        if (table->captured && views_reads_table(view, table->captured->id)) {
+        if (table->captured && views_reads_table(view, table->captured->id) &&
+            !catalog_hides_view(view->spec.name)) {
             json_array_append_new(readers, json_string(view->spec.name));
         }
     }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "catalog/connectors.h"
+#include "catalog/ksql/state.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -26,8 +27,7 @@ static struct slice record_key(struct buffer *key, uint32_t id)
     return buffer_slice(key);
 }
 
-/* Takes the reference to `record`. */
-static void put_record(struct store_batch *batch, uint32_t id, json_t *record)
+void entries_put(struct store_batch *batch, uint32_t id, json_t *record)
 {
     struct buffer key = {0};
     char *text = json_dumps(record, JSON_COMPACT);
@@ -46,19 +46,19 @@ uint32_t entries_new_id(struct catalog *catalog)
 void entries_put_connector(struct store_batch *batch, const struct connector_spec *spec,
                            bool is_folded, bool is_whole)
 {
-    put_record(batch, spec->id,
-               json_pack("{ss ss ss sO sb sb sb ss}", "kind", "connector", "name", spec->name,
-                         "instance", spec->instance, "config", spec->config, "whole", is_whole,
-                         "feed", spec->has_feed, "folded", is_folded, "target",
-                         target_names[spec->target]));
+    entries_put(batch, spec->id,
+                json_pack("{ss ss ss sO sb sb sb ss}", "kind", "connector", "name", spec->name,
+                          "instance", spec->instance, "config", spec->config, "whole", is_whole,
+                          "feed", spec->has_feed, "folded", is_folded, "target",
+                          target_names[spec->target]));
 }
 
 void entries_put_table(struct store_batch *batch, const struct table_entry *table)
 {
-    put_record(batch, table->id,
-               json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
-                         (json_int_t)table->source->spec.id, "database", table->name.database,
-                         "schema", table->name.schema, "name", table->name.name));
+    entries_put(batch, table->id,
+                json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
+                          (json_int_t)table->source->spec.id, "database", table->name.database,
+                          "schema", table->name.schema, "name", table->name.name));
 }
 
 void entries_put_view(struct store_batch *batch, const struct view_entry *view)
@@ -69,9 +69,9 @@ void entries_put_view(struct store_batch *batch, const struct view_entry *view)
     for (size_t i = 0; i < spec->binding_count; i++) {
         json_object_set_new(tables, spec->bindings[i].path, json_integer(spec->bindings[i].table));
     }
-    put_record(batch, spec->id,
-               json_pack("{ss ss ss ss so}", "kind", "view", "name", spec->name, "statement",
-                         spec->statement, "definition", view->definition, "tables", tables));
+    entries_put(batch, spec->id,
+                json_pack("{ss ss ss ss so}", "kind", "view", "name", spec->name, "statement",
+                          spec->statement, "definition", view->definition, "tables", tables));
 }
 
 void entries_delete(struct store_batch *batch, uint32_t id)
@@ -86,8 +86,8 @@ bool entries_commit(struct catalog *catalog, struct store_batch *batch, struct e
 {
     pthread_mutex_lock(&catalog->commit_lock);
     catalog->commit_start_ms = clock_steady_ms();
-    put_record(batch, SEQUENCE_ID,
-               json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
+    entries_put(batch, SEQUENCE_ID,
+                json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
 
     bool is_committed = log_commit(catalog->log, NULL, 0, batch, err);
 
@@ -203,6 +203,9 @@ static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, st
     }
     if (strcmp(kind, "table") == 0) {
         return load_table(catalog, id, record, err);
+    }
+    if (object_takes_kind(kind)) {
+        return ksql_state_load(catalog->ksql, id, record, err);
     }
     return strcmp(kind, "view") == 0 ? load_view(catalog, id, record, err) : refuse_record(id, err);
 }

@@ -15,6 +15,8 @@
 
 /* What the name of the connector behind a CREATE TABLE has before the table's. */
 #define TABLE_CONNECTOR_PREFIX "table/"
+/* What the name of a view that no list shows begins with. */
+#define HIDDEN_VIEW_PREFIX "captured/"
 
 struct connector_entry {
     struct connector_entry *next;
@@ -58,6 +60,7 @@ struct catalog {
     struct log *log;
     struct engine *engine;
     struct worker *worker;
+    struct ksql_state *ksql;
 
     _Atomic uint32_t last_id;
     atomic_bool connectors_run;
@@ -83,6 +86,8 @@ void entries_put_connector(struct store_batch *batch, const struct connector_spe
                            bool is_folded, bool is_whole);
 void entries_put_table(struct store_batch *batch, const struct table_entry *table);
 void entries_put_view(struct store_batch *batch, const struct view_entry *view);
+/* It takes the reference to the record. */
+void entries_put(struct store_batch *batch, uint32_t id, json_t *record);
 void entries_delete(struct store_batch *batch, uint32_t id);
 /* Makes the batch durable. */
 MUST_CHECK bool entries_commit(struct catalog *catalog, struct store_batch *batch,

@@ -1,16 +1,43 @@
-/* execution.h - one statement as it runs. A runner gives its ksqlDB entity, or NULL. */
+/*
+ * execution.h - one statement as it runs.
+ *
+ * A runner gives its ksqlDB entity, JSON's null if it has none, or NULL if it fails.
+ */
 #pragma once
 
 #include "catalog/entries.h"
 
+struct metastore;
+
+/* What lasts from one statement of a request, or of a start-up script, to the next. */
+struct session {
+    json_t *overrides; /* The properties that it has set. */
+    json_t *variables;
+    bool is_start_up;
+    json_t *new_sources; /* The names of those that it has created, as an object's keys. */
+    bool has_made_work;  /* For queries to do. */
+
+    /* A rehearsal changes only these, to find the errors that the statements would meet. */
+    bool is_rehearsal;
+    bool is_unsure; /* It has passed over a statement that may change what exists. */
+    struct metastore *metastore;
+    json_t *topics; /* The partitions of each that it would create, or 0 if it would delete it. */
+    uint32_t id_count;
+};
+
 struct execution {
     struct catalog *catalog;
+    struct session *session;
     const struct sql_statement *statement;
     const struct sql_name *name; /* The first part of the statement's. */
     struct arena arena;
     json_t *warnings; /* Strings. */
     struct buffer *long_message;
     struct error *err;
+    enum ksql_code code; /* For a failure that has one of its own. */
+
+    struct metastore *metastore; /* As the statement found it. */
+    json_t *properties;          /* The server's, and then the session's. */
 };
 
 typedef json_t *statement_runner(struct execution *execution);
@@ -20,13 +47,21 @@ static inline json_t *execution_entity(const char *type, const char *field, json
     return json_pack("{ss so}", "@type", type, field, value);
 }
 
+/* `query` is the id of the one that it started, or NULL. */
+static inline json_t *execution_command(struct execution *execution, const char *command,
+                                        const char *message, const char *query)
+{
+    return json_pack("{ss ss s{ss ss ss?} sI}", "@type", "currentStatus", "commandId", command,
+                     "commandStatus", "status", "SUCCESS", "message", message, "queryId", query,
+                     "commandSequenceNumber", (json_int_t)execution->catalog->last_id);
+}
+
 static inline json_t *execution_status(struct execution *execution, const char *kind,
                                        const char *name, const char *action, const char *message)
 {
-    return json_pack("{ss so s{ss ss sn} sI}", "@type", "currentStatus", "commandId",
-                     json_sprintf("%s/`%s`/%s", kind, name, action), "commandStatus", "status",
-                     "SUCCESS", "message", message, "queryId", "commandSequenceNumber",
-                     (json_int_t)execution->catalog->last_id);
+    return execution_command(execution,
+                             arena_printf(&execution->arena, "%s/`%s`/%s", kind, name, action),
+                             message, NULL);
 }
 
 static inline json_t *execution_locate_failure(struct execution *execution)
@@ -34,6 +69,11 @@ static inline json_t *execution_locate_failure(struct execution *execution)
     sql_locate(execution->err, execution->name->position);
     return NULL;
 }
+
+/* statements.c */
+
+/* Runs it under the locks that it needs, and adds the fields that all entities have. */
+json_t *execution_run(struct execution *execution);
 
 /* connector_statements.c. They do without the statement lock. */
 statement_runner run_create_connector, run_ensure_connector, run_drop_connector;

@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "base/secrets.h"
 #include "catalog/connectors.h"
+#include "catalog/ksql/state.h"
 #include "catalog/views.h"
 
 /* The caller holds the list lock. */
@@ -125,10 +126,17 @@ static void refuse_for_readers(struct catalog *catalog, const struct connector_e
                                struct error *err)
 {
     struct buffer readers = {0};
+    struct arena arena = {0};
+    const char *query = NULL;
 
     pthread_mutex_lock(&catalog->list_lock);
     for (const struct view_entry *view = catalog->views; view; view = view->next) {
-        if (views_reads_connector(catalog, view, entry)) {
+        if (!views_reads_connector(catalog, view, entry)) {
+            continue;
+        }
+        if (catalog_hides_view(view->spec.name)) {
+            query = query ? query : ksql_state_view_reader(catalog->ksql, view->spec.name, &arena);
+        } else {
             buffer_printf(&readers, "%s\"%s\"", readers.length ? ", " : "", view->spec.name);
         }
     }
@@ -139,10 +147,14 @@ static void refuse_for_readers(struct catalog *catalog, const struct connector_e
         error_cause(err, "These views read %s: %s.", entry->is_table ? "it" : "its tables",
                     buffer_text(&readers));
         error_hint(err, "Drop them first, with DROP MATERIALIZED VIEW.");
+    } else if (query) {
+        error_cause(err, "Query %s reads %s.", query, entry->is_table ? "it" : "its tables");
+        error_hint(err, "Terminate that first.");
     } else {
         error_cause(err, "A view of its tables is being created or dropped.");
     }
     buffer_free(&readers);
+    arena_free(&arena);
 }
 
 /* From here on a crash leaves it to the next start to finish. */

@@ -53,6 +53,11 @@ void views_install(struct catalog *catalog, struct view_entry *entry)
     engine_add_view(catalog->engine, &entry->spec);
 }
 
+bool catalog_hides_view(const char *name)
+{
+    return slice_starts_with(slice_of(name), slice_of(HIDDEN_VIEW_PREFIX));
+}
+
 struct view_entry *views_named(const struct catalog *catalog, const char *name)
 {
     struct view_entry *view = catalog->views;
@@ -70,10 +75,13 @@ struct view_entry *views_find(const struct catalog *catalog, const struct sql_na
     struct view_entry *found = views_named(catalog, suggestion.wanted);
     size_t matches = 0;
 
-    if (found) {
+    if (found && !catalog_hides_view(found->spec.name)) {
         return found;
     }
     for (struct view_entry *view = catalog->views; view; view = view->next) {
+        if (catalog_hides_view(view->spec.name)) {
+            continue;
+        }
         suggestion_offer(&suggestion, view->spec.name);
         if (!name->quoted && strcasecmp(view->spec.name, name->text) == 0) {
             found = view;
@@ -310,6 +318,20 @@ bool views_create(struct catalog *catalog, const struct sql_statement *statement
 
     tables_unlist(&draft.directory);
     return created;
+}
+
+const struct plan *views_plan(struct catalog *catalog, const struct sql_statement *statement,
+                              struct arena *arena, struct error *err)
+{
+    struct draft draft = {.catalog = catalog, .arena = arena};
+
+    tables_list(catalog, arena, &draft.directory);
+
+    const struct plan *plan =
+        plan_view(statement, &(struct plan_resolver){resolve_table, &draft}, arena, err);
+
+    tables_unlist(&draft.directory);
+    return plan;
 }
 
 bool views_drop(struct catalog *catalog, struct view_entry *view, struct error *err)

@@ -18,6 +18,9 @@ bool views_reads_table(const struct view_entry *view, uint32_t table);
 bool views_reads_connector(const struct catalog *catalog, const struct view_entry *view,
                            const struct connector_entry *connector);
 
+/* Plans a view against its tables as the database has them, and creates nothing. */
+const struct plan *views_plan(struct catalog *catalog, const struct sql_statement *statement,
+                              struct arena *arena, struct error *err);
 /* Replaces the view with the same name, if there is one. */
 MUST_CHECK bool views_create(struct catalog *catalog, const struct sql_statement *statement,
                              struct arena *arena, struct error *err);

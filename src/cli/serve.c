@@ -88,14 +88,9 @@ static bool read_script(struct invocation *invocation, struct sql_script *script
 static bool run_script(struct catalog *catalog, const char *path, const struct sql_script *script,
                        struct error *err)
 {
-    for (size_t i = 0; i < script->count; i++) {
-        if (!catalog_ensure(catalog, &script->statements[i], err)) {
-            if (!err->line) {
-                sql_locate(err, script->statements[i].position);
-            }
-            error_context(err, "in file \"%s\"", path);
-            return false;
-        }
+    if (!catalog_ensure(catalog, script, err)) {
+        error_context(err, "in file \"%s\"", path);
+        return false;
     }
     return true;
 }
@@ -135,8 +130,25 @@ static bool is_signalled(void)
     return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
 }
 
+static bool open_streams(struct server *server, struct settings *settings, struct error *err)
+{
+    struct api *api = &server->api;
+    struct streams_spec spec = {.store = server->store,
+                                .log = server->log,
+                                .engine = api->engine,
+                                .memory_bytes = (size_t)settings->memory_bytes,
+                                .registry = settings->ksql.registry,
+                                .processing_log = settings->ksql.log_topic,
+                                .logs_rows = settings->ksql.logs_rows};
+
+    settings->ksql.address = http_server_address(server->ksql_server);
+    api->ksql_settings = &settings->ksql;
+    api->streams = streams_open(&spec, err);
+    return api->streams != NULL;
+}
+
 /* Each layer needs those before it. */
-static bool open_layers(struct server *server, const struct settings *settings, struct error *err)
+static bool open_layers(struct server *server, struct settings *settings, struct error *err)
 {
     size_t memory_bytes = (size_t)settings->memory_bytes;
     struct api *api = &server->api;
@@ -151,12 +163,12 @@ static bool open_layers(struct server *server, const struct settings *settings, 
                            strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
     api->log = server->log;
     api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
-    if (!api->engine) {
+    if (!api->engine || !open_streams(server, settings, err)) {
         return false;
     }
     server->worker_config->log = server->log;
     server->worker = worker_open(server->worker_config, server->store, server->log);
-    api->catalog = catalog_open(server->worker, api->engine, err);
+    api->catalog = catalog_open(server->worker, api->engine, api->streams, api->ksql_settings, err);
     return api->catalog != NULL;
 }
 
@@ -165,6 +177,9 @@ static bool start_serving(struct server *server, struct error *err)
     struct api *api = &server->api;
 
     engine_start(api->engine);
+    if (!streams_start(api->streams, err)) {
+        return false;
+    }
     catalog_start_connectors(api->catalog);
     if (!http_server_start(server->connect_server, api_connect_routes, api, err) ||
         !http_server_start(server->ksql_server, api_ksql_routes, api, err)) {
@@ -189,6 +204,9 @@ static void close_layers(struct server *server, int status)
 {
     struct api *api = &server->api;
 
+    if (api->streams) {
+        streams_interrupt(api->streams);
+    }
     if (api->catalog) {
         board_close(engine_board(api->engine));
     }
@@ -197,6 +215,9 @@ static void close_layers(struct server *server, int status)
     }
     if (server->connect_server) {
         http_server_close(server->connect_server);
+    }
+    if (api->streams) {
+        streams_close(api->streams);
     }
     if (api->catalog) {
         engine_stop(api->engine);

@@ -7,6 +7,7 @@
 #include "base/options.h"
 #include "base/properties.h"
 #include "base/text_file.h"
+#include "cli/stream_settings.h"
 #include "connect/config/worker_config.h"
 
 #define FIELD(name) offsetof(struct settings, name)
@@ -70,7 +71,7 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
     const char *name = setting_for(prefix, variable, arena);
 
-    if (options_find(options, name) || log_takes_setting(name) ||
+    if (options_find(options, name) || log_takes_setting(name) || stream_settings_takes(name) ||
         worker_config_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
@@ -84,30 +85,37 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
 static bool share_out(json_t *values, struct arena *arena, struct settings *out, struct error *err)
 {
     json_t *own = json_object();
+    json_t *streams = json_object();
     const char *name;
     json_t *value;
 
     out->log = json_object();
+    out->warnings = json_array();
     out->worker = json_object();
     json_object_foreach (values, name, value) {
-        json_object_set(worker_config_takes_setting(name) ? out->worker
-                        : log_takes_setting(name)         ? out->log
-                                                          : own,
+        json_object_set(stream_settings_takes(name)         ? streams
+                        : worker_config_takes_setting(name) ? out->worker
+                        : log_takes_setting(name)           ? out->log
+                                                            : own,
                         name, value);
     }
-    bool applied = options_apply(options, own, out, arena, err);
+    bool applied = options_apply(options, own, out, arena, err) &&
+                   stream_settings_read(streams, arena, &out->ksql, out->warnings, err);
 
     if (applied) {
         json_object_set_new(out->log, "group.id", json_string_nocheck(out->group_id));
         json_object_set_new(out->worker, "group.id", json_string_nocheck(out->group_id));
     }
     json_decref(own);
+    json_decref(streams);
     return applied;
 }
 
 void settings_free(struct settings *settings)
 {
     json_decref(settings->log);
+    json_decref(settings->ksql.properties);
+    json_decref(settings->warnings);
     json_decref(settings->worker);
 }
 
@@ -159,6 +167,9 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
     }
     json_object_update(values, overrides);
     loaded = loaded && worker_config_resolve(values, err) && share_out(values, arena, out, err);
+    for (size_t i = 0; i < json_array_size(out->warnings); i++) {
+        logger_write(LOGGER_WARNING, "%s", json_string_value(json_array_get(out->warnings, i)));
+    }
     json_decref(values);
     return loaded;
 }

@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "catalog/ksql/settings.h"
 
 struct settings {
     const char *data_directory;
@@ -12,6 +13,8 @@ struct settings {
     const char *ksql_listeners;
     int64_t memory_bytes;
     const char *group_id;
+    struct ksql_settings ksql;
+    json_t *warnings;
     json_t *worker; /* Those that worker_config_create reads. */
     json_t *log;    /* Those that log_open reads. */
 };

@@ -338,7 +338,8 @@ static void parse_describe(struct parser *parser, struct sql_statement *statemen
 
 static void reject_statement(struct parser *parser)
 {
-    static const char *const verbs[] = {"CREATE", "DROP", "SHOW", "LIST", "DESCRIBE", "SELECT", "INSERT", "EXPLAIN", "TERMINATE"};
+    static const char *const verbs[] = {"CREATE", "DROP",   "SHOW",    "LIST",     "DESCRIBE",
+                                        "SELECT", "INSERT", "EXPLAIN", "TERMINATE"};
     const struct token *token = &parser->tokens[0];
     struct sql_name word = {.text = arena_text(parser->arena, token->source)};
     struct suggestion verb = {.wanted = word.text};
@@ -358,7 +359,8 @@ static void reject_statement(struct parser *parser)
     for (size_t i = 0; i < COUNT_OF(verbs); i++) {
         suggestion_offer(&verb, verbs[i]);
     }
-    parser_fail_expected(parser, verb.best ? verb.best : "a statement, such as CREATE, DROP, SHOW or SELECT");
+    parser_fail_expected(parser, verb.best ? verb.best
+                                           : "a statement, such as CREATE, DROP, SHOW or SELECT");
 }
 
 void parser_start(struct parser *parser, struct slice text, struct sql_position position,

@@ -4,116 +4,85 @@
 
 #include "api/api.h"
 #include "base/json.h"
+#include "catalog/ksql/requests.h"
 
-/* ksqlDB's codes. The HTTP status is a hundredth of each. */
+/* ksqlDB's codes for a request that fails before any statement. */
 enum {
     BAD_REQUEST = 40000,
-    BAD_STATEMENT = 40001,
-    ALREADY_EXISTS = 40900,
-    SERVER_ERROR = 50000,
+    NOT_FOUND = 40400,
 };
 
-static void fail_request(struct http_request *request, const struct error *err)
+static const struct api *api_of(const struct http_request *request)
 {
-    http_answer(request, MHD_HTTP_BAD_REQUEST,
-                json_pack("{ss si so}", "@type", "generic_error", "error_code", BAD_REQUEST,
-                          "message", json_of_error(err)));
+    return request->context;
 }
 
-static int code_of(const struct sql_statement *statement, const struct error *err)
+static void fail_request(struct http_request *request, int code, const struct error *err)
 {
-    if (err->code == ERROR_STORAGE) {
-        return SERVER_ERROR;
-    }
-    return statement && statement->kind == SQL_CREATE_CONNECTOR && err->code == ERROR_CONFLICT
-               ? ALREADY_EXISTS
-               : BAD_STATEMENT;
+    http_answer(request, (unsigned)code / 100,
+                json_pack("{ss si so}", "@type", "generic_error", "error_code", code, "message",
+                          json_of_error(err)));
 }
 
 /* Text that did not parse is not repeated: nothing says which parts of it are secret. */
-static void fail_statement(struct http_request *request, const struct sql_statement *statement,
-                           json_t *entities, struct slice long_message, const struct error *err)
+static void fail_statement(struct http_request *request, const struct script_outcome *outcome,
+                           const struct error *err)
 {
-    int code = code_of(statement, err);
+    struct slice long_message = buffer_slice(&outcome->long_message);
     json_t *body = json_pack(
-        "{ss si so ss so}", "@type", "statement_error", "error_code", code, "message",
+        "{ss si so ss so}", "@type", "statement_error", "error_code", outcome->code, "message",
         long_message.length ? json_of_text(long_message) : json_of_error(err), "statementText",
-        statement ? catalog_shown_text(statement, &request->arena) : "", "entities", entities);
+        outcome->failed ? catalog_shown_text(outcome->failed, &request->arena) : "", "entities",
+        outcome->entities);
 
     if (err->line) {
         json_object_update_new(body,
                                json_pack("{si si}", "line", err->line, "column", err->column));
     }
-    http_answer(request, (unsigned)code / 100, body);
+    http_answer(request, (unsigned)outcome->code / 100, body);
 }
 
-/* Clients send their query settings with every request, so those draw a warning and no error. */
-static void warn_of_properties(json_t *body, json_t *entity)
+static bool read_object(json_t *body, const char *name, json_t **out, struct error *err)
 {
-    const char *name;
-    json_t *value;
+    json_t *value = json_object_get(body, name);
 
-    json_object_foreach (json_object_get(body, "streamsProperties"), name, value) {
-        json_array_append_new(
-            json_object_get(entity, "warnings"),
-            json_pack("{so}", "message",
-                      json_sprintf("Property \"%s\" has no effect on this statement.", name)));
+    *out = json_is_object(value) ? value : NULL;
+    if (value && !*out && !json_is_null(value)) {
+        error_set(err, ERROR_INVALID, "field \"%s\" is not an object", name);
+        return false;
     }
+    return true;
 }
 
-static void run_script(struct http_request *request, json_t *body, const struct sql_script *script)
-{
-    struct catalog *catalog = ((const struct api *)request->context)->catalog;
-    json_t *entities = json_array();
-    struct buffer long_message = {0};
-    struct error err;
-
-    for (size_t i = 0; i < script->count; i++) {
-        json_t *entity = catalog_execute(catalog, &script->statements[i], &long_message, &err);
-
-        if (!entity) {
-            fail_statement(request, &script->statements[i], entities, buffer_slice(&long_message),
-                           &err);
-            buffer_free(&long_message);
-            return;
-        }
-        warn_of_properties(body, entity);
-        json_array_append_new(entities, entity);
-    }
-    http_answer(request, MHD_HTTP_OK, entities);
-}
-
-static const char *statements_in(json_t *body, struct error *err)
+static bool read_request(json_t *body, struct ksql_request *out, struct error *err)
 {
     json_t *text = json_object_get(body, "ksql");
 
     if (!json_is_string(text)) {
         error_set(err, ERROR_INVALID, "field \"ksql\" %s", text ? "is not a string" : "is missing");
         error_hint(err, "Send {\"ksql\": \"SHOW VIEWS;\"}.");
-        return NULL;
+        return false;
     }
-    if (json_object_size(json_object_get(body, "sessionVariables"))) {
-        error_set(err, ERROR_UNSUPPORTED, "\"sessionVariables\" are not supported");
-        error_hint(err, "Write the values into the statements.");
-        return NULL;
-    }
-    return json_string_value(text);
+    out->text = json_string_value(text);
+    return read_object(body, "streamsProperties", &out->properties, err) &&
+           read_object(body, "sessionVariables", &out->variables, err);
 }
 
 static void run(struct http_request *request)
 {
     struct error err;
     json_t *body = json_parse_object(buffer_slice(&request->body), &err);
-    const char *text = body ? statements_in(body, &err) : NULL;
-    struct sql_script script;
+    struct script_outcome outcome = {0};
+    struct ksql_request script;
 
-    if (!text) {
-        fail_request(request, &err);
-    } else if (sql_parse(slice_of(text), &request->arena, &script, &err)) {
-        run_script(request, body, &script);
+    if (!body || !read_request(body, &script, &err)) {
+        fail_request(request, BAD_REQUEST, &err);
+    } else if (catalog_run(api_of(request)->catalog, &script, &request->arena, &outcome, &err)) {
+        http_answer(request, MHD_HTTP_OK, outcome.entities);
     } else {
-        fail_statement(request, NULL, json_array(), (struct slice){0}, &err);
+        fail_statement(request, &outcome, &err);
     }
+    buffer_free(&outcome.long_message);
     json_decref(body);
 }
 
@@ -122,13 +91,52 @@ void ksql_run_statements(struct http_request *request)
     http_offload(request, HTTP_STATEMENT_POOL, run);
 }
 
+void ksql_list_statuses(struct http_request *request)
+{
+    json_t *statuses = catalog_statuses(api_of(request)->catalog);
+    const char *command;
+    json_t *status;
+
+    json_object_foreach (statuses, command, status) {
+        json_object_set(statuses, command, json_object_get(status, "status"));
+    }
+    http_answer(request, MHD_HTTP_OK, json_pack("{so}", "commandStatuses", statuses));
+}
+
+void ksql_read_status(struct http_request *request)
+{
+    json_t *statuses = catalog_statuses(api_of(request)->catalog);
+    const char *const *parts = request->segments;
+    json_t *status = json_object_get(
+        statuses, arena_printf(&request->arena, "%s/%s/%s", parts[1], parts[2], parts[3]));
+    struct error err;
+
+    if (status) {
+        http_answer(request, MHD_HTTP_OK, json_incref(status));
+    } else {
+        error_set(&err, ERROR_NOT_FOUND, "Command not found");
+        fail_request(request, NOT_FOUND, &err);
+    }
+    json_decref(statuses);
+}
+
+static json_t *describe_health(bool is_healthy, const struct error *err)
+{
+    return json_pack("{sb so*}", "isHealthy", is_healthy, "message",
+                     is_healthy ? NULL : json_of_error(err));
+}
+
+/* Under ksqlDB's names, the catalog is as well as its store, and the log as its queries. */
 void ksql_healthcheck(struct http_request *request)
 {
-    struct error err;
-    bool is_healthy = engine_is_healthy(((const struct api *)request->context)->engine, &err);
+    struct error errors[2];
+    bool has_engine = engine_is_healthy(api_of(request)->engine, &errors[0]);
+    bool has_streams = streams_is_healthy(api_of(request)->streams, &errors[1]);
 
     http_answer(request, MHD_HTTP_OK,
-                json_pack("{sb s{s{sb so*}} ss}", "isHealthy", is_healthy, "details", "engine",
-                          "isHealthy", is_healthy, "message",
-                          is_healthy ? NULL : json_of_error(&err), "serverState", "READY"));
+                json_pack("{sb s{so so so so} ss}", "isHealthy", has_engine && has_streams,
+                          "details", "engine", describe_health(has_engine, &errors[0]), "metastore",
+                          describe_health(has_engine, &errors[0]), "kafka",
+                          describe_health(has_streams, &errors[1]), "commandRunner",
+                          describe_health(has_streams, &errors[1]), "serverState", "READY"));
 }

@@ -3,5 +3,5 @@
 
 #include "http/request.h"
 
-http_handler ksql_run_statements;
+http_handler ksql_run_statements, ksql_list_statuses, ksql_read_status;
 http_handler ksql_healthcheck;

@@ -96,8 +96,9 @@ bool with_default_format(const struct ksql_planner *planner, bool is_key, enum s
                                                         : "ksql.persistence.default.format.value");
 
     if (!name && !is_key) {
-        planner_refuse(err, nowhere, "Statement is missing the 'VALUE_FORMAT' property from the "
-                                     "WITH clause.");
+        planner_refuse(err, nowhere,
+                       "Statement is missing the 'VALUE_FORMAT' property from the "
+                       "WITH clause.");
         error_hint(err, "Give it, or set ksql.persistence.default.format.value.");
         return false;
     }
@@ -394,8 +395,9 @@ static bool define(const struct ksql_planner *planner, const struct sql_statemen
                    const struct with *with, struct ksql_source *source, struct error *err)
 {
     if (!with->topic) {
-        return planner_refuse(err, nowhere, "Missing required property \"KAFKA_TOPIC\" which has "
-                                            "no default value.");
+        return planner_refuse(err, nowhere,
+                              "Missing required property \"KAFKA_TOPIC\" which has "
+                              "no default value.");
     }
     if ((!with->key.has_format && !with_default_format(planner, true, &source->key.format, err)) ||
         (!with->value.has_format &&

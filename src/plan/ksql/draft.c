@@ -70,9 +70,9 @@ static void read_first(struct draft *draft)
     for (size_t i = 0; i < draft->key_count; i++) {
         const struct column *column = &source->key.columns[i];
 
-        draft->keys[i] = (struct draft_key){draft_column_node(draft, (struct origin){0, i}),
-                                            column->name,
-                                            expr_column(draft->arena, i, column->type)};
+        draft->keys[i] =
+            (struct draft_key){draft_column_node(draft, (struct origin){0, i}), column->name,
+                               expr_column(draft->arena, i, column->type)};
     }
 }
 

@@ -32,7 +32,7 @@ struct draft_key {
 /* One column of the result. */
 struct draft_output {
     const char *name;
-    const struct sql_expr *node; 
+    const struct sql_expr *node;
     const struct expr *expr;
     struct sql_position position;
     bool is_from_star;

@@ -53,8 +53,9 @@ static struct stream_window plan_window(const struct sql_stream_query *query)
         int64_t open_ms =
             has_retention && given->retention_ms < DAY_MS ? given->retention_ms : DAY_MS;
 
-        window.grace_ms =
-            query->emit == SQL_EMIT_FINAL || open_ms < window.size_ms ? 0 : open_ms - window.size_ms;
+        window.grace_ms = query->emit == SQL_EMIT_FINAL || open_ms < window.size_ms
+                              ? 0
+                              : open_ms - window.size_ms;
     }
     if (!has_retention) {
         int64_t needed_ms = window.size_ms + window.grace_ms;
@@ -188,8 +189,9 @@ static const struct expr *bind_legacy_key(struct draft *draft)
     const struct sql_expr **arguments =
         arena_alloc(draft->arena, draft->key_count + 1, sizeof *arguments);
     struct sql_expr *casts = arena_alloc(draft->arena, draft->key_count, sizeof *casts);
-    struct sql_expr call = {
-        .kind = SQL_FUNCTION, .function = &function, .arguments = {arguments, draft->key_count + 1}};
+    struct sql_expr call = {.kind = SQL_FUNCTION,
+                            .function = &function,
+                            .arguments = {arguments, draft->key_count + 1}};
 
     arguments[0] = &separator;
     for (size_t i = 0; i < draft->key_count; i++) {

@@ -124,8 +124,10 @@ static bool check_kinds(const struct joining *joining)
                       "Declare its key in the list of columns instead.");
     }
     if (is_left_table && !is_right_table) {
-        return refuse(joining, "Invalid join order: table-stream joins are not supported; only "
-                               "stream-table joins.", "Put the stream first.");
+        return refuse(joining,
+                      "Invalid join order: table-stream joins are not supported; only "
+                      "stream-table joins.",
+                      "Put the stream first.");
     }
     if (is_right_table == given->has_within) {
         return is_right_table
@@ -205,8 +207,9 @@ static bool check_foreign_key(const struct joining *joining)
                       "Join on both tables' primary keys, or change their order.");
     }
     if (joining->index > 1) {
-        return refuse(joining, "Invalid join condition: only the first join of tables can be on "
-                               "a foreign key",
+        return refuse(joining,
+                      "Invalid join condition: only the first join of tables can be on "
+                      "a foreign key",
                       "Join on the key of what comes before, or make that a table of its own.");
     }
     return !joining->nodes[RIGHT]->window ||
@@ -300,8 +303,8 @@ static void name_key(struct joining *joining)
         }
         const char *text = ksql_expr_text(node, draft->arena);
 
-        draft->key_choices = chosen ? arena_printf(draft->arena, "%s or %s", draft->key_choices, text)
-                                    : text;
+        draft->key_choices =
+            chosen ? arena_printf(draft->arena, "%s or %s", draft->key_choices, text) : text;
         if (!chosen || (!is_selected(draft, chosen) && is_selected(draft, node))) {
             chosen = node;
         }
@@ -312,9 +315,9 @@ static void name_key(struct joining *joining)
         return;
     }
     draft->keys[0].node = chosen;
-    draft->keys[0].name = arena_printf(
-        draft->arena, "%s_%s", draft->inputs[origin.input].alias,
-        source_column(draft->inputs[origin.input].source, origin.position)->name);
+    draft->keys[0].name =
+        arena_printf(draft->arena, "%s_%s", draft->inputs[origin.input].alias,
+                     source_column(draft->inputs[origin.input].source, origin.position)->name);
 }
 
 /* A column that later inputs also have must still mean the same. */
@@ -354,8 +357,9 @@ static bool join_next(struct joining *joining)
                         is_among(draft, &right_key, joining->sides[RIGHT])};
 
     if (joining->nodes[RIGHT]->is_table && !is_keyed[RIGHT]) {
-        return refuse(joining, "Invalid join condition: a table on the right must be joined on "
-                               "its primary key",
+        return refuse(joining,
+                      "Invalid join condition: a table on the right must be joined on "
+                      "its primary key",
                       "Make a table that has the wanted column as its only key, with GROUP BY.");
     }
     if (!check_types(joining)) {

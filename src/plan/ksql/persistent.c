@@ -14,8 +14,8 @@ struct result {
 
 static bool refuse_missing_key(const struct draft *draft, const struct draft_key *key)
 {
-    const char *text = draft->key_choices ? draft->key_choices
-                                          : ksql_expr_text(key->node, draft->arena);
+    const char *text =
+        draft->key_choices ? draft->key_choices : ksql_expr_text(key->node, draft->arena);
 
     if (draft_is_grouped(draft) && !draft->query->group_by.count) {
         return planner_refuse(draft->err, draft->query->position,
@@ -146,9 +146,9 @@ static const struct ksql_source *define_target(const struct draft *draft, const 
         .name = draft->target_name,
         .is_table = draft->top->is_table,
         .is_legacy = first->is_legacy,
-        .topic = with->topic ? with->topic
-                             : arena_printf(draft->arena, "%s%s", prefix ? prefix : "",
-                                            draft->target_name),
+        .topic = with->topic
+                     ? with->topic
+                     : arena_printf(draft->arena, "%s%s", prefix ? prefix : "", draft->target_name),
         .key = {.columns = result->keys, .column_count = draft->key_count},
         .value = {.columns = result->values, .column_count = result->value_count},
         .window = draft->key_count ? draft->top->window : WINDOW_NONE,
@@ -273,12 +273,12 @@ bool ksql_plan_persistent(const struct ksql_planner *planner, const struct sql_s
                           const struct ksql_source *target, struct persistent_plan *out,
                           struct error *err)
 {
-    struct draft draft = {
-        .planner = planner,
-        .query = statement->stream_query,
-        .err = err,
-        .target_name = target ? target->name
-                              : sql_name_upper(&statement->name.parts[0], planner->arena)};
+    struct draft draft = {.planner = planner,
+                          .query = statement->stream_query,
+                          .err = err,
+                          .target_name =
+                              target ? target->name
+                                     : sql_name_upper(&statement->name.parts[0], planner->arena)};
     struct result result = {0};
     struct with with;
 

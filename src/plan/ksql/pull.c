@@ -36,7 +36,8 @@ static bool pin_value(struct pins *pins, const struct sql_expr *node)
     const struct type *type = draft->inputs[0].source->key.columns[pins->column].type;
     struct ksql_scope scope = planner_scope(draft->planner);
     /* A function with no arguments may give another value each time. */
-    const struct expr *expr = calls_bare_function(node) ? NULL : ksql_bind(&scope, node, draft->err);
+    const struct expr *expr =
+        calls_bare_function(node) ? NULL : ksql_bind(&scope, node, draft->err);
     struct value value;
 
     expr = expr ? ksql_coerce(&scope, expr, type, draft->err) : NULL;
