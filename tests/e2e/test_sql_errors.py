@@ -13,7 +13,7 @@ VIEW = "CREATE MATERIALIZED VIEW bad AS\r\n"
 CASES = [
     ("^CRATE MATERIALIZED VIEW bad AS SELECT id FROM orders", "Expected CREATE"),
     ("^SELECT * FROM orders", "CREATE MATERIALIZED VIEW"),
-    ("CREATE ^STREAM bad (id INT)", "CREATE STREAM is not supported"),
+    ("CREATE ^INDEX bad ON orders (id)", "CREATE INDEX is not supported"),
     (VIEW + "SELECT id,\n  ^FROM orders", "Expected an expression"),
     (VIEW + "SELECT 'é€' AS sign, ^'open FROM orders", "unterminated string"),
     (VIEW + "SELECT id FROM orders\n/* two\nlines */ ^ORDER BY id", "ORDER BY is not supported"),

@@ -319,10 +319,10 @@ static void syntax_errors_point_at_the_place(void **state)
 static void valid_sql_is_refused_by_name(void **state)
 {
     static const char *const cases[][2] = {
-        {"^SELECT 1", "CREATE MATERIALIZED VIEW"},
-        {"CREATE ^STREAM s (a INT)", "CREATE STREAM"},
+        {"^VALUES (1)", "SELECT"},
+        {"CREATE ^INDEX i ON t (a)", "CREATE INDEX"},
         {"CREATE ^VIEW v AS SELECT 1", "MATERIALIZED"},
-        {"^INSERT INTO t VALUES (1)", "INSERT"},
+        {"^UPDATE t SET a = 1", "UPDATE"},
         {VIEW "^WITH a AS (SELECT 1) SELECT * FROM a", "common table"},
         {VIEW "SELECT ^(SELECT 1) FROM t", "subqueries"},
         {VIEW "SELECT a FROM ^(SELECT 1) t", "subqueries"},
