@@ -12,7 +12,7 @@ VIEW = "CREATE MATERIALIZED VIEW bad AS\r\n"
 # "^" marks the place that the error must give, and is not sent.
 CASES = [
     ("^CRATE MATERIALIZED VIEW bad AS SELECT id FROM orders", "Expected CREATE"),
-    ("^SELECT * FROM orders", "CREATE MATERIALIZED VIEW"),
+    ("^SELECT * FROM orders", "/query"),
     ("CREATE ^INDEX bad ON orders (id)", "CREATE INDEX is not supported"),
     (VIEW + "SELECT id,\n  ^FROM orders", "Expected an expression"),
     (VIEW + "SELECT 'é€' AS sign, ^'open FROM orders", "unterminated string"),

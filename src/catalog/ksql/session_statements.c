@@ -59,6 +59,7 @@ json_t *run_misplaced_query(struct execution *execution)
     error_set(execution->err, ERROR_INVALID,
               "The following statement types should be issued to the '/query' endpoint: PRINT, "
               "SELECT");
+    error_hint(execution->err, "Send it there, or keep its result with CREATE MATERIALIZED VIEW.");
     sql_locate(execution->err, execution->statement->position);
     execution->code = KSQL_WRONG_ENDPOINT;
     return NULL;
