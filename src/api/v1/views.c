@@ -22,12 +22,6 @@ static struct board *board_of(const struct http_request *request)
     return engine_board(((const struct api *)request->context)->engine);
 }
 
-/* Such a view serves a stream query, and is no user's own. */
-static bool is_hidden(const char *name)
-{
-    return strchr(name, '/') != NULL;
-}
-
 void v1_list_views(struct http_request *request)
 {
     size_t count;
@@ -35,7 +29,8 @@ void v1_list_views(struct http_request *request)
     json_t *views = json_array();
 
     for (size_t i = 0; i < count; i++) {
-        json_t *status = is_hidden(names[i]) ? NULL : view_json_status(board_of(request), names[i]);
+        json_t *status =
+            catalog_hides_view(names[i]) ? NULL : view_json_status(board_of(request), names[i]);
 
         if (status) {
             json_array_append_new(views, status);
