@@ -15,7 +15,7 @@ static bool check_unread(struct execution *execution, const char *view, const ch
     const char *query = ksql_state_view_reader(execution->catalog->ksql, view, &execution->arena);
 
     if (query) {
-        runner_refuse(execution, ERROR_CONFLICT, "cannot %s view \"%s\"", verb, view);
+        execution_refuse(execution, ERROR_CONFLICT, "cannot %s view \"%s\"", verb, view);
         error_cause(execution->err, "Query %s reads it.", query);
         error_hint(execution->err, "Terminate that first.");
     }
@@ -25,11 +25,11 @@ static bool check_unread(struct execution *execution, const char *view, const ch
 static bool check_view_name(struct execution *execution, const char *name)
 {
     if (catalog_hides_view(name)) {
-        return runner_refuse(execution, ERROR_INVALID, "a view's name cannot begin with \"%s\"",
-                             HIDDEN_VIEW_PREFIX);
+        return execution_refuse(execution, ERROR_INVALID, "a view's name cannot begin with \"%s\"",
+                                HIDDEN_VIEW_PREFIX);
     }
     return !metastore_find(execution->metastore, OBJECT_SOURCE, name) ||
-           runner_refuse(execution, ERROR_CONFLICT, "a stream or table is named \"%s\"", name);
+           execution_refuse(execution, ERROR_CONFLICT, "a stream or table is named \"%s\"", name);
 }
 
 static json_t *create_view(struct execution *execution)
@@ -149,7 +149,7 @@ static json_t *describe_relation(struct execution *execution)
     if (!description && execution->err->code == ERROR_NOT_FOUND && statement->name.count == 1 &&
         statement->relation_kind == SQL_ANY_RELATION) {
         error_cause(execution->err, "Could not find STREAM/TABLE '%s' in the Metastore.",
-                    runner_name(execution));
+                    execution_name(execution));
     }
     return description ? execution_entity("sourceDescription", "sourceDescription", description)
                        : execution_locate_failure(execution);
@@ -218,11 +218,11 @@ static struct procedure choose_procedure(struct execution *execution)
     if (statement->kind == SQL_CREATE_CONNECTOR && execution->session->is_start_up) {
         return (struct procedure){run_ensure_connector, 0};
     }
-    if (statement->kind == SQL_DROP_TABLE && runner_source(execution)) {
+    if (statement->kind == SQL_DROP_TABLE && execution_source(execution)) {
         return procedures[SQL_DROP_STREAM];
     }
     if (statement->kind == SQL_DESCRIBE && statement->relation_kind != SQL_VIEW_RELATION &&
-        runner_source(execution)) {
+        execution_source(execution)) {
         return (struct procedure){run_describe_source, 0};
     }
     return procedures[statement->kind];

@@ -18,10 +18,10 @@ static bool check_kind(struct execution *execution, const struct ksql_source *so
                        const char *verb)
 {
     return source->is_table == (execution->statement->relation_kind == SQL_TABLE_RELATION) ||
-           runner_refuse(execution, ERROR_INVALID,
-                         "Incompatible data source type is %s, but statement was %s %s",
-                         source->is_table ? "TABLE" : "STREAM", verb,
-                         source->is_table ? "STREAM" : "TABLE");
+           execution_refuse(execution, ERROR_INVALID,
+                            "Incompatible data source type is %s, but statement was %s %s",
+                            source->is_table ? "TABLE" : "STREAM", verb,
+                            source->is_table ? "STREAM" : "TABLE");
 }
 
 static void add_name(struct buffer *names, const char *name)
@@ -64,7 +64,7 @@ static bool check_unused(struct execution *execution, const struct object *dropp
     bool is_unused = !sources.length && !queries.length;
 
     if (!is_unused) {
-        runner_refuse(execution, ERROR_CONFLICT, "Cannot drop %s.", dropped->name);
+        execution_refuse(execution, ERROR_CONFLICT, "Cannot drop %s.", dropped->name);
         error_cause(execution->err,
                     sources.length
                         ? "The following streams and/or tables read from this source: [%s]."
@@ -83,16 +83,16 @@ static bool check_deletable(struct execution *execution, const struct object *dr
     const struct object *other;
 
     if (dropped->source->is_read_only) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "Cannot delete topic for read-only source: %s", dropped->name);
+        return execution_refuse(execution, ERROR_INVALID,
+                                "Cannot delete topic for read-only source: %s", dropped->name);
     }
     for (size_t cursor = 0;
          (other = metastore_next(execution->metastore, OBJECT_SOURCE, &cursor));) {
         if (other != dropped && strcmp(other->source->topic, dropped->source->topic) == 0) {
-            return runner_refuse(execution, ERROR_CONFLICT,
-                                 "Refusing to delete topic. Found other data sources (%s) using "
-                                 "topic %s",
-                                 other->name, other->source->topic);
+            return execution_refuse(execution, ERROR_CONFLICT,
+                                    "Refusing to delete topic. Found other data sources (%s) using "
+                                    "topic %s",
+                                    other->name, other->source->topic);
         }
     }
     return true;
@@ -113,14 +113,15 @@ static void delete_topic(struct execution *execution, const char *topic)
 json_t *run_drop_source(struct execution *execution)
 {
     const struct sql_statement *statement = execution->statement;
-    const struct object *dropped = runner_source(execution);
-    const char *name = runner_name(execution);
+    const struct object *dropped = execution_source(execution);
+    const char *name = execution_name(execution);
 
     if (!dropped) {
         return statement->if_exists
                    ? report(execution, "stream", name, "drop",
                             arena_printf(&execution->arena, "Source `%s` does not exist.", name))
-                   : runner_refuse(execution, ERROR_NOT_FOUND, "Stream %s does not exist.", name);
+                   : execution_refuse(execution, ERROR_NOT_FOUND, "Stream %s does not exist.",
+                                      name);
     }
     if (!check_kind(execution, dropped->source, "DROP") || !check_unused(execution, dropped) ||
         (statement->deletes_topic && !check_deletable(execution, dropped))) {
@@ -133,7 +134,7 @@ json_t *run_drop_source(struct execution *execution)
     if (query) {
         metastore_remove(next, query);
     }
-    if (!runner_commit(execution, next, true)) {
+    if (!execution_commit(execution, next, true)) {
         return NULL;
     }
     if (statement->deletes_topic) {
@@ -151,7 +152,7 @@ static bool put_changed(struct execution *execution, struct metastore *next,
     json_t *record = json_copy(object->record);
 
     json_object_set_new(record, field, value);
-    return runner_put(execution, next, object->id, record);
+    return execution_put(execution, next, object->id, record);
 }
 
 static bool has_added_columns(struct execution *execution, const struct ksql_source *source)
@@ -168,13 +169,13 @@ static bool has_added_columns(struct execution *execution, const struct ksql_sou
 
 json_t *run_alter_source(struct execution *execution)
 {
-    const struct object *object = runner_source(execution);
-    struct resolver resolver = runner_resolver(execution, true);
+    const struct object *object = execution_source(execution);
+    struct resolver resolver = execution_resolver(execution, true);
     struct ksql_planner planner = resolver_planner(&resolver, execution->properties);
 
     if (!object) {
-        return runner_refuse(execution, ERROR_NOT_FOUND, "Source %s does not exist.",
-                             runner_name(execution));
+        return execution_refuse(execution, ERROR_NOT_FOUND, "Source %s does not exist.",
+                                execution_name(execution));
     }
     const char *kind = source_kind(object->source);
 
@@ -182,14 +183,15 @@ json_t *run_alter_source(struct execution *execution)
         return NULL;
     }
     if (object->source->is_read_only) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "Cannot alter %s '%s': ALTER operations are not supported on source "
-                             "%ss.",
-                             kind, object->name, kind);
+        return execution_refuse(
+            execution, ERROR_INVALID,
+            "Cannot alter %s '%s': ALTER operations are not supported on source "
+            "%ss.",
+            kind, object->name, kind);
     }
     if (object->creator) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "ALTER command is not supported for CREATE ... AS statements.");
+        return execution_refuse(execution, ERROR_INVALID,
+                                "ALTER command is not supported for CREATE ... AS statements.");
     }
     if (execution->session->is_start_up && has_added_columns(execution, object->source)) {
         return json_null();
@@ -202,7 +204,7 @@ json_t *run_alter_source(struct execution *execution)
     }
     struct metastore *next = metastore_copy(execution->metastore);
 
-    if (!runner_commit(
+    if (!execution_commit(
             execution, next,
             put_changed(execution, next, object, "source", records_of_source(altered)))) {
         return NULL;
@@ -215,9 +217,9 @@ json_t *run_alter_source(struct execution *execution)
 json_t *run_create_type(struct execution *execution)
 {
     const struct sql_statement *statement = execution->statement;
-    struct resolver resolver = runner_resolver(execution, true);
+    struct resolver resolver = execution_resolver(execution, true);
     struct ksql_planner planner = resolver_planner(&resolver, execution->properties);
-    const char *name = runner_name(execution);
+    const char *name = execution_name(execution);
     const struct object *existing = metastore_find(execution->metastore, OBJECT_TYPE, name);
     const struct type *type = ksql_plan_type(&planner, statement->type, execution->err);
 
@@ -234,15 +236,16 @@ json_t *run_create_type(struct execution *execution)
                          "with type: %s",
                          name, ksql_type_name(existing->type, &execution->arena));
 
-        return statement->if_not_exists ? report(execution, "type", name, "create", message)
-                                        : runner_refuse(execution, ERROR_CONFLICT, "%s", message);
+        return statement->if_not_exists
+                   ? report(execution, "type", name, "create", message)
+                   : execution_refuse(execution, ERROR_CONFLICT, "%s", message);
     }
     struct metastore *next = metastore_copy(execution->metastore);
     json_t *record = json_pack("{ss ss ss so}", "kind", "type", "name", name, "statement",
                                statement->text, "type", records_of_type(type));
 
-    if (!runner_commit(execution, next,
-                       runner_put(execution, next, runner_new_id(execution), record))) {
+    if (!execution_commit(execution, next,
+                          execution_put(execution, next, execution_new_id(execution), record))) {
         return NULL;
     }
     return report(execution, "type", name, "create",
@@ -253,19 +256,19 @@ json_t *run_create_type(struct execution *execution)
 
 json_t *run_drop_type(struct execution *execution)
 {
-    const char *name = runner_name(execution);
+    const char *name = execution_name(execution);
     const struct object *type = metastore_find(execution->metastore, OBJECT_TYPE, name);
 
     if (!type) {
         return execution->statement->if_exists
                    ? report(execution, "type", name, "drop",
                             arena_printf(&execution->arena, "Type '%s' does not exist", name))
-                   : runner_refuse(execution, ERROR_NOT_FOUND, "Type %s does not exist.", name);
+                   : execution_refuse(execution, ERROR_NOT_FOUND, "Type %s does not exist.", name);
     }
     struct metastore *next = metastore_copy(execution->metastore);
 
     metastore_remove(next, type);
-    return runner_commit(execution, next, true)
+    return execution_commit(execution, next, true)
                ? report(execution, "type", name, "drop",
                         arena_printf(&execution->arena, "Dropped type '%s'", name))
                : NULL;
@@ -313,7 +316,7 @@ static json_t *control_other(struct execution *execution, const char *id)
 
     return ended ? json_pack("{ss ss sb}", "@type", "terminate_query", "queryId", ended,
                              "wasTerminated", true)
-                 : runner_refuse(execution, ERROR_NOT_FOUND, "Unknown queryId: %s", id);
+                 : execution_refuse(execution, ERROR_NOT_FOUND, "Unknown queryId: %s", id);
 }
 
 json_t *run_query_control(struct execution *execution)
@@ -333,9 +336,9 @@ json_t *run_query_control(struct execution *execution)
         }
     }
     if (query && kind == SQL_TERMINATE && query->source->is_read_only) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "Cannot terminate query '%s' because it is linked to a source table.",
-                             id);
+        return execution_refuse(
+            execution, ERROR_INVALID,
+            "Cannot terminate query '%s' because it is linked to a source table.", id);
     }
     struct metastore *next = metastore_copy(execution->metastore);
     bool is_whole = true;
@@ -344,7 +347,7 @@ json_t *run_query_control(struct execution *execution)
          is_whole && (query = metastore_next(execution->metastore, OBJECT_QUERY, &cursor));) {
         is_whole = (id && strcmp(query->name, id) != 0) || control(execution, next, query);
     }
-    if (!runner_commit(execution, next, is_whole)) {
+    if (!execution_commit(execution, next, is_whole)) {
         return NULL;
     }
     if (!id && kind == SQL_TERMINATE) {

@@ -96,8 +96,8 @@ json_t *run_assert_topic(struct execution *execution)
         const char *key = statement->properties[i].key.text;
 
         if (strcasecmp(key, "partitions") != 0 && strcasecmp(key, "replicas") != 0) {
-            return runner_refuse(execution, ERROR_INVALID,
-                                 "Cannot assert unknown topic property: %s", key);
+            return execution_refuse(execution, ERROR_INVALID,
+                                    "Cannot assert unknown topic property: %s", key);
         }
     }
     return await(execution, check_topic)
@@ -141,11 +141,11 @@ json_t *run_assert_schema(struct execution *execution)
     const struct sql_statement *statement = execution->statement;
 
     if ((!statement->name.count && statement->schema_id < 0) || statement->schema_id > INT32_MAX) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "ASSERT SCHEMA statement must include a subject name or id");
+        return execution_refuse(execution, ERROR_INVALID,
+                                "ASSERT SCHEMA statement must include a subject name or id");
     }
     if (!execution->catalog->ksql->settings->registry) {
-        runner_refuse(execution, ERROR_CONFIG, "ASSERT SCHEMA needs a schema registry");
+        execution_refuse(execution, ERROR_CONFIG, "ASSERT SCHEMA needs a schema registry");
         error_hint(execution->err, "Set ksql.schema.registry.url in the server's settings.");
         return NULL;
     }

@@ -2,19 +2,19 @@
 #include "catalog/ksql/runners.h"
 #include "log/topics.h"
 
-const char *runner_name(struct execution *execution)
+const char *execution_name(struct execution *execution)
 {
     return sql_name_upper(execution->name, &execution->arena);
 }
 
-const struct object *runner_source(struct execution *execution)
+const struct object *execution_source(struct execution *execution)
 {
     return execution->statement->name.count == 1
-               ? metastore_find(execution->metastore, OBJECT_SOURCE, runner_name(execution))
+               ? metastore_find(execution->metastore, OBJECT_SOURCE, execution_name(execution))
                : NULL;
 }
 
-struct resolver runner_resolver(struct execution *execution, bool is_locked)
+struct resolver execution_resolver(struct execution *execution, bool is_locked)
 {
     return (struct resolver){.catalog = execution->catalog,
                              .metastore = execution->metastore,
@@ -22,7 +22,7 @@ struct resolver runner_resolver(struct execution *execution, bool is_locked)
                              .is_locked = is_locked};
 }
 
-json_t *runner_refuse(struct execution *execution, enum error_code code, const char *format, ...)
+json_t *execution_refuse(struct execution *execution, enum error_code code, const char *format, ...)
 {
     struct buffer message = {0};
     va_list arguments;
@@ -35,7 +35,7 @@ json_t *runner_refuse(struct execution *execution, enum error_code code, const c
     return execution_locate_failure(execution);
 }
 
-uint32_t runner_new_id(struct execution *execution)
+uint32_t execution_new_id(struct execution *execution)
 {
     struct session *session = execution->session;
 
@@ -43,7 +43,7 @@ uint32_t runner_new_id(struct execution *execution)
                                  : entries_new_id(execution->catalog);
 }
 
-bool runner_put(struct execution *execution, struct metastore *next, uint32_t id, json_t *record)
+bool execution_put(struct execution *execution, struct metastore *next, uint32_t id, json_t *record)
 {
     struct object *object = object_create(id, record, execution->err);
 
@@ -53,7 +53,7 @@ bool runner_put(struct execution *execution, struct metastore *next, uint32_t id
     return object != NULL;
 }
 
-bool runner_commit(struct execution *execution, struct metastore *next, bool is_whole)
+bool execution_commit(struct execution *execution, struct metastore *next, bool is_whole)
 {
     struct session *session = execution->session;
 
@@ -71,7 +71,7 @@ bool runner_commit(struct execution *execution, struct metastore *next, bool is_
     return is_committed;
 }
 
-bool runner_count_partitions(struct execution *execution, const char *topic, int32_t *count)
+bool execution_count_partitions(struct execution *execution, const char *topic, int32_t *count)
 {
     json_t *rehearsed = json_object_get(execution->session->topics, topic);
 

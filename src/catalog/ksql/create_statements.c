@@ -37,16 +37,16 @@ static bool is_as_written(const struct object *source, const struct sql_statemen
 static bool may_create(struct execution *execution, json_t **result)
 {
     const struct sql_statement *statement = execution->statement;
-    const struct object *existing = runner_source(execution);
+    const struct object *existing = execution_source(execution);
     const char *kind = kind_in(statement);
     const char *start =
-        arena_printf(&execution->arena, "Cannot add %s '%s'", kind, runner_name(execution));
+        arena_printf(&execution->arena, "Cannot add %s '%s'", kind, execution_name(execution));
     bool is_start_up = execution->session->is_start_up;
 
     *result = NULL;
-    if (views_named(execution->catalog, runner_name(execution))) {
-        runner_refuse(execution, ERROR_CONFLICT, "%s: A view with the same name already exists",
-                      start);
+    if (views_named(execution->catalog, execution_name(execution))) {
+        execution_refuse(execution, ERROR_CONFLICT, "%s: A view with the same name already exists",
+                         start);
     } else if (existing && is_start_up && is_as_written(existing, statement)) {
         *result = json_null();
     } else if (existing && statement->if_not_exists) {
@@ -55,12 +55,12 @@ static bool may_create(struct execution *execution, json_t **result)
                                                 start, source_kind(existing->source)));
     } else if (existing &&
                (!statement->or_replace || strcmp(kind, source_kind(existing->source)) != 0)) {
-        runner_refuse(execution, ERROR_CONFLICT, "%s: A %s with the same name already exists",
-                      start, source_kind(existing->source));
+        execution_refuse(execution, ERROR_CONFLICT, "%s: A %s with the same name already exists",
+                         start, source_kind(existing->source));
     } else if (existing ? existing->source->is_read_only || statement->is_source
                         : statement->is_source && statement->or_replace && !is_start_up) {
-        runner_refuse(execution, ERROR_INVALID,
-                      "%s: CREATE OR REPLACE is not supported on source %ss.", start, kind);
+        execution_refuse(execution, ERROR_INVALID,
+                         "%s: CREATE OR REPLACE is not supported on source %ss.", start, kind);
     } else {
         return true;
     }
@@ -104,7 +104,7 @@ static bool inherit(struct creation *creation, struct topic_spec *spec)
         spec->partitions = spec->partitions ? spec->partitions : 1;
         return true;
     }
-    return runner_count_partitions(execution, first->topic, &spec->partitions);
+    return execution_count_partitions(execution, first->topic, &spec->partitions);
 }
 
 static bool create_topic(struct creation *creation)
@@ -116,7 +116,7 @@ static bool create_topic(struct creation *creation)
                                                                     : TOPIC_DEFAULT};
 
     if (!spec.partitions && !creation->resolver.input_count) {
-        runner_refuse(execution, ERROR_NOT_FOUND, "Topic '%s' does not exist.", spec.name);
+        execution_refuse(execution, ERROR_NOT_FOUND, "Topic '%s' does not exist.", spec.name);
         error_hint(execution->err, "To create it, add PARTITIONS to the WITH clause.");
         return false;
     }
@@ -179,16 +179,16 @@ static bool prepare_topic(struct creation *creation)
         return false;
     }
     if (topics_is_internal(execution->catalog->log, topic)) {
-        return runner_refuse(execution, ERROR_INVALID, "topic \"%s\" is internal", topic);
+        return execution_refuse(execution, ERROR_INVALID, "topic \"%s\" is internal", topic);
     }
-    if (!runner_count_partitions(execution, topic, &count)) {
+    if (!execution_count_partitions(execution, topic, &count)) {
         return execution->err->code == ERROR_NOT_FOUND && create_topic(creation) &&
                register_schemas(creation);
     }
     if (creation->wishes.partitions && creation->wishes.partitions != count) {
-        runner_refuse(execution, ERROR_CONFLICT,
-                      "A Kafka topic with the name '%s' already exists, with %d partitions", topic,
-                      count);
+        execution_refuse(execution, ERROR_CONFLICT,
+                         "A Kafka topic with the name '%s' already exists, with %d partitions",
+                         topic, count);
         error_hint(execution->err, "Leave PARTITIONS out.");
         return false;
     }
@@ -250,7 +250,8 @@ static bool put_source(struct creation *creation, struct metastore *next)
     if (!replaced) {
         json_object_set_new(execution->session->new_sources, creation->source->name, json_true());
     }
-    return runner_put(execution, next, replaced ? replaced->id : runner_new_id(execution), record);
+    return execution_put(execution, next, replaced ? replaced->id : execution_new_id(execution),
+                         record);
 }
 
 /* It comes with the first stream or table, so that a server which has none stays empty. */
@@ -274,8 +275,8 @@ static bool put_processing_log(struct creation *creation, struct metastore *next
             ? ksql_define_source(&planner, script.statements, &unused, execution->err)
             : NULL;
 
-    return source && runner_put(execution, next, runner_new_id(execution),
-                                source_record(script.statements, source));
+    return source && execution_put(execution, next, execution_new_id(execution),
+                                   source_record(script.statements, source));
 }
 
 static bool commit(struct creation *creation, bool has_source)
@@ -287,9 +288,9 @@ static bool commit(struct creation *creation, bool has_source)
         (session->is_rehearsal || resolver_create_views(&creation->resolver, execution->err)) &&
         (!has_source || (put_processing_log(creation, next) && put_source(creation, next))) &&
         (!creation->query_name ||
-         runner_put(execution, next, creation->query_id, query_record(creation)));
+         execution_put(execution, next, creation->query_id, query_record(creation)));
 
-    if (!runner_commit(execution, next, is_whole)) {
+    if (!execution_commit(execution, next, is_whole)) {
         return false;
     }
     session->has_made_work |= creation->query_name != NULL;
@@ -304,7 +305,7 @@ static void name_query(struct creation *creation, const char *prefix, const char
 {
     struct execution *execution = creation->execution;
 
-    creation->query_id = runner_new_id(execution);
+    creation->query_id = execution_new_id(execution);
 
     char *name = arena_printf(&execution->arena, "%s_%s%s%u", prefix, target, *target ? "_" : "",
                               creation->query_id);
@@ -333,8 +334,8 @@ static json_t *report(const struct creation *creation)
 static struct creation start_creation(struct execution *execution)
 {
     return (struct creation){.execution = execution,
-                             .resolver = runner_resolver(execution, true),
-                             .replaced = runner_source(execution)};
+                             .resolver = execution_resolver(execution, true),
+                             .replaced = execution_source(execution)};
 }
 
 static bool check_upgrade(const struct creation *creation)
@@ -379,7 +380,7 @@ static bool take_over(struct creation *creation)
     const char *layout = json_string_value(json_object_get(query->record, "layout"));
 
     if (!layout || strcmp(layout, creation->layout) != 0) {
-        runner_refuse(execution, ERROR_INVALID, "Cannot upgrade query %s", query->name);
+        execution_refuse(execution, ERROR_INVALID, "Cannot upgrade query %s", query->name);
         error_cause(execution->err, "Its sources, joins, grouping, window or aggregates would "
                                     "change, and its state would no longer fit.");
         error_hint(execution->err, "Drop the %s, and create it again.",
@@ -416,7 +417,7 @@ json_t *run_create_as(struct execution *execution)
 
 static bool check_insertable(struct execution *execution, const struct object *target)
 {
-    const char *name = runner_name(execution);
+    const char *name = execution_name(execution);
 
     if (!target) {
         resolver_refuse_unknown(
@@ -425,17 +426,17 @@ static bool check_insertable(struct execution *execution, const struct object *t
         return execution_locate_failure(execution);
     }
     if (target->source->is_table) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "INSERT INTO can only be used to insert into a stream. %s is a table.",
-                             name);
+        return execution_refuse(
+            execution, ERROR_INVALID,
+            "INSERT INTO can only be used to insert into a stream. %s is a table.", name);
     }
     if (target->source->is_read_only) {
-        return runner_refuse(execution, ERROR_INVALID, "Cannot insert into read-only stream: %s",
-                             name);
+        return execution_refuse(execution, ERROR_INVALID, "Cannot insert into read-only stream: %s",
+                                name);
     }
     return !target->source->header_count ||
-           runner_refuse(execution, ERROR_INVALID,
-                         "Cannot insert into %s because it has header columns", name);
+           execution_refuse(execution, ERROR_INVALID,
+                            "Cannot insert into %s because it has header columns", name);
 }
 
 static bool take_given_name(struct creation *creation, const char *given)
@@ -445,20 +446,20 @@ static bool take_given_name(struct creation *creation, const char *given)
     const char *name = sql_name_upper(&(struct sql_name){.text = given}, &execution->arena);
 
     if (strspn(name, "ABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_") != strlen(name)) {
-        return runner_refuse(execution, ERROR_INVALID,
-                             "Query IDs may contain only alphanumeric characters and '_'.");
+        return execution_refuse(execution, ERROR_INVALID,
+                                "Query IDs may contain only alphanumeric characters and '_'.");
     }
     for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
         if (slice_starts_with(slice_of(name), slice_of(prefixes[i]))) {
-            return runner_refuse(execution, ERROR_INVALID,
-                                 "Query IDs must not start with the reserved prefix %s",
-                                 prefixes[i]);
+            return execution_refuse(execution, ERROR_INVALID,
+                                    "Query IDs must not start with the reserved prefix %s",
+                                    prefixes[i]);
         }
     }
     if (metastore_find(execution->metastore, OBJECT_QUERY, name)) {
-        return runner_refuse(execution, ERROR_CONFLICT, "Query ID '%s' already exists.", name);
+        return execution_refuse(execution, ERROR_CONFLICT, "Query ID '%s' already exists.", name);
     }
-    creation->query_id = runner_new_id(execution);
+    creation->query_id = execution_new_id(execution);
     creation->query_name = name;
     return true;
 }

@@ -113,10 +113,10 @@ bool catalog_insert_rows(struct catalog *catalog, const struct ksql_source *targ
 json_t *run_insert_values(struct execution *execution)
 {
     struct session *session = execution->session;
-    struct resolver resolver = runner_resolver(execution, false);
+    struct resolver resolver = execution_resolver(execution, false);
     struct ksql_planner planner = resolver_planner(&resolver, execution->properties);
     const struct object *target =
-        find_target(execution->metastore, runner_name(execution), execution->properties,
+        find_target(execution->metastore, execution_name(execution), execution->properties,
                     &execution->arena, execution->err);
 
     if (!target) {

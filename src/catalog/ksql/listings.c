@@ -232,7 +232,7 @@ json_t *run_show_streams(struct execution *execution)
 json_t *run_describe_source(struct execution *execution)
 {
     return execution_entity("sourceDescription", "sourceDescription",
-                            describe_source(execution, runner_source(execution)));
+                            describe_source(execution, execution_source(execution)));
 }
 
 static json_t *describe_plan(const struct stream_plan *plan, const char *id, const char *statement,
@@ -355,11 +355,12 @@ static json_t *explain_id(struct execution *execution)
     json_t *description = json_incref(json_array_get(pushes, 0));
 
     json_decref(pushes);
-    return description ? description
-                       : runner_refuse(execution, ERROR_NOT_FOUND,
-                                       "Query with id:%s does not exist, use SHOW QUERIES to view "
-                                       "the full set of queries.",
-                                       id);
+    return description
+               ? description
+               : execution_refuse(execution, ERROR_NOT_FOUND,
+                                  "Query with id:%s does not exist, use SHOW QUERIES to view "
+                                  "the full set of queries.",
+                                  id);
 }
 
 static const struct stream_plan *plan_explained(struct execution *execution,
@@ -395,7 +396,7 @@ static const struct stream_plan *plan_explained(struct execution *execution,
 json_t *run_explain(struct execution *execution)
 {
     const struct sql_statement *explained = execution->statement->explained;
-    struct resolver resolver = runner_resolver(execution, true);
+    struct resolver resolver = execution_resolver(execution, true);
     struct ksql_planner planner = resolver_planner(&resolver, execution->properties);
     const struct stream_plan *plan = explained ? plan_explained(execution, &planner) : NULL;
     json_t *description =
@@ -497,8 +498,9 @@ json_t *run_describe_function(struct execution *execution)
     json_t *description = ksql_describe_function(execution->name->text);
 
     if (!description) {
-        return runner_refuse(execution, ERROR_NOT_FOUND,
-                             "Can't find any functions with the name '%s'", runner_name(execution));
+        return execution_refuse(execution, ERROR_NOT_FOUND,
+                                "Can't find any functions with the name '%s'",
+                                execution_name(execution));
     }
     json_object_set_new(description, "@type", json_string("describe_function"));
     return description;

@@ -7,22 +7,24 @@
 /* changes.c */
 
 /* The statement's name, as the dialect folds it. */
-const char *runner_name(struct execution *execution);
+const char *execution_name(struct execution *execution);
 /* The stream or table with that name, or NULL. */
-const struct object *runner_source(struct execution *execution);
-struct resolver runner_resolver(struct execution *execution, bool is_locked);
+const struct object *execution_source(struct execution *execution);
+struct resolver execution_resolver(struct execution *execution, bool is_locked);
 /* Sets the error at the statement's name, and returns NULL. */
 PRINTF_LIKE(3, 4)
-json_t *runner_refuse(struct execution *execution, enum error_code code, const char *format, ...);
-uint32_t runner_new_id(struct execution *execution);
+json_t *execution_refuse(struct execution *execution, enum error_code code, const char *format,
+                         ...);
+uint32_t execution_new_id(struct execution *execution);
 /* Puts the object for the record, whose reference it takes, in a copy of the metastore. */
-MUST_CHECK bool runner_put(struct execution *execution, struct metastore *next, uint32_t id,
-                           json_t *record);
+MUST_CHECK bool execution_put(struct execution *execution, struct metastore *next, uint32_t id,
+                              json_t *record);
 /* Makes the copy the catalog's, or the rehearsal's, if `is_whole`. It takes the reference. */
-MUST_CHECK bool runner_commit(struct execution *execution, struct metastore *next, bool is_whole);
+MUST_CHECK bool execution_commit(struct execution *execution, struct metastore *next,
+                                 bool is_whole);
 /* Fails with ERROR_NOT_FOUND if the topic does not exist, or in a rehearsal would not. */
-MUST_CHECK bool runner_count_partitions(struct execution *execution, const char *topic,
-                                        int32_t *count);
+MUST_CHECK bool execution_count_partitions(struct execution *execution, const char *topic,
+                                           int32_t *count);
 
 static inline const char *source_kind(const struct ksql_source *source)
 {

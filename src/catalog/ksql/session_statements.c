@@ -48,7 +48,7 @@ json_t *run_define(struct execution *execution)
 
 json_t *run_alter_system(struct execution *execution)
 {
-    runner_refuse(execution, ERROR_UNSUPPORTED, "ALTER SYSTEM is not supported");
+    execution_refuse(execution, ERROR_UNSUPPORTED, "ALTER SYSTEM is not supported");
     error_hint(execution->err,
                "Put the property in the server's settings, or SET it for a request.");
     return NULL;

@@ -156,8 +156,11 @@ const struct sql_expr *draft_column_node(struct draft *draft, struct origin orig
     column->table = (struct sql_path){{{.text = input->alias, .quoted = true}}, 1};
     column->name = (struct sql_name){.text = source_column(input->source, origin.position)->name,
                                      .quoted = true};
-    *node = (struct sql_expr){
-        .kind = SQL_COLUMN, .position = draft->query->position, .depth = 1, .column = column};
+    *node = (struct sql_expr){.kind = SQL_COLUMN,
+                              .position = draft->query->position,
+                              .depth = 1,
+                              .terms = 1,
+                              .column = column};
     return node;
 }
 

@@ -68,7 +68,7 @@ static struct stream_window plan_window(const struct sql_stream_query *query)
 /* With no GROUP BY, all rows are grouped under the number 1. */
 static bool bind_keys(struct draft *draft, struct stream_node *node)
 {
-    static const struct sql_expr one = {.kind = SQL_NUMBER, .depth = 1, .text = "1"};
+    static const struct sql_expr one = {.kind = SQL_NUMBER, .depth = 1, .terms = 1, .text = "1"};
     const struct sql_exprs *given = &draft->query->group_by;
     size_t count = given->count ? given->count : 1;
     const struct expr **exprs = arena_alloc(draft->arena, count, sizeof *exprs);

@@ -282,8 +282,11 @@ static void name_own_key(struct draft *draft)
     draft->join_key_name = namer_next(&namer, draft, "ROWKEY");
     draft->join_key = draft->keys[0].expr;
     column->name = (struct sql_name){.text = draft->join_key_name, .quoted = true};
-    *node = (struct sql_expr){
-        .kind = SQL_COLUMN, .position = draft->query->position, .depth = 1, .column = column};
+    *node = (struct sql_expr){.kind = SQL_COLUMN,
+                              .position = draft->query->position,
+                              .depth = 1,
+                              .terms = 1,
+                              .column = column};
     draft->keys[0].node = node;
     draft->keys[0].name = draft->join_key_name;
 }

@@ -143,7 +143,7 @@ static void add_join_key(struct draft *draft, const struct sql_item *item, bool 
 
     column->name = (struct sql_name){.text = draft->join_key_name, .quoted = true};
     *node = (struct sql_expr){
-        .kind = SQL_COLUMN, .position = item->position, .depth = 1, .column = column};
+        .kind = SQL_COLUMN, .position = item->position, .depth = 1, .terms = 1, .column = column};
     if (!skips_keys || find_key(draft, node) < 0) {
         add_output(draft, item, draft->join_key_name, node);
     }
