@@ -15,6 +15,7 @@ import capture
 import jdbc
 import memory
 import reads
+import streams
 import writes
 from postgres_server import PostgresServer
 from report import Figure, number, table
@@ -38,6 +39,7 @@ WORKER_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "connect": connect.measure,
     "debezium-postgres": partial(capture.measure, "postgres"),
     "debezium-mysql": partial(capture.measure, "mysql"),
+    "streams": streams.measure,
 }
 POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
 
@@ -94,7 +96,7 @@ def measure_cache(chosen: list[str], scale: float) -> bool:
 def measure_worker(name: str, scale: float) -> bool:
     print("Filling a throwaway Kafka.", flush=True)
     figures = WORKER_MEASURES[name](scale)
-    print(f"\n{table(figures)}\n\nWeir's output equals the Java worker's.")
+    print(f"\n{table(figures)}\n\nWeir's output equals its Java peer's.")
     return not any(figure.missed for figure in figures)
 
 

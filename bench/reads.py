@@ -13,14 +13,18 @@ from shop import QUERY, Shop
 CONNECTIONS = 32
 
 
-def run_wrk(shop: Shop, seconds: int) -> int:
-    script = Path(__file__).with_name("lookups.lua")
+def requests_made(script: Path, url: str, seconds: int, *arguments: object) -> int:
     options = ["-t1", f"-c{CONNECTIONS}", f"-d{seconds}", "-s", script]
-    output = output_of("wrk", *options, shop.weir.api.url, "--", shop.customers)
+    output = output_of("wrk", *options, url, "--", *arguments)
     requests, failures = map(int, output.splitlines()[-1].split())
     if failures:
         raise RuntimeError(f"{failures} of {requests} lookups failed:\n{output}")
     return requests
+
+
+def run_wrk(shop: Shop, seconds: int) -> int:
+    script = Path(__file__).with_name("lookups.lua")
+    return requests_made(script, shop.weir.api.url, seconds, shop.customers)
 
 
 def run_pgbench(shop: Shop, seconds: int) -> int:

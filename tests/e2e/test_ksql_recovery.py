@@ -1,0 +1,79 @@
+"""Persistent queries give the same records with and without crashes."""
+
+import os
+import random
+import shutil
+import time
+
+import pytest
+from kafka_server import unique
+from stream_tools import EVERY_UPDATE, declare, read, run, settle, write
+
+PAIR = "CONCAT(IFNULL(a.v, '-'), IFNULL(b.v, '-')) AS v"
+QUERIES = [
+    """TABLE {} AS SELECT k, CAST(COUNT(*) AS STRING) AS v FROM {} a
+        WINDOW HOPPING (SIZE 2 SECONDS, ADVANCE BY 1 SECOND, GRACE PERIOD 1 SECOND) GROUP BY k""",
+    """TABLE {} AS SELECT k, LATEST_BY_OFFSET(v) AS v FROM {} a
+        WINDOW SESSION (300 MILLISECONDS, GRACE PERIOD 1 SECOND) GROUP BY k EMIT FINAL""",
+    f"""STREAM {{}} AS SELECT ROWKEY, {PAIR} FROM {{}} a
+        FULL JOIN {{}} b WITHIN 200 MILLISECONDS GRACE PERIOD 1 SECOND ON a.k = b.k""",
+]
+
+
+def preload(weir, count):
+    rng = random.Random(1)
+    names = [unique(name).replace("-", "_") for name in "ab"]
+    run(weir, "".join(declare("STREAM", name, partitions=3) for name in names))
+    for first in range(0, count, 500):
+        records = [
+            (rng.choice(names), f"k{rng.randrange(50)}", f"v{n}", 5000 + 10 * n - rng.randrange(1500))
+            for n in range(first, first + 500)
+        ]
+        write(weir, sorted(records, key=lambda record: record[0]), wait=False)
+    return names
+
+
+def start_queries(weir, sources):
+    """They are paused before they have read much, so that crashes find them at work."""
+    topics = [unique("out").replace("-", "_").upper() for _ in QUERIES]
+    for topic, query in zip(topics, QUERIES, strict=True):
+        head = f"{topic} WITH (partitions = 1)"
+        run(weir, f"CREATE {query.format(head, *sources)}; PAUSE ALL;", EVERY_UPDATE)
+    return topics
+
+
+def check_crashes(weir, count, kills, before_start=lambda: None):
+    rng = random.Random(2)
+    sources = preload(weir, count)
+    crashed = start_queries(weir, sources)
+    for _ in range(kills):
+        run(weir, "RESUME ALL;") if _ == 0 else None
+        time.sleep(rng.random() * 0.5)
+        weir.kill()
+        before_start()
+        weir.start()
+    calm = start_queries(weir, sources)
+    run(weir, "RESUME ALL;")
+    settle(weir, sources[0])
+    for one, other in zip(crashed, calm, strict=True):
+        records = read(weir, one)
+        assert len(records) > count / 20
+        assert records == read(weir, other)
+    assert weir.rows(crashed[0]) == weir.rows(calm[0])
+
+
+def test_a_crash_loses_and_repeats_nothing(make_weir, log_settings):
+    check_crashes(make_weir({**log_settings, "memory.limit": "32MB"}), 6000, 2)
+
+
+@pytest.mark.randomised
+@pytest.mark.thorough
+def test_many_crashes_in_a_long_backlog(make_weir, log_settings):
+    weir = make_weir({**log_settings, "memory.limit": "32MB"})
+    rng = random.Random(3)
+
+    def lose_the_disk():
+        if log_settings and rng.random() < 0.2:
+            shutil.rmtree(weir.data_directory)
+
+    check_crashes(weir, 200_000 if os.environ.get("SOAK") else 20_000, 15, lose_the_disk)
