@@ -1,9 +1,9 @@
 # make         build build/weir
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
-# make test-peers  comparisons with the real Connect worker and Debezium, and tests on real MySQL
+# make test-peers  comparisons with the real Connect worker, Debezium and Kafka Streams; real MySQL
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
-# make bench   speed and memory, as ratios to PostgreSQL, the Java worker and Debezium
+# make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
 # make lint    linters and type checker; `make format` fixes the layout
 #
 # Each target first installs the Debian packages that it needs.
@@ -148,7 +148,7 @@ test-peers: all build/packages/peers peers build/peers/records_driver build/mysq
 	$(PYTHON) -m pytest -q tests/peers
 
 # Tests of topics and connectors say for themselves which log they run on.
-CHOOSE_THEIR_LOG := mysql_topics mysql_recovery avro jdbc_source connect debezium file_connectors http_sink jdbc_sink kafka redis_sink task topics
+CHOOSE_THEIR_LOG := ksql_recovery mysql_topics mysql_recovery avro jdbc_source connect debezium file_connectors http_sink jdbc_sink kafka redis_sink task topics
 soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised
@@ -171,10 +171,12 @@ build/venv/bin/ruff: | build/packages/lint
 	$(PYTHON) -m venv build/venv
 	build/venv/bin/pip install -q ruff==$(RUFF_VERSION)
 
+# At its default of 225,000 nodes for each function, the analyzer alone would outlast all the tests.
+ANALYZER_FLAGS := -Xclang -analyzer-config -Xclang max-nodes=40000
 lint: build/venv/bin/ruff build/packages/build build/packages/lint
 	@clang-format --dry-run --Werror $(C_FILES)
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(shell nproc) -I{} \
-		clang-tidy --quiet {} -- $(CPPFLAGS) -std=c17 -fno-caret-diagnostics
+		clang-tidy --quiet {} -- $(CPPFLAGS) -std=c17 -fno-caret-diagnostics $(ANALYZER_FLAGS)
 	shellcheck $(SHELL_FILES)
 	build/venv/bin/ruff check .
 	build/venv/bin/ruff format --check .
