@@ -163,13 +163,16 @@ static bool has_any_of(struct slice text, const char *bytes)
 
 static void print_csv_cell(const struct cell *cell)
 {
+    if (!cell->text.data) {
+        return;
+    }
     struct slice text = cell->text;
     struct slice start = unicode_trim(text);
     bool is_formula = !cell->is_number && text.length &&
                       (has_any_of((struct slice){text.data, 1}, "\t\r") ||
                        has_any_of((struct slice){start.data, start.length > 0}, "=+-@"));
     /* Some spreadsheets split at a semicolon or a tab. */
-    bool is_quoted = is_formula || (text.data && !text.length) || has_any_of(text, ",;\t\"\r\n");
+    bool is_quoted = is_formula || !text.length || has_any_of(text, ",;\t\"\r\n");
 
     fputs(is_formula ? "\"'" : is_quoted ? "\"" : "", stdout);
     for (size_t i = 0; i < text.length; i++) {

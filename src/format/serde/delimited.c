@@ -25,7 +25,7 @@ static bool check_delimited(const struct serde_spec *spec, struct error *err)
 
 static char delimiter_of(const struct serde *serde)
 {
-    return serde->spec->delimiter ? serde->spec->delimiter : (char)',';
+    return (char)(serde->spec->delimiter ? serde->spec->delimiter : ',');
 }
 
 static bool is_line_break(char character)

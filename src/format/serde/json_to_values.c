@@ -17,7 +17,7 @@ enum {
 
 static inline char upper(char character)
 {
-    return character >= 'a' && character <= 'z' ? (char)(character - 'a' + 'A') : character;
+    return (char)(character >= 'a' && character <= 'z' ? character - 'a' + 'A' : character);
 }
 
 /* Shorter names come first. */

@@ -84,7 +84,8 @@ bool scalar_fit_decimal(const struct type *type, const struct decimal_text *deci
     size_t zeros = (size_t)(type->scale - scale);
     char *padded = arena_bytes(arena, digits.length + zeros);
 
-    memset(mempcpy(padded, digits.data, digits.length), '0', zeros);
+    memset(padded, '0', digits.length + zeros);
+    memcpy(padded, digits.data, digits.length);
     return numeric_from_digits(decimal->is_negative, (struct slice){padded, digits.length + zeros},
                                type->scale, arena, out, err);
 }
