@@ -1,6 +1,9 @@
 #include "api/api.h"
 
 #include "api/connect/handlers.h"
+#include "api/ksql/inserts.h"
+#include "api/ksql/query.h"
+#include "api/ksql/server.h"
 #include "api/ksql/statements.h"
 #include "api/v1/ingest.h"
 #include "api/v1/topics.h"
@@ -13,6 +16,8 @@ const struct http_route api_connect_routes[] = {
 
 const struct http_route api_ksql_routes[] = {
     {"GET", "/v1/views/*/**", v1_read_view},
+    {"POST", "/query-stream", ksql_query_stream},
+    {"POST", "/query", ksql_query},
     {"GET", "/v1/views", v1_list_views},
     {"GET", "/v1/topics", v1_list_topics},
     {"GET", "/v1/topics/*", v1_describe_topic},
@@ -25,5 +30,20 @@ const struct http_route api_ksql_routes[] = {
     {"POST", "/ksql", ksql_run_statements},
     {"GET", "/status", ksql_list_statuses},
     {"GET", "/status/*/*/*", ksql_read_status},
+    {"POST", "/close-query", ksql_close_query},
+    {HTTP_PIECES, "/inserts-stream", ksql_take_inserts},
+    {"POST", "/inserts-stream", ksql_finish_inserts},
+    {"GET", "/", ksql_redirect_to_info},
+    {"GET", "/info", ksql_get_info},
+    {"GET", "/v1/metadata", ksql_get_metadata},
+    {"GET", "/v1/metadata/id", ksql_get_cluster_id},
+    {"GET", "/clusterStatus", ksql_get_cluster_status},
+    {"GET", "/chc/live", ksql_answer_probe},
+    {"GET", "/chc/ready", ksql_answer_probe},
+    {"GET", "/is_valid_property/*", ksql_check_property},
+    {"GET", "/ws/query", ksql_refuse_websocket},
+    {"POST", "/ksql/terminate", ksql_refuse_termination},
+    {"POST", "/heartbeat", ksql_refuse_internal},
+    {"POST", "/lag", ksql_refuse_internal},
     {0},
 };

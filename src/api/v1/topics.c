@@ -329,7 +329,7 @@ static bool append_records(struct topic_request *request, struct error *err)
     }
     struct streams *streams = ((const struct api *)http->context)->streams;
 
-    if (request->waits && streams && !streams_settle(streams, LONGEST_WAIT_MS, err)) {
+    if (request->waits && !streams_settle(streams, LONGEST_WAIT_MS, err)) {
         error_hint(err, "The records were appended, so do not send them again.");
         return false;
     }
