@@ -92,7 +92,8 @@ static const struct value *key_from_key(struct stage *stage, const struct value 
     const struct expr *const *exprs = stage->node->rekey.keys_from_key;
     struct value *values = stage_new_row(stage, stage->node->key_count);
 
-    for (size_t i = 0; key && exprs && i < stage->node->key_count; i++) {
+    key = key ? key : stage_new_row(stage, stage->node->inputs[0]->key_count);
+    for (size_t i = 0; exprs && i < stage->node->key_count; i++) {
         if (exprs[i]) {
             values[i] = stage_evaluate(stage, exprs[i], key);
         }
