@@ -236,16 +236,23 @@ static bool holds_map(const struct type *type)
     return type->id == TYPE_MAP || (type->element && holds_map(type->element));
 }
 
+static bool check_unreserved(const struct column *column, struct error *err)
+{
+    return pseudocolumn_named(column->name) == PSEUDO_COUNT ||
+           planner_refuse(
+               err, nowhere,
+               "'%s' is a reserved column name. You cannot use it as a name for a column.",
+               column->name);
+}
+
 bool with_check_columns(const struct ksql_source *source, struct error *err)
 {
     for (size_t i = 0; i < source_column_count(source); i++) {
         const struct column *column = source_column(source, i);
 
-        if (pseudocolumn_named(column->name) != PSEUDO_COUNT) {
-            return planner_refuse(err, nowhere,
-                                  "'%s' is a reserved column name. You cannot use it as a name "
-                                  "for a column.",
-                                  column->name);
+        /* A query's key may have such a name, from `SELECT * ... PARTITION BY ROWTIME`. */
+        if (i >= source->key.column_count && !check_unreserved(column, err)) {
+            return false;
         }
         if (source_find_column(source, column->name) != (int)i) {
             return planner_refuse(err, nowhere, "Duplicate column names: `%s`", column->name);
@@ -377,6 +384,11 @@ static bool check_declared(const struct ksql_source *source, struct error *err)
                               "The KEY column set in the WITH clause does not exist in the "
                               "schema: '%s'",
                               source->legacy_key);
+    }
+    for (size_t i = 0; i < source->key.column_count; i++) {
+        if (!check_unreserved(&source->key.columns[i], err)) {
+            return false;
+        }
     }
     if (!source_column_count(source)) {
         planner_refuse(err, nowhere, "The statement does not define any columns.");
