@@ -355,6 +355,13 @@ json_t *run_create_source(struct execution *execution)
     if (!may_create(execution, &result)) {
         return result;
     }
+    if (creation.replaced && metastore_creator(execution->metastore, creation.replaced)) {
+        execution_refuse(execution, ERROR_CONFLICT, "Cannot upgrade data source `%s`",
+                         creation.replaced->name);
+        error_cause(execution->err, "Query %s gives it its columns.", creation.replaced->creator);
+        error_hint(execution->err, "Replace it with another query, or terminate that one first.");
+        return NULL;
+    }
     creation.source =
         ksql_define_source(&planner, execution->statement, &creation.wishes, execution->err);
     if (!creation.source || !check_upgrade(&creation) || !prepare_topic(&creation)) {

@@ -62,7 +62,7 @@ static bool split_outputs(const struct draft *draft, struct result *result)
         if (output->key >= 0) {
             const char *earlier = result->keys[output->key].name;
 
-            if (earlier && strcmp(earlier, output->name) != 0) {
+            if (earlier) {
                 planner_refuse(draft->err, output->position,
                                "The projection contains a key column more than once, aliased as: "
                                "%s and %s.",
