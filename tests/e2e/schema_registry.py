@@ -66,6 +66,8 @@ class SchemaRegistry(ThreadingHTTPServer):
             return 200, self.schemas[int(found[1]) - 1]
         subject, rest = re.fullmatch(r"/subjects/([^/]*)(.*)", path).groups()
         entry = {"schema": body.get("schema"), "references": body.get("references") or []}
+        if body.get("schemaType") not in (None, "AVRO"):
+            entry["schemaType"] = body["schemaType"]
         if rest == "/versions":
             return self.register(unquote(subject), entry)
         for version, known in reversed(list(enumerate(self.subjects.get(unquote(subject), []), 1))):
