@@ -74,6 +74,7 @@ static bool is_host(struct slice text)
     struct slice label = {0};
     size_t numbers = 0;
     size_t count = 0;
+    bool ends_in_dot = text.length && text.data[text.length - 1] == '.';
 
     for (int64_t number; text.length; count++) {
         label = scan_while(&text, is_in_label);
@@ -83,17 +84,22 @@ static bool is_host(struct slice text)
         }
         numbers += text_to_integer(label, &number) && number <= UINT8_MAX;
     }
-    return count == 1 || scan_is_letter(scan_peek(&label)) || (count == 4 && numbers == 4);
+    return count == 1 || scan_is_letter(scan_peek(&label)) ||
+           (count == 4 && numbers == 4 && !ends_in_dot);
 }
 
-/* An authority that is not user@host:port is valid, but has no host. */
-static void read_authority(struct slice text, struct value *parts)
+/* An authority that is not user@host:port has no host, and is valid unless it has brackets. */
+static bool read_authority(struct slice text, struct value *parts)
 {
     struct slice rest = text;
     int64_t port = 0;
+    struct slice user = take_before(&rest, "@");
 
-    take_before(&rest, "@");
-    rest = scan_character(&rest, '@') ? rest : text;
+    if (!scan_character(&rest, '@')) {
+        rest = text;
+    } else if (has_any(user, "[]")) {
+        return false;
+    }
     bool is_address = scan_peek(&rest) == '[';
     struct slice host = take_before(&rest, is_address ? "]" : ":");
 
@@ -104,6 +110,7 @@ static void read_authority(struct slice text, struct value *parts)
         parts[URL_HOST] = value_bytes(host);
         parts[URL_PORT] = has_port ? value_integer(port) : (struct value){0};
     }
+    return !value_is_null(&parts[URL_HOST]) || !has_any(text, "[]");
 }
 
 /* Parts that it lacks stay NULL. */
@@ -132,10 +139,10 @@ static bool read_url(struct slice text, struct value parts[URL_PART_COUNT])
     }
     if (slice_starts_with(rest, slice_of("//"))) {
         scan_take(&rest, 2);
-        if (!rest.length && value_is_null(&parts[URL_FRAGMENT])) {
+        if ((!rest.length && value_is_null(&parts[URL_FRAGMENT])) ||
+            !read_authority(take_before(&rest, "/?"), parts)) {
             return false;
         }
-        read_authority(take_before(&rest, "/?"), parts);
     }
     parts[URL_PATH] = value_bytes(take_before(&rest, "?"));
     if (scan_character(&rest, '?')) {
