@@ -221,8 +221,8 @@ static bool fields_identical(const struct type *left, const struct type *right)
 
 bool type_identical(const struct type *left, const struct type *right)
 {
-    if (left->id != right->id) {
-        return false;
+    if (left == right || left->id != right->id) {
+        return left == right;
     }
     if (left->id == TYPE_ARRAY) {
         return type_identical(left->element, right->element);

@@ -35,6 +35,7 @@ static void of_numbers(void **state)
         {"GREATEST(3, NULL, 8, no_int)", "8"},
         {"LEAST(10.5, 0.25)", "0.25 :: DECIMAL(4, 2)"},
         {"LEAST(1, 0.5e0)", "0.5"},
+        {"GREATEST(1.5, ARRAY[2.25, 0.5])", "2.25"},
         {"GREATEST(1, 3000000000)", "refused: ambiguous"},
         {"ARRAY[ROUND(GEO_DISTANCE(0, 0, 0, 90)), ROUND(GEO_DISTANCE(0, 0, 90, 0, 'Miles'))]",
          "[10008,6219]"},
@@ -66,6 +67,9 @@ static void of_strings(void **state)
     static const struct ksql_example examples[] = {
         {"CONCAT('a', no_string, 'b') + CONCAT_WS('-', '', NULL, 'c', 'd')", "'ab-c-d'"},
         {"CONCAT_WS(no_string, 'a')", "null"},
+        {"CONCAT_WS('/', ARRAY['a', NULL, 'b']) + CONCAT(ARRAY['c']) + ELT(2, ARRAY['d', 'e'])",
+         "'a/bce'"},
+        {"INSTR(LPAD('', 90000, 'a'), LPAD('', 9000, 'a'), -1)", "failed: too many steps"},
         {"ARRAY[ELT(2, 'a', 'b'), ELT(3, 'a', 'b')]", "['b',null]"},
         {"ARRAY[FIELD('b', 'a', NULL, 'b'), FIELD(no_string, NULL)]", "[3,0]"},
         {"INITCAP(' éCOLE  du-NORD ')", "'École  Du-nord '"},

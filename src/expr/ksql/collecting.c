@@ -187,11 +187,11 @@ static void take_counted(const struct aggregator_call *call, struct collection *
                          struct entry entry, struct arena *arena)
 {
     size_t position = find(call, list, &entry.value);
+    bool is_histogram = collector_of(call)->counts && call->function->result == list_result;
 
     if (position < list->count) {
         list->entries[position].number += entry.number;
-    } else if (call->function->result == single_result || call->type->id != TYPE_MAP ||
-               list->count < MOST_HISTOGRAM_KEYS) {
+    } else if (!is_histogram || list->count < MOST_HISTOGRAM_KEYS) {
         take_any(call, list, entry, arena);
     }
 }

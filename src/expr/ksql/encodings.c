@@ -30,7 +30,8 @@ enum encoding {
     ENCODING_BASE64,
 };
 
-void encoding_append_mime(struct slice bytes, struct buffer *out)
+/* Base64 in lines of 76 characters. */
+static void append_mime(struct slice bytes, struct buffer *out)
 {
     while (bytes.length) {
         base64_encode(scan_take(&bytes, MIN(bytes.length, BYTES_PER_MIME_LINE)), out);
@@ -128,7 +129,7 @@ static bool return_encoded(const struct call *call, enum encoding encoding, stru
     if (encoding == ENCODING_HEX) {
         encoding_append_hex(bytes, is_of_bytes, text);
     } else if (encoding == ENCODING_BASE64) {
-        (is_of_bytes ? encoding_append_mime : base64_encode)(bytes, text);
+        (is_of_bytes ? append_mime : base64_encode)(bytes, text);
     } else if (encoding == ENCODING_UTF8) {
         text_append_repaired(bytes, text);
     }

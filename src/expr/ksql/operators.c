@@ -200,12 +200,13 @@ static bool is_line_break(struct slice character)
 }
 
 /* On a mismatch, the last % takes one more character. No earlier one need be tried again. */
-static bool like_matches(struct slice text, struct slice pattern, struct slice escape)
+static bool like_matches(struct slice text, struct slice pattern, struct slice escape,
+                         size_t *steps)
 {
     struct slice retry_text = {0};
     struct slice retry_pattern = {0};
 
-    while (text.length || pattern.length) {
+    while ((text.length || pattern.length) && ++*steps <= KSQL_MAX_SEARCH_STEPS) {
         struct slice wanted = take_character(&pattern);
         bool is_escaped = wanted.length && slice_equal(wanted, escape);
 
@@ -236,14 +237,15 @@ static bool like(const struct call *call, struct value *out)
         return false;
     }
     struct slice escape = call_count(call) > 2 ? call_slice(call, 2) : (struct slice){0};
+    size_t steps = 0;
 
     for (struct slice rest = call_slice(call, 1); escape.length && rest.length;) {
         if (slice_equal(take_character(&rest), escape) && !take_character(&rest).length) {
             return call_fail(call, "LIKE pattern must not end with escape character");
         }
     }
-    *out = value_integer(like_matches(call_slice(call, 0), call_slice(call, 1), escape));
-    return true;
+    *out = value_integer(like_matches(call_slice(call, 0), call_slice(call, 1), escape, &steps));
+    return steps <= KSQL_MAX_SEARCH_STEPS || call_fail(call, "LIKE took too many steps");
 }
 
 #define ARITHMETIC(symbol, operation)                                                              \

@@ -22,8 +22,8 @@ struct routine {
     /*
      * Each parameter is a type and a name, as in "ARRAY<T> items, (T) => R change". One letter
      * stands for a type that is the same wherever the letter is, ANY for any type, and UNIT for a
-     * unit of time. A type that ends in "..." takes any number of arguments. One after "const"
-     * takes a literal, which goes into an aggregate's settings.
+     * unit of time. A type that ends in "..." takes any number of arguments, or an array of them.
+     * One after "const" takes a literal, which goes into an aggregate's settings.
      */
     const char *takes;
     size_t optional; /* So many of the last parameters may be left out. */
@@ -64,6 +64,10 @@ extern const struct routine_family routine_families[];
 const struct routine *routine_find(const char *name);
 /* The next row with the same name, or NULL. */
 const struct routine *routine_next(const struct routine *routine);
+
+/* An `eval` for a call whose origin is a routine, and whose last argument is an array of the rest.
+ */
+bool routine_spread(const struct call *call, struct value *out);
 
 extern const struct routine array_routines[];
 extern const struct routine collecting_routines[];

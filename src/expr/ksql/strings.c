@@ -227,18 +227,21 @@ static bool take_until(struct slice *text, struct slice delimiter, struct slice 
 }
 
 /* Lists the position of each occurrence, of overlapping ones too. `sought` is not empty. */
-static struct value_list find_all(const struct call *call, struct slice text, struct slice sought)
+static bool find_all(const struct call *call, struct slice text, struct slice sought,
+                     struct value_list *out)
 {
-    struct value_list positions = {0};
     int64_t position = 1;
     struct slice skipped;
 
     for (struct slice rest = text; take_until(&rest, sought, &skipped); rest = text) {
         position += length_of(call, scan_take(&text, skipped.length));
-        value_list_add(&positions, value_integer(position), call->arena);
+        if (out->count > KSQL_MAX_ITEMS || out->count * sought.length > KSQL_MAX_SEARCH_STEPS) {
+            return call_fail(call, "INSTR took too many steps");
+        }
+        value_list_add(out, value_integer(position), call->arena);
         position += width_of(take_one(call, &text));
     }
-    return positions;
+    return true;
 }
 
 static bool find(const struct call *call, struct value *out)
@@ -262,8 +265,11 @@ static bool find(const struct call *call, struct value *out)
         out->integer = from > 0 ? from : size + from + 2;
         return true;
     }
-    struct value_list all = find_all(call, call_slice(call, 0), call_slice(call, 1));
+    struct value_list all = {0};
 
+    if (!find_all(call, call_slice(call, 0), call_slice(call, 1), &all)) {
+        return false;
+    }
     for (size_t i = 0; i < all.count && wanted; i++) {
         int64_t position = all.items[from > 0 ? i : all.count - 1 - i].integer;
 

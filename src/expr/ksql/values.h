@@ -7,6 +7,7 @@
 enum {
     KSQL_MAX_ITEMS = 1000000,          /* In an array or map that a function makes. */
     KSQL_MAX_BYTES = 32 * 1024 * 1024, /* In any value that a function makes. */
+    KSQL_MAX_SEARCH_STEPS = 100000000, /* Characters that one search of a text may compare. */
 };
 
 /* As Java's equals. Two NULLs are equal, and so are two NaNs. */

@@ -14,6 +14,7 @@ struct site {
     struct arena scratch;          /* For the signatures. */
 
     const struct signature *signature;
+    bool spreads; /* One array stands for the arguments of a variadic parameter. */
     struct letters letters;
     struct expr_list passed; /* The arguments that are evaluated, and then lambdas' captures. */
     struct expr_list bodies;
@@ -158,10 +159,29 @@ static bool refuse_call(const struct site *site, const char *problem)
     return false;
 }
 
+static bool choose_spreading(struct site *site, struct signature *all)
+{
+    for (struct signature *next = all; next && !site->routine->aggregator; next = next->next) {
+        if (next->is_variadic) {
+            struct parameter *last = &next->parameters[next->parameter_count - 1];
+
+            next->is_variadic = false;
+            last->pattern = ksql_type_array(last->pattern, &site->scratch);
+            site->letters = (struct letters){0};
+            site->spreads = accepts(site, next, false, &site->letters);
+        }
+        if (site->spreads) {
+            site->signature = next;
+            return true;
+        }
+    }
+    return false;
+}
+
 /* The first that fits as it is, or else the first that fits with wider types. */
 static bool choose_signature(struct site *site)
 {
-    const struct signature *all = signatures_read(site->routine, &site->scratch);
+    struct signature *all = signatures_read(site->routine, &site->scratch);
 
     for (int widens = 0; widens < 2 && !site->signature; widens++) {
         for (const struct signature *next = all; next; next = next->next) {
@@ -178,7 +198,8 @@ static bool choose_signature(struct site *site)
             }
         }
     }
-    return site->signature || refuse_call(site, "does not accept parameters");
+    return site->signature || choose_spreading(site, all) ||
+           refuse_call(site, "does not accept parameters");
 }
 
 static bool take_constant(struct site *site, const struct parameter *parameter,
@@ -350,7 +371,7 @@ static const struct expr *bind_evaluated(const struct ksql_binder *binder,
 
     *function = (struct function){
         .name = site.routine->name,
-        .eval = site.routine->eval,
+        .eval = site.spreads ? routine_spread : site.routine->eval,
         .variant = site.routine->variant,
         .accepts_null = site.routine->accepts_null,
         .origin = site.routine,

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <strings.h>
 
+#include "base/map.h"
 #include "base/text.h"
 #include "data/container.h"
 #include "data/ksql_type.h"
@@ -150,9 +151,30 @@ static const struct type *collection_type(const struct ksql_binder *binder,
     return value ? ksql_check_size(binder, ksql_type_map(key, value, binder->arena)) : NULL;
 }
 
+static bool check_keys_differ(const struct ksql_binder *binder, const struct sql_expr *node)
+{
+    struct arena scratch = {0};
+    struct map seen = {0};
+    bool differ = true;
+
+    for (size_t i = 0; i < node->arguments.count && differ; i += 2) {
+        struct map_item *key = arena_alloc(&scratch, 1, sizeof *key);
+
+        key->key = slice_of(ksql_expr_text(node->arguments.items[i], &scratch));
+        differ = !map_find(&seen, key->key, map_hash(key->key));
+        map_insert(&seen, key, map_hash(key->key));
+    }
+    map_free(&seen);
+    arena_free(&scratch);
+    return differ || ksql_refuse(binder, "the MAP has one key written twice");
+}
+
 static const struct expr *bind_constructor(const struct ksql_binder *binder,
                                            const struct sql_expr *node, const struct expr **items)
 {
+    if (node->kind == SQL_MAP && !check_keys_differ(binder, node)) {
+        return NULL;
+    }
     const struct type *type = node->kind == SQL_STRUCT ? struct_type(binder, node, items)
                                                        : collection_type(binder, node, items);
     bool forgives = ksql_property_is_on(binder, "ksql.nested.error.set.null");
