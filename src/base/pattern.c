@@ -175,7 +175,8 @@ bool pattern_group(const struct pattern_search *search, size_t group, struct sli
     if (bounds[0] == PCRE2_UNSET) {
         return false;
     }
-    *out = (struct slice){slice_from(search->text, bounds[0]).data, bounds[1] - bounds[0]};
+    *out = search->text.data ? (struct slice){search->text.data + bounds[0], bounds[1] - bounds[0]}
+                             : slice_of("");
     return true;
 }
 

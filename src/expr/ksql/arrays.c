@@ -49,7 +49,7 @@ static bool combine_sets(const struct call *call, struct value *out)
     for (size_t i = left_count; i < all.count; i++) {
         is_on_right[firsts[i]] = true;
     }
-    for (size_t i = 0; i < (operation == SET_UNION ? all.count : left_count); i++) {
+    for (size_t i = 0; i < all.count && (operation == SET_UNION || i < left_count); i++) {
         if (firsts[i] == i &&
             (operation == SET_UNION || is_on_right[i] == (operation == SET_INTERSECT))) {
             all.items[kept++] = all.items[i];
@@ -93,7 +93,7 @@ static bool join(const struct call *call, struct value *out)
         if (type_is_container(element_type(call)) && !value_is_null(&list.items[i])) {
             return call_fail(call, "ARRAY_JOIN cannot join arrays, maps or structs");
         }
-        buffer_append(text, delimiter.data, i ? delimiter.length : 0);
+        buffer_append_slice(text, i ? delimiter : slice_of(""));
         ksql_print_as_java(element_type(call), &list.items[i], text);
     }
     return call_is_null(call, 0) || call_return_text(call, text, out);

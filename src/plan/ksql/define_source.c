@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "data/ksql_type.h"
+#include "expr/ksql/time_pattern.h"
 #include "plan/ksql/with.h"
 
 static const struct sql_position nowhere;
@@ -75,6 +76,11 @@ bool ksql_bind_time_rule(struct ksql_source *source, struct arena *arena, struct
     if (type->id != TYPE_TEXT && rule->format) {
         return planner_refuse(err, nowhere,
                               "TIMESTAMP_FORMAT is only for a TIMESTAMP column of type STRING");
+    }
+    if (rule->format && !time_pattern_find(slice_of(rule->format), err)) {
+        err->code = ERROR_INVALID;
+        error_context(err, "reading TIMESTAMP_FORMAT");
+        return false;
     }
     rule->expr = expr_column(arena, (size_t)position, type);
     if (type->id == TYPE_TIMESTAMP || rule->format) {
