@@ -159,6 +159,9 @@ static bool register_schemas(const struct creation *creation)
     struct codec codec;
 
     if (execution->session->is_rehearsal) {
+        /* A later statement may take its columns from them. */
+        execution->session->is_unsure |= serde_needs_registry(creation->source->key.format) ||
+                                         serde_needs_registry(creation->source->value.format);
         return true;
     }
     codec_open(&codec, creation->source, execution->catalog->ksql->settings->registry);

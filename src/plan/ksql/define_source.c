@@ -208,8 +208,15 @@ bool with_infer(const struct ksql_planner *planner, const struct with *with,
                 struct serde_spec *part, struct error *err)
 {
     part->is_unwrapped = part->is_key || (with->has_wrapping && !with->wraps);
-    return check_registry(planner, part, err) &&
-           serde_infer(part, planner->registry, planner->arena, err);
+    if (!check_registry(planner, part, err)) {
+        return false;
+    }
+    bool is_inferred = serde_infer(part, planner->registry, planner->arena, err);
+
+    if (!is_inferred && err->code == ERROR_INVALID) {
+        err->code = ERROR_NOT_FOUND;
+    }
+    return is_inferred;
 }
 
 static bool set_value_wrapping(const struct ksql_planner *planner, const struct with *with,

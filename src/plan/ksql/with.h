@@ -49,7 +49,7 @@ MUST_CHECK bool with_start_source(const struct with *with, struct ksql_source *s
 /* Once the source has its columns: checks them, and sets their wrapping and its time rule. */
 MUST_CHECK bool with_finish_source(const struct ksql_planner *planner, const struct with *with,
                                    struct ksql_source *source, struct error *err);
-/* Reads the part's columns from the registry. */
+/* Reads the part's columns from the registry. With no schema that suits, ERROR_NOT_FOUND. */
 MUST_CHECK bool with_infer(const struct ksql_planner *planner, const struct with *with,
                            struct serde_spec *part, struct error *err);
 /* Refuses columns that are reserved or repeated, or that the formats cannot hold. */
