@@ -6,7 +6,8 @@
 #include "base/text.h"
 
 enum {
-    LONGEST_QUOTED_TOKEN = 64
+    LONGEST_QUOTED_TOKEN = 64,
+    LONGEST_SYMBOL = 31,
 };
 
 /* Words that name nothing unless they are quoted, or follow AS or a dot. */
@@ -40,10 +41,21 @@ static bool token_is(const struct token *token, struct slice symbol)
            strncasecmp(token->source.data, symbol.data, symbol.length) == 0;
 }
 
+/* Each pull query comes through here many times, so the library searches the list in one go. */
 bool token_is_any(const struct token *token, const char *choices)
 {
-    while (*choices) {
-        if (token_is(token, next_symbol(&choices))) {
+    size_t length = token->source.length;
+    char word[LONGEST_SYMBOL + 1];
+
+    if (token->kind == TOKEN_INVALID || length == 0 || length > LONGEST_SYMBOL) {
+        return false;
+    }
+    for (size_t i = 0; i < length; i++) {
+        word[i] = (char)tolower((uint8_t)token->source.data[i]);
+    }
+    word[length] = '\0';
+    for (const char *found = choices; (found = strstr(found, word)) != NULL; found++) {
+        if ((found == choices || found[-1] == ' ') && (found[length] == ' ' || !found[length])) {
             return true;
         }
     }
@@ -79,6 +91,11 @@ struct token parser_take(struct parser *parser)
 
 bool parser_at(const struct parser *parser, const char *symbols)
 {
+    struct slice first = parser->tokens[0].source;
+
+    if (*symbols && (!first.length || tolower((uint8_t)first.data[0]) != *symbols)) {
+        return false;
+    }
     for (size_t i = 0; *symbols; i++) {
         if (i == PARSER_LOOKAHEAD || !token_is(&parser->tokens[i], next_symbol(&symbols))) {
             return false;

@@ -176,7 +176,8 @@ const struct expr *draft_column(struct draft *draft, struct origin origin)
 
 static bool is_named(const struct sql_name *name, const char *text)
 {
-    return ksql_names_equal(name, &(struct sql_name){.text = text, .quoted = true});
+    return name->quoted ? strcmp(name->text, text) == 0
+                        : ksql_names_equal(name, &(struct sql_name){.text = text, .quoted = true});
 }
 
 static int find_position(const struct ksql_source *source, const struct sql_name *name)
