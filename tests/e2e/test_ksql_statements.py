@@ -1,10 +1,9 @@
 """ksqlDB's statements: what they answer, what they refuse, and what a restart keeps."""
 
 import pytest
-from weir_server import WeirServer, wait_until
-
 from harness import refusal
 from schema_registry import SchemaRegistry
+from weir_server import WeirServer, wait_until
 
 EARLIEST = "SET 'auto.offset.reset' = 'earliest';"
 
@@ -217,7 +216,9 @@ def test_a_restart_brings_back_the_same_queries(make_weir):
         assert queries(weir) == before
         assert before[paused]["statusCount"] == {"PAUSED": 1}
         weir.sql("INSERT INTO loans VALUES ('ida', 'Kim', 3);")
-        assert [list(value) for value in values(weir, "COPIES")] == [["TITLE", "PAGES", "EXACT"]] * 2
+        assert [list(value) for value in values(weir, "COPIES")] == [
+            ["TITLE", "PAGES", "EXACT"]
+        ] * 2
         assert pull(weir, "SELECT title FROM latest WHERE reader = 'ida';") == [["Kim"]]
         assert pull(weir, "SELECT * FROM pages;") == []
         weir.sql("RESUME ALL;")
@@ -243,7 +244,9 @@ def test_a_start_up_script_repeats_nothing(make_weir, tmp_path):
 
     script.write_text(text.replace("FROM loans", "FROM loans WHERE pages < 9"))
     weir.restart()
-    weir.sql("INSERT INTO gifts VALUES ('ida', 'Kim', 50); INSERT INTO gifts VALUES ('ida', '', 1);")
+    weir.sql(
+        "INSERT INTO gifts VALUES ('ida', 'Kim', 50); INSERT INTO gifts VALUES ('ida', '', 1);"
+    )
     assert pull(weir, "SELECT * FROM pages;") == [["ida", 5]]
     assert set(queries(weir)) == before
     assert names(weir, "streams") == ["GIFTS", "LOANS"]
@@ -257,7 +260,9 @@ def test_a_stream_joins_a_view_and_a_captured_table(cache):
     )
     weir.sql(
         "CREATE MATERIALIZED VIEW branches AS SELECT count(*) AS members, branch FROM readers "
-        "GROUP BY branch;" + loans("loans") + "CREATE STREAM placed AS SELECT b.branch, age, members "
+        "GROUP BY branch;"
+        + loans("loans")
+        + "CREATE STREAM placed AS SELECT b.branch, age, members "
         "FROM loans JOIN readers r ON reader = r.name JOIN branches b ON r.branch = b.branch;"
         "INSERT INTO loans VALUES ('ida', 'Emma', 4);"
     )

@@ -15,7 +15,7 @@ bool script_parse(const struct ksql_request *request, struct arena *arena, struc
                   struct error *err)
 {
     size_t count = json_object_size(request->variables);
-    struct sql_variable *variables = count ? arena_alloc(arena, count, sizeof *variables) : NULL;
+    struct sql_variable *variables = arena_alloc(arena, count + 1, sizeof *variables);
     const char *name;
     json_t *value;
 
@@ -71,10 +71,12 @@ static void close_pass(struct pass *pass)
 /* Clients send their query settings with every request, so other statements only warn of them. */
 static bool check_properties(const struct pass *pass, struct execution *execution)
 {
+    enum sql_statement_kind kind = execution->statement->kind;
+    bool is_ksqldbs_too = kind == SQL_SHOW_TABLES || kind == SQL_DESCRIBE || kind == SQL_DROP_TABLE;
     const char *name;
     json_t *value;
 
-    if (execution->statement->kind >= SQL_CREATE_SOURCE) {
+    if (kind >= SQL_CREATE_SOURCE) {
         if (pass->has_bad_property) {
             *execution->err = pass->bad_property;
         }
@@ -82,9 +84,11 @@ static bool check_properties(const struct pass *pass, struct execution *executio
         return !pass->has_bad_property;
     }
     json_object_foreach (pass->sent_properties, name, value) {
-        json_array_append_new(
-            execution->warnings,
-            json_sprintf("Property \"%s\" has no effect on this statement.", name));
+        if (!is_ksqldbs_too || !properties_is_known(name)) {
+            json_array_append_new(
+                execution->warnings,
+                json_sprintf("Property \"%s\" has no effect on this statement.", name));
+        }
     }
     return true;
 }
