@@ -88,10 +88,7 @@ static bool is_one_token(const char *value, struct arena *arena)
 static bool check_value(const struct walk *walk, struct slice name, const char *value,
                         struct arena *arena, struct error *err)
 {
-    if (!value) {
-        error_set(err, ERROR_INVALID, "variable \"%.*s\" is not defined", SLICE_ARGUMENTS(name));
-        error_hint(err, "DEFINE it first, or send it in \"sessionVariables\".");
-    } else if (!walk->quote && !is_one_token(value, arena)) {
+    if (!walk->quote && !is_one_token(value, arena)) {
         error_set(err, ERROR_INVALID, "variable \"%.*s\" is not one name or literal",
                   SLICE_ARGUMENTS(name));
         error_hint(err, "To use it as text, put it between single quotes.");
@@ -119,6 +116,12 @@ static bool substitute_one(struct walk *walk, struct arena *arena, struct error 
     if (!value && (walk->quote || !end)) {
         copy(walk, 1);
         return true;
+    }
+    if (!value) {
+        error_set(err, ERROR_INVALID, "variable \"%.*s\" is not defined", SLICE_ARGUMENTS(name));
+        error_hint(err, "DEFINE it first, or send it in \"sessionVariables\".");
+        sql_locate(err, walk->position);
+        return false;
     }
     if (!check_value(walk, name, value, arena, err)) {
         return false;

@@ -366,8 +366,11 @@ enum ksql_function_kind draft_call_kind(const struct sql_expr *node)
 
 const struct sql_expr *draft_find_call(const struct sql_expr *node, enum ksql_function_kind kind)
 {
-    const struct sql_expr *call = draft_call_kind(node) == kind ? node : NULL;
+    const struct sql_expr *call = NULL;
 
+    if (draft_call_kind(node) == kind) {
+        return node;
+    }
     for (size_t i = 0; !call && i < node->arguments.count; i++) {
         call = draft_find_call(node->arguments.items[i], kind);
     }

@@ -290,7 +290,7 @@ bool ksql_plan_persistent(const struct ksql_planner *planner, const struct sql_s
     struct stream_plan *plan = draft_new_plan(planner);
     struct stream_node *root = draft_node(&draft, STREAM_PROJECT, draft.top);
 
-    if (statement->kind == SQL_INSERT_QUERY) {
+    if (target && statement->kind == SQL_INSERT_QUERY) {
         /* What it writes keeps its own time. The target's rule is for those who read it. */
         struct ksql_source *untimed = arena_alloc(planner->arena, 1, sizeof *untimed);
 

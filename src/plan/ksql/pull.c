@@ -110,7 +110,7 @@ static bool plan_where(struct draft *draft, struct pull_plan *plan)
     while (plan->condition && plan->choice_count < key->column_count) {
         struct pins pins = {.draft = draft, .column = plan->choice_count};
 
-        if (!pin(&pins, draft->query->where)) {
+        if (!pin(&pins, draft->query->where) || !pins.values) {
             break;
         }
         choices[plan->choice_count++] = sort_pins(&pins, key->columns[pins.column].type);

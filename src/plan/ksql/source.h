@@ -40,8 +40,8 @@ struct time_rule {
 struct ksql_source {
     const char *name;
     bool is_table;
-    bool is_read_only; /* CREATE SOURCE made it. */
-    bool is_legacy;    /* It, or what it derives from, was made WITH (KEY=...). */
+    bool is_read_only;      /* CREATE SOURCE made it. */
+    bool is_legacy;         /* It, or what it derives from, was made WITH (KEY=...). */
     const char *legacy_key; /* The value column that its own KEY names, or NULL. */
 
     /*
