@@ -74,10 +74,10 @@ enum store_result reader_lookup(const struct reading *reading, const struct valu
     for (size_t i = 0; i < plan->key.count; i++) {
         key_encode(plan->columns[plan->key.columns[i]].type, &key[i], &encoded);
     }
-    if (!row_cache_get(reading->row_cache, buffer_slice(&encoded), epoch, out)) {
+    if (!row_cache_get(reading->row_cache, buffer_slice(&encoded), ROW_AS_JSON, epoch, out)) {
         result = render_stored(reading, buffer_slice(&encoded), out, err);
         if (result == STORE_FOUND) {
-            row_cache_put(reading->row_cache, buffer_slice(&encoded), epoch,
+            row_cache_put(reading->row_cache, buffer_slice(&encoded), ROW_AS_JSON, epoch,
                           slice_from(buffer_slice(out), start));
         }
     }

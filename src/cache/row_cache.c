@@ -16,7 +16,8 @@ enum {
 
 struct entry {
     uint64_t epoch;
-    uint32_t key_length;
+    uint16_t form; /* enum row_form */
+    uint16_t key_length;
     uint32_t row_length;
     char bytes[];
 };
@@ -76,12 +77,12 @@ static size_t size_of(const struct entry *entry)
 }
 
 /* WAYS if the key is not there. */
-static size_t find_way(const struct set *set, struct slice key, uint64_t hash)
+static size_t find_way(const struct set *set, struct slice key, enum row_form form, uint64_t hash)
 {
     for (size_t way = 0; way < WAYS; way++) {
         const struct entry *entry = set->entries[way];
 
-        if (set->tags[way] == tag_of(hash) && entry &&
+        if (set->tags[way] == tag_of(hash) && entry && entry->form == form &&
             slice_equal((struct slice){entry->bytes, entry->key_length}, key)) {
             return way;
         }
@@ -96,7 +97,8 @@ void row_cache_stamp(struct row_cache *cache, struct slice key, uint64_t epoch)
                           memory_order_relaxed);
 }
 
-bool row_cache_get(struct row_cache *cache, struct slice key, uint64_t epoch, struct buffer *out)
+bool row_cache_get(struct row_cache *cache, struct slice key, enum row_form form, uint64_t epoch,
+                   struct buffer *out)
 {
     uint64_t hash = map_hash(key);
     size_t index = hash % cache->set_count;
@@ -104,7 +106,7 @@ bool row_cache_get(struct row_cache *cache, struct slice key, uint64_t epoch, st
 
     pthread_mutex_lock(&cache->locks[index % LOCK_COUNT]);
     uint64_t stamp = cache->stamps[hash % cache->stamp_count];
-    size_t way = find_way(set, key, hash);
+    size_t way = find_way(set, key, form, hash);
     const struct entry *entry = way < WAYS ? set->entries[way] : NULL;
     bool is_current = entry && stamp <= entry->epoch && stamp <= epoch;
 
@@ -125,9 +127,10 @@ static void evict(struct row_cache *cache, struct set *set, size_t way)
 }
 
 /* Frees the key's own way, or else finds an empty one, or else frees an arbitrary one. */
-static size_t clear_way(struct row_cache *cache, struct set *set, struct slice key, uint64_t hash)
+static size_t clear_way(struct row_cache *cache, struct set *set, struct slice key,
+                        enum row_form form, uint64_t hash)
 {
-    size_t way = find_way(set, key, hash);
+    size_t way = find_way(set, key, form, hash);
 
     for (size_t empty = 0; way == WAYS && empty < WAYS; empty++) {
         if (!set->entries[empty]) {
@@ -139,7 +142,8 @@ static size_t clear_way(struct row_cache *cache, struct set *set, struct slice k
     return way;
 }
 
-void row_cache_put(struct row_cache *cache, struct slice key, uint64_t epoch, struct slice row)
+void row_cache_put(struct row_cache *cache, struct slice key, enum row_form form, uint64_t epoch,
+                   struct slice row)
 {
     size_t size = sizeof(struct entry) + key.length + row.length;
 
@@ -151,7 +155,7 @@ void row_cache_put(struct row_cache *cache, struct slice key, uint64_t epoch, st
     struct set *set = &cache->sets[index];
 
     pthread_mutex_lock(&cache->locks[index % LOCK_COUNT]);
-    size_t way = clear_way(cache, set, key, hash);
+    size_t way = clear_way(cache, set, key, form, hash);
 
     for (size_t other = 0; other < WAYS && cache->size + size > cache->capacity; other++) {
         evict(cache, set, other);
@@ -159,7 +163,7 @@ void row_cache_put(struct row_cache *cache, struct slice key, uint64_t epoch, st
     if (cache->size + size <= cache->capacity) {
         struct entry *entry = memory_resize(NULL, size, 1);
 
-        *entry = (struct entry){epoch, (uint32_t)key.length, (uint32_t)row.length};
+        *entry = (struct entry){epoch, (uint16_t)form, (uint16_t)key.length, (uint32_t)row.length};
         memcpy(entry->bytes, key.data, key.length);
         memcpy(entry->bytes + key.length, row.data, row.length);
         set->entries[way] = entry;

@@ -1,5 +1,5 @@
 /*
- * row_cache.h - rendered rows of views, for lookups that need not reach the store.
+ * row_cache.h - rows of views, for lookups that need not reach the store.
  *
  * The engine never touches the entries. It only stamps a key's hash with the
  * epoch that changes it, before it publishes that epoch. An entry serves a reader
@@ -14,10 +14,18 @@
 
 struct row_cache;
 
+/* A key may have an entry in each. */
+enum row_form {
+    ROW_AS_JSON,
+    ROW_AS_STORED, /* For pull queries, which compute on it. */
+};
+
 struct row_cache *row_cache_create(size_t capacity);
 void row_cache_destroy(struct row_cache *cache);
 
 void row_cache_stamp(struct row_cache *cache, struct slice key, uint64_t epoch);
 /* Appends the row as it is at `epoch`, if that is known. */
-bool row_cache_get(struct row_cache *cache, struct slice key, uint64_t epoch, struct buffer *out);
-void row_cache_put(struct row_cache *cache, struct slice key, uint64_t epoch, struct slice row);
+bool row_cache_get(struct row_cache *cache, struct slice key, enum row_form form, uint64_t epoch,
+                   struct buffer *out);
+void row_cache_put(struct row_cache *cache, struct slice key, enum row_form form, uint64_t epoch,
+                   struct slice row);

@@ -212,6 +212,25 @@ static void seek(struct pull *pull)
     pull->is_iterating = true;
 }
 
+static enum store_result look_up(struct pull *pull, struct error *err)
+{
+    const struct reading *reading = &pull->reading;
+    struct slice key = buffer_slice(&pull->key);
+    uint64_t epoch = reading->publication->epoch;
+
+    pull->bytes.length = 0;
+    if (row_cache_get(reading->row_cache, key, ROW_AS_STORED, epoch, &pull->bytes)) {
+        return STORE_FOUND;
+    }
+    enum store_result result = store_get(reading->store, reading->publication->snapshot,
+                                         STORE_STATE, key, &pull->bytes, err);
+
+    if (result == STORE_FOUND) {
+        row_cache_put(reading->row_cache, key, ROW_AS_STORED, epoch, buffer_slice(&pull->bytes));
+    }
+    return result;
+}
+
 /* STORE_MISSING means only that this step found none. */
 static enum store_result step(struct pull *pull, struct slice *stored, struct error *err)
 {
@@ -229,8 +248,7 @@ static enum store_result step(struct pull *pull, struct slice *stored, struct er
     }
     turn_dials(pull);
     if (pull->stored->has_key && pull->dial_count == pull->stored->key.count) {
-        result = store_get(pull->reading.store, pull->reading.publication->snapshot, STORE_STATE,
-                           buffer_slice(&pull->key), &pull->bytes, err);
+        result = look_up(pull, err);
         *stored = buffer_slice(&pull->bytes);
     } else {
         seek(pull);
