@@ -48,14 +48,17 @@ static char peek(const struct lexer *lexer, size_t ahead)
     return lexer->rest.data[ahead];
 }
 
-static bool looking_at(const struct lexer *lexer, const char *text)
+static inline bool looking_at(const struct lexer *lexer, const char *text)
 {
-    return slice_starts_with(lexer->rest, slice_of(text));
+    return peek(lexer, 0) == text[0] && slice_starts_with(lexer->rest, slice_of(text));
 }
 
 static bool is_one_of(char byte, const char *set)
 {
-    return byte && strchr(set, byte);
+    while (*set && *set != byte) {
+        set++;
+    }
+    return *set != '\0';
 }
 
 static void skip(struct lexer *lexer, size_t count)
@@ -95,7 +98,9 @@ static bool at_typographic_mark(const struct lexer *lexer)
 static void skip_space_and_line_comments(struct lexer *lexer)
 {
     for (;;) {
-        if (is_one_of(peek(lexer, 0), " \t\n\r\f\v")) {
+        char next = peek(lexer, 0);
+
+        if (next == ' ' || (next >= '\t' && next <= '\r')) {
             skip(lexer, 1);
         } else if (looking_at(lexer, "--")) {
             while (lexer->rest.length && !is_one_of(peek(lexer, 0), "\n\r")) {
@@ -322,8 +327,8 @@ static void read_word(struct lexer *lexer, struct token *token)
     size_t length = 0;
 
     token->kind = TOKEN_WORD;
-    while ((starts_word(peek(lexer, 0)) ||
-            is_one_of(peek(lexer, 0), lexer->is_ksql ? "0123456789@" : "0123456789$")) &&
+    while ((starts_word(peek(lexer, 0)) || is_digit(peek(lexer, 0)) ||
+            peek(lexer, 0) == (lexer->is_ksql ? '@' : '$')) &&
            !at_typographic_mark(lexer)) {
         skip(lexer, 1);
         length++;
