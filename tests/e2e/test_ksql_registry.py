@@ -1,4 +1,4 @@
-"""The formats AVRO and JSON_SR. confluent-kafka writes what they read, and reads what they write."""
+"""AVRO and JSON_SR. confluent-kafka writes what they read, and reads what they write."""
 
 import base64
 import json
@@ -68,7 +68,9 @@ def avro(registry, topic, schema, value, part="value"):
 
 def records(weir, topic):
     found = weir.api.get(f"/v1/topics/{topic}/records", format="base64").json()["records"]
-    return [[one[part] and base64.b64decode(one[part]) for part in ("key", "value")] for one in found]
+    return [
+        [one[part] and base64.b64decode(one[part]) for part in ("key", "value")] for one in found
+    ]
 
 
 def decoded(registry, data):
@@ -81,13 +83,18 @@ def column_types(weir, name):
 
 
 def test_avro_columns_are_inferred_and_written_again(depot, registry):
-    key, value = avro(registry, "parcels", "long", 7, "key"), avro(registry, "parcels", PARCEL, SENT)
+    key, value = (
+        avro(registry, "parcels", "long", 7, "key"),
+        avro(registry, "parcels", PARCEL, SENT),
+    )
     run(
         depot,
         """CREATE STREAM parcels WITH (kafka_topic='parcels', partitions=1, format='AVRO');
         CREATE STREAM copies WITH (VALUE_SCHEMA_FULL_NAME='post.Copy') AS SELECT * FROM parcels;""",
     )
-    later = avro(registry, "other", record("Parcel", grams="int", extra="int"), {"grams": 1, "extra": 2})
+    later = avro(
+        registry, "other", record("Parcel", grams="int", extra="int"), {"grams": 1, "extra": 2}
+    )
     wrong = avro(registry, "wrong", record("Parcel", grams="long"), {"grams": 1})
     unread = [b"plain", b"\0\0\0\0\x63", value[:-3], wrong]
     append(depot, "parcels", *[(key, one, 0) for one in [value, *unread, later]])
@@ -96,7 +103,7 @@ def test_avro_columns_are_inferred_and_written_again(depot, registry):
         *("TIMESTAMP", "BYTES", "ARRAY<STRUCT<`TOWN` STRING, `OPEN` BOOLEAN>>"),
         "MAP<STRING, BIGINT>",
     ]
-    first, second = [[decoded(registry, part) for part in one] for one in records(depot, "COPIES")]
+    first, second = ([decoded(registry, part) for part in one] for one in records(depot, "COPIES"))
     expected = {name.upper(): item for name, item in SENT.items()}
     expected["STOPS"] = [{"TOWN": "Ely", "OPEN": True}]
     expected["MARKS"] = [{"key": "m", "value": 2**40}]

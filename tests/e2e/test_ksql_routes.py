@@ -140,7 +140,11 @@ def test_pull_and_push_queries_read_a_view(cache, weir, database):
     )
     assert weir.rows("tall") and weir.rows("eras")
     built = "2001-02-03T04:05:06.789"
-    for condition in [f"WHERE tag IN ('{tag}', 'none')", "WHERE reach = 40", "EMIT CHANGES LIMIT 1"]:
+    for condition in [
+        f"WHERE tag IN ('{tag}', 'none')",
+        "WHERE reach = 40",
+        "EMIT CHANGES LIMIT 1",
+    ]:
         assert rows(weir, f"SELECT * FROM tall {condition};") == [[tag, 40, built]]
     assert rows(weir, f"SELECT * FROM eras WHERE built = '{built}';") == [[built, 1]]
 
@@ -173,7 +177,13 @@ def test_bad_requests_name_their_cause(port):
         ("/query-stream", {"sql": "x", "properties": 1}, None, 40000, "not an object"),
         ("/query", {"ksql": "SELECT *\nFROM nowhere;"}, None, 40001, "NOWHERE"),
         ("/query", {"ksql": "PRINT 'nowhere';"}, None, 40001, "nowhere"),
-        ("/query", {"ksql": "SELECT * FROM totals;"}, f"{ELEMENTS[:-4]}protobuf", 40600, "protobuf"),
+        (
+            "/query",
+            {"ksql": "SELECT * FROM totals;"},
+            f"{ELEMENTS[:-4]}protobuf",
+            40600,
+            "protobuf",
+        ),
         ("/query-stream", {"sql": "PRINT 'loads';"}, "application/json", 40600, "PRINT"),
         ("/close-query", {"queryId": "X"}, None, 40000, "No query with id X"),
         ("/inserts-stream", b"", None, 40000, '"target"'),

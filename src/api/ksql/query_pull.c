@@ -6,6 +6,7 @@
 
 enum {
     QUICK_STEPS = 64, /* What the connection's own thread may read. */
+    USUAL_ANSWER_BYTES = 512,
     STEPS_AT_ONCE = 4096,
     BYTES_AT_ONCE = 32 * 1024,
 };
@@ -65,6 +66,7 @@ void query_serve_pull(struct served_query *query, struct http_request *request)
     }
     query->writer.columns = plan->columns;
     query->writer.column_count = plan->column_count;
+    buffer_reserve(&request->answer, USUAL_ANSWER_BYTES);
     row_writer_begin(&query->writer, query->prepared.id, plan->is_key, &request->answer);
     enum pull_step step = append_rows(query, QUICK_STEPS, &request->answer, &err);
 

@@ -188,6 +188,11 @@ static void find_window_bounds(struct pull *pull, const struct expr *condition)
     }
 }
 
+static bool windows_come_next(const struct pull *pull)
+{
+    return count_bounds(pull) && pull->dial_count == pull->source->key.column_count;
+}
+
 static void append_window(int64_t start_ms, struct buffer *key)
 {
     struct value value = value_integer(start_ms);
@@ -203,7 +208,7 @@ static void seek(struct pull *pull)
                                   STORE_STATE, pull->dial_count == 0);
     }
     buffer_set(&pull->bytes, buffer_slice(&pull->key));
-    if (count_bounds(pull) && pull->dial_count == pull->source->key.column_count) {
+    if (windows_come_next(pull)) {
         append_window(pull->first_window_ms, &pull->key);
         append_window(pull->last_window_ms, &pull->bytes);
     }
@@ -247,7 +252,12 @@ static enum store_result step(struct pull *pull, struct slice *stored, struct er
         buffer_append_slice(&pull->key, pull->dials[i].keys[pull->dials[i].place]);
     }
     turn_dials(pull);
-    if (pull->stored->has_key && pull->dial_count == pull->stored->key.count) {
+    bool has_one_window = windows_come_next(pull) && pull->first_window_ms == pull->last_window_ms;
+
+    if (has_one_window) {
+        append_window(pull->first_window_ms, &pull->key);
+    }
+    if (pull->stored->has_key && pull->dial_count + has_one_window == pull->stored->key.count) {
         result = look_up(pull, err);
         *stored = buffer_slice(&pull->bytes);
     } else {
