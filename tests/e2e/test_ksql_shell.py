@@ -10,6 +10,7 @@ import select
 import struct
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 from ksql_tools import append, push_queries, run, server  # noqa: F401
@@ -66,6 +67,9 @@ class Terminal:
 
     def type(self, keys, *expected):
         """Returns what the screen got, once that holds the texts in order."""
+        # A signal that came between a prompt and its read would wait for the next key.
+        state = Path(f"/proc/{self.process.pid}/stat")
+        wait_until(lambda: ") S " in state.read_text(), "the shell to wait for keys")
         os.write(self.keyboard, keys.encode())
         seen, place = b"", 0
         for text in expected:

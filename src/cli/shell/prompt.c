@@ -241,7 +241,8 @@ static void open_editor(struct prompt *prompt)
     el_set(prompt->editor, EL_EDITOR, "emacs");
     el_set(prompt->editor, EL_SIGNAL, 1);
     el_set(prompt->editor, EL_HIST, history, prompt->history);
-    el_set(prompt->editor, EL_ADDFN, "weir-complete", "Complete a word", complete);
+    /* el_set would copy these two, and never free them. */
+    el_wset(prompt->editor, EL_ADDFN, L"weir-complete", L"Complete a word", complete);
     el_set(prompt->editor, EL_BIND, "^I", "weir-complete", NULL);
     el_set(prompt->editor, EL_BIND, "^R", "em-inc-search-prev", NULL);
     el_set(prompt->editor, EL_BIND, "^W", "ed-delete-prev-word", NULL);
