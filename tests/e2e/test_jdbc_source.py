@@ -217,8 +217,16 @@ def test_the_mappings_of_numbers_and_times(target, worker):
         assert list(found.values()) == list(zip(kinds.split(), [1, 2.5, 3.5], strict=True))
 
 
+@pytest.fixture
+def leaky_driver(tmp_path, monkeypatch):
+    """PostgreSQL's ODBC driver loses the result of a statement that it fails to prepare."""
+    (tmp_path / "leaks").write_text("leak:psqlodbcw.so\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}")
+
+
 @thorough
 @everywhere
+@pytest.mark.usefixtures("leaky_driver")
 def test_a_query_with_an_outer_join(target, worker):
     create_items(target, 1, 2)
     target.run("CREATE TABLE notes (item BIGINT NOT NULL, note VARCHAR(9) NOT NULL)")
