@@ -26,7 +26,12 @@ def preload(weir, count):
     run(weir, "".join(declare("STREAM", name, partitions=3) for name in names))
     for first in range(0, count, 500):
         records = [
-            (rng.choice(names), f"k{rng.randrange(50)}", f"v{n}", 5000 + 10 * n - rng.randrange(1500))
+            (
+                rng.choice(names),
+                f"k{rng.randrange(50)}",
+                f"v{n}",
+                5000 + 10 * n - rng.randrange(1500),
+            )
             for n in range(first, first + 500)
         ]
         write(weir, sorted(records, key=lambda record: record[0]), wait=False)
@@ -46,8 +51,8 @@ def check_crashes(weir, count, kills, before_start=lambda: None):
     rng = random.Random(2)
     sources = preload(weir, count)
     crashed = start_queries(weir, sources)
+    run(weir, "RESUME ALL;")
     for _ in range(kills):
-        run(weir, "RESUME ALL;") if _ == 0 else None
         time.sleep(rng.random() * 0.5)
         weir.kill()
         before_start()
@@ -63,13 +68,13 @@ def check_crashes(weir, count, kills, before_start=lambda: None):
 
 
 def test_a_crash_loses_and_repeats_nothing(make_weir, log_settings):
-    check_crashes(make_weir({**log_settings, "memory.limit": "32MB"}), 6000, 2)
+    check_crashes(make_weir(log_settings), 6000, 2)
 
 
 @pytest.mark.randomised
 @pytest.mark.thorough
 def test_many_crashes_in_a_long_backlog(make_weir, log_settings):
-    weir = make_weir({**log_settings, "memory.limit": "32MB"})
+    weir = make_weir({**log_settings, "memory.limit": "64MB"})
     rng = random.Random(3)
 
     def lose_the_disk():

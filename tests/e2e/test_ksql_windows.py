@@ -154,7 +154,10 @@ def test_three_sources_join_in_turn(server):
     [
         ("sst", window("TUMBLING", size=10, retention=20, grace_period=0)),
         ("sst", window("SESSION", gap=10, retention=20, grace_period=0)),
-        ("sss", f"a.k, {PAIR} FROM a LEFT JOIN b WITHIN 5 MILLISECONDS GRACE PERIOD 0 SECONDS ON a.k = b.k"),
+        (
+            "sss",
+            f"a.k, {PAIR} FROM a LEFT JOIN b WITHIN 5 MILLISECONDS GRACE PERIOD 0 SECONDS ON a.k = b.k",
+        ),
     ],
 )
 def test_what_has_expired_leaves_the_store(kafka, make_weir, kinds, clause):
@@ -206,7 +209,9 @@ def test_streams_read_captured_tables_and_views(cache):
             SELECT city, CAST(n AS STRING) AS v FROM rides r
             JOIN drivers d ON CAST(r.v AS INT) = d.id JOIN cities c ON d.city = c.city
             PARTITION BY c.city;
-        CREATE TABLE busy AS SELECT * FROM cities WHERE n > 1;""".replace("SELECT city", "SELECT c.city"),
+        CREATE TABLE busy AS SELECT * FROM cities WHERE n > 1;""".replace(
+            "SELECT city", "SELECT c.city"
+        ),
     )
     write(weir, [("rides", "r", "1", 1), ("rides", "r", "9", 2)])
     wait_until(lambda: read(weir, "placed"), "the table's load")

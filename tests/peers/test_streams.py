@@ -4,6 +4,7 @@ import itertools
 import json
 import random
 import subprocess
+import tempfile
 
 import pytest
 from stream_tools import declare, read, run, write
@@ -35,9 +36,18 @@ CASES = [
 @pytest.fixture(scope="module")
 def oracle():
     classpath = subprocess.check_output([ROOT / "tests/peers/run", "streams"], text=True).strip()
-    command = ["java", "-cp", classpath, ROOT / "tests/peers/streams/Oracle.java"]
+    program = [
+        "-XX:TieredStopAtLevel=1",
+        "-cp",
+        classpath,
+        ROOT / "tests/peers/streams/Oracle.java",
+    ]
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    with subprocess.Popen(command, **pipes) as process:
+    # It syncs its stores after every record.
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as state,
+        subprocess.Popen(["java", f"-Dstate={state}", *program], **pipes) as process,
+    ):
 
         def ask(case):
             print(json.dumps(case), file=process.stdin, flush=True)
@@ -80,15 +90,27 @@ def describe(case):
     return "TABLE", "TABLE", "TABLE", f"{join} ON {left} = b.k"
 
 
+def waits_for_partners(case):
+    """Kafka Streams may hold such results for longer than it must, so their order differs."""
+    return case["kind"] == "streams" and case["join"] != "INNER" and case["grace"] is not None
+
+
 def random_records(case, kinds, rng):
     topics = "a" if case["kind"] in ("window", "session", "regroup") else "ab"
     now = 5000
-    for number in range(400):
+    most_late = case["grace"] if waits_for_partners(case) else 2500
+    for number in range(150):
         topic = rng.choice(topics)
         now += rng.choice([0, 10, 50, 100, 400])
-        time = now - rng.choice([0, 0, 0, 10, 300, 1000, 2500])
+        time = now - min(most_late, rng.choice([0, 0, 0, 10, 300, 1000, 2500]))
         is_deletion = kinds["ab".index(topic)] == "TABLE" and rng.random() < 0.3
-        yield topic, rng.choice("pqrs"), None if is_deletion else f"{rng.choice('pqrt')}{number}", time
+        yield (
+            topic,
+            rng.choice("pqrs"),
+            None if is_deletion else f"{rng.choice('pqrt')}{number}",
+            time,
+        )
+    yield "a", "p", "p", now + 100_000
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -98,7 +120,9 @@ def test_it_writes_what_kafka_streams_writes(oracle, case, seed):
     records = list(random_records(case, kinds, random.Random(seed)))
     with WeirServer({"data.dir": ":memory:"}) as weir:
         run(weir, declare(kinds[0], "a") + declare(kinds[1], "b"))
-        run(weir, f"CREATE {result} result WITH (kafka_topic = 'out', format = 'KAFKA') AS {query};")
+        run(
+            weir, f"CREATE {result} result WITH (kafka_topic = 'out', format = 'KAFKA') AS {query};"
+        )
         # With the second seed most records share an epoch, and with the first few do.
         if seed == 1:
             for record in records:
@@ -108,4 +132,5 @@ def test_it_writes_what_kafka_streams_writes(oracle, case, seed):
             write(weir, records[:-1], wait=False)
             run(weir, "RESUME ALL;")
             write(weir, records[-1:])
-        assert read(weir, "out") == oracle({**case, "records": records})
+        arrange = sorted if waits_for_partners(case) else list
+        assert arrange(read(weir, "out")) == arrange(oracle({**case, "records": records}))

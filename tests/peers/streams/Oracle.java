@@ -2,7 +2,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
-import java.nio.file.Files;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -13,10 +12,12 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.Serdes;
 import org.apache.kafka.common.serialization.StringDeserializer;
 import org.apache.kafka.common.serialization.StringSerializer;
+import org.apache.kafka.common.utils.Bytes;
 import org.apache.kafka.streams.KeyValue;
 import org.apache.kafka.streams.StreamsBuilder;
 import org.apache.kafka.streams.TopologyTestDriver;
 import org.apache.kafka.streams.kstream.*;
+import org.apache.kafka.streams.state.WindowStore;
 
 /**
  * Reads a case from each line, and prints what Kafka Streams writes for it: key in hexadecimal,
@@ -39,7 +40,9 @@ public class Oracle {
         builder.<String, String>stream("a").groupByKey()
             .windowedBy(TimeWindows.ofSizeAndGrace(size, millis(test, "grace")).advanceBy(millis(test, "advance")))
             .emitStrategy(emits(test))
-            .aggregate(() -> "", (key, value, all) -> all + value)
+            // With less, Kafka Streams loses final results when time jumps.
+            .aggregate(() -> "", (key, value, all) -> all + value,
+                Materialized.<String, String, WindowStore<Bytes, byte[]>>with(null, null).withRetention(Duration.ofDays(1)))
             .toStream()
             .to("out", Produced.keySerde(WindowedSerdes.timeWindowedSerdeFrom(String.class, size.toMillis())));
     }
@@ -99,7 +102,7 @@ public class Oracle {
             default -> unwindowed(builder, test).to("out");
         }
         Properties settings = new Properties();
-        settings.put("state.dir", Files.createTempDirectory("weir-streams").toString());
+        settings.put("state.dir", System.getProperty("state"));
         settings.put("default.key.serde", Serdes.StringSerde.class);
         settings.put("default.value.serde", Serdes.StringSerde.class);
         settings.put("statestore.cache.max.bytes", 0);

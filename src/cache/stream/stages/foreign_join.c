@@ -87,7 +87,7 @@ static void index_row(struct stage *stage, struct slice right_id, const struct e
     }
 }
 
-/* As in Kafka Streams, any change to a row that was there gives a result or a deletion. */
+/* As in Kafka Streams, a row that stops naming a key gives a deletion even if it had no partner. */
 static void take_left(struct stage *stage, const struct event *event)
 {
     struct slice id = id_of(stage, LEFT, event);
@@ -103,10 +103,12 @@ static void take_left(struct stage *stage, const struct event *event)
         index_row(stage, old_id, event, (struct bag_member){.id = id, .weight = -1});
         index_row(stage, new_id, event, (struct bag_member){.id = id, .weight = 1});
     }
-    joined.time_ms = time_later(event->time_ms, (event->row ? right : old_right).time_ms);
+    bool is_dropped = !new_id.length && !join_keeps_side(&stage->node->join, 0);
+
+    joined.time_ms = time_later(event->time_ms, (is_dropped ? old_right : right).time_ms);
     joined.old_row = join_rows(stage, &joined, old_row, old_right.row);
     joined.row = join_rows(stage, &joined, event->row, right.row);
-    if (joined.row || joined.old_row || old_id.length) {
+    if (joined.row || joined.old_row || (old_id.length && !slice_equal(old_id, new_id))) {
         stage_emit(stage, &joined);
     }
 }

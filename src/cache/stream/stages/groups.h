@@ -5,8 +5,8 @@
  * the query merges updates, it is also emitted only then, in the order of last changes.
  *
  *     GROUPS    key, window   its time, window and key's values, then each call's state
- *     EXPIRY    a schedule    by their ends, the groups that will close, or the keys of sessions
- *     SESSIONS  key           its time in the schedule, then each session's start and end
+ *     EXPIRY    a schedule    by their ends, the groups that will close, or sessions' starts and
+ * keys SESSIONS  key           its time in the schedule, then each session's start and end
  */
 #pragma once
 

@@ -28,12 +28,9 @@ static int64_t closing_time(const struct groups *groups)
     return time_add(groups->stage.clocks[STREAM_TIME] - window->grace_ms, -window->size_ms);
 }
 
-/* One that has closed is still merged with a late row that extends it past the closing time. */
 static int64_t last_due_end(const struct groups *groups)
 {
-    int64_t margin_ms = groups->plan->emits_final ? 0 : groups->plan->window.size_ms;
-
-    return time_add(closing_time(groups), -margin_ms - 1);
+    return time_add(closing_time(groups), groups->plan->emits_final ? -1 : 0);
 }
 
 static struct session_list read_list(struct stage *stage)
@@ -66,7 +63,10 @@ static void write_list(struct groups *groups, struct session_list *list)
     }
     if (list->spans[0].end_ms < list->timer_ms) {
         list->timer_ms = list->spans[0].end_ms;
-        schedule_add(&groups->expiry, list->timer_ms, list_id(groups, list));
+        buffer_reset(&stage->value);
+        time_append(list->spans[0].start_ms, &stage->value);
+        buffer_append_slice(&stage->value, list_id(groups, list));
+        schedule_add(&groups->expiry, list->timer_ms, buffer_slice(&stage->value));
     }
     buffer_reset(&stage->value);
     buffer_append_signed(&stage->value, list->timer_ms);
@@ -155,6 +155,9 @@ static void add_row(struct groups *groups, struct session_list *list,
     memmove(spans + first + 1, spans + after, (list->count - after) * sizeof *spans);
     spans[first] = merged;
     list->count = list->count + 1 - (after - first);
+    if (merged.end_ms == list->timer_ms) {
+        list->timer_ms = INT64_MAX; /* Its start, and so its place among the timers, may have moved. */
+    }
     write_list(groups, list);
 }
 
@@ -204,6 +207,7 @@ static bool work(struct stage *stage)
     if (!schedule_take(&groups->expiry, last_due_end(groups), &id)) {
         return false;
     }
+    time_decode(&id); /* The start is there only for the order. */
     buffer_append_slice(stage_start_key(stage, SESSIONS), id.rest);
     struct session_list list = read_list(stage);
 

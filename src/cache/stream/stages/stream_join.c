@@ -104,7 +104,8 @@ static void leave_alone(struct stage *stage, int side, const struct event *event
     const struct stream_join *plan = &stage->node->join;
     int64_t closes_ms = time_add(event->time_ms, reach_ms(plan, side));
 
-    if (!plan->has_grace || closes_ms <= last_closed(stage)) {
+    /* As in Kafka Streams, an event that comes after its window's end gets no grace. */
+    if (!plan->has_grace || closes_ms < time_later(stage->clocks[0], stage->clocks[1])) {
         emit_pair(stage, side, *event, NULL);
         return;
     }
