@@ -55,7 +55,8 @@ def fill(kafka: KafkaServer, count: int) -> None:
     kafka.kcat(*options, "profiles", given=profiles.encode())
     for first in range(0, count, 500_000):
         lines = (
-            f'p{generator.randrange(PROFILES)} {{"LATITUDE":{generator.randrange(373600, 374600) / 1e4}'
+            f"p{generator.randrange(PROFILES)} "
+            f'{{"LATITUDE":{generator.randrange(373600, 374600) / 1e4}'
             f',"LONGITUDE":{generator.randrange(-1221800, -1220500) / 1e4}'
             f',"AT_MS":{1_800_000_000_000 + 5 * n}}}\n'
             for n in range(first, min(count, first + 500_000))

@@ -42,8 +42,9 @@ def start_queries(weir, sources):
     """They are paused before they have read much, so that crashes find them at work."""
     topics = [unique("out").replace("-", "_").upper() for _ in QUERIES]
     for topic, query in zip(topics, QUERIES, strict=True):
-        head = f"{topic} WITH (partitions = 1)"
-        run(weir, f"CREATE {query.format(head, *sources)}; PAUSE ALL;", EVERY_UPDATE)
+        # Made here, so that it is not compacted.
+        weir.api.request("PUT", f"/v1/topics/{topic}", {"partitions": 1}).checked()
+        run(weir, f"CREATE {query.format(topic, *sources)}; PAUSE ALL;", EVERY_UPDATE)
     return topics
 
 

@@ -156,7 +156,8 @@ def test_three_sources_join_in_turn(server):
         ("sst", window("SESSION", gap=10, retention=20, grace_period=0)),
         (
             "sss",
-            f"a.k, {PAIR} FROM a LEFT JOIN b WITHIN 5 MILLISECONDS GRACE PERIOD 0 SECONDS ON a.k = b.k",
+            f"a.k, {PAIR} FROM a LEFT JOIN b"
+            " WITHIN 5 MILLISECONDS GRACE PERIOD 0 SECONDS ON a.k = b.k",
         ),
     ],
 )

@@ -110,7 +110,8 @@ def random_records(case, kinds, rng):
             None if is_deletion else f"{rng.choice('pqrt')}{number}",
             time,
         )
-    yield "a", "p", "p", now + 100_000
+    if waits_for_partners(case):
+        yield "a", "p", "p", now + 100_000
 
 
 @pytest.mark.parametrize("seed", [1, 2])
