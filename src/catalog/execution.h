@@ -81,3 +81,5 @@ statement_runner run_show_connectors, run_show_connector_plugins, run_describe_c
 
 /* table_statements.c */
 statement_runner run_create_table, run_drop_table;
+/* The name of the DEBEZIUM_JSON table that the statement's name means, or NULL. */
+const char *execution_declared_table(struct execution *execution);

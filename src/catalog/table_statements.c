@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "catalog/connectors.h"
 #include "catalog/execution.h"
+#include "catalog/ksql/runners.h"
 #include "catalog/roster.h"
 #include "catalog/tables.h"
 #include "connect/ingest/declaration.h"
@@ -115,9 +116,14 @@ json_t *run_create_table(struct execution *execution)
     const char *name = declaration.schema.name;
     const struct sql_statement *existing = find_statement(execution, name);
 
-    if (existing && statement->if_not_exists) {
+    if ((existing || execution_source(execution)) && statement->if_not_exists) {
         return execution_entity("warning_entity", "message",
                                 json_sprintf("Table %s already exists", name));
+    }
+    /* DROP TABLE and DESCRIBE would mean that one. */
+    if (!existing && execution_source(execution)) {
+        return execution_refuse(execution, ERROR_CONFLICT, "a stream or table is named \"%s\"",
+                                execution_name(execution));
     }
     if (existing && !statement->or_replace) {
         error_set(execution->err, ERROR_CONFLICT, "table \"%s\" already exists", name);
@@ -135,7 +141,7 @@ json_t *run_create_table(struct execution *execution)
 }
 
 /* An unquoted name with no exact match matches without regard to case, if only one does. */
-static const char *find_table(struct execution *execution)
+const char *execution_declared_table(struct execution *execution)
 {
     struct catalog *catalog = execution->catalog;
     const char *wanted =
@@ -154,7 +160,7 @@ static const char *find_table(struct execution *execution)
 
 json_t *run_drop_table(struct execution *execution)
 {
-    const char *name = find_table(execution);
+    const char *name = execution_declared_table(execution);
     const struct sql_statement *statement = name ? find_statement(execution, name) : NULL;
     struct error *err = execution->err;
     struct declaration declaration;

@@ -195,6 +195,21 @@ def test_the_example_script_joins_two_topics_and_survives_restarts(make_weir, tm
     wait_until(lambda: weir.api.get(path).status == 404, "the topic to go")
 
 
+def test_a_table_shares_no_name_with_one_of_ksqldbs(weir):
+    def create(value_format, start="CREATE TABLE"):
+        return f"""{start} t (id INT PRIMARY KEY, v STRING)
+            WITH (kafka_topic = '{topic}', partitions = 1, value_format = '{value_format}');"""
+
+    topic = unique("t")
+    for held, other in itertools.permutations(["JSON", "DEBEZIUM_JSON"]):
+        weir.sql("DROP TABLE IF EXISTS t;" + create(held))
+        for start in ("CREATE TABLE", "CREATE OR REPLACE TABLE"):
+            assert "name" in refusal(weir.sql, create(other, start))
+        weir.sql(create(other, "CREATE TABLE IF NOT EXISTS"))
+        (listed,) = weir.sql("SHOW TABLES;")[0]["tables"]
+        assert listed["valueFormat"] == held
+
+
 def test_what_a_table_cannot_be_is_refused(weir):
     on_topic = "WITH (kafka_topic = 'a', value_format = 'DEBEZIUM_JSON'"
     for statement, cause in {

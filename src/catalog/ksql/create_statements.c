@@ -42,11 +42,19 @@ static bool may_create(struct execution *execution, json_t **result)
     const char *start =
         arena_printf(&execution->arena, "Cannot add %s '%s'", kind, execution_name(execution));
     bool is_start_up = execution->session->is_start_up;
+    bool is_declared = !existing && execution_declared_table(execution);
 
     *result = NULL;
     if (views_named(execution->catalog, execution_name(execution))) {
         execution_refuse(execution, ERROR_CONFLICT, "%s: A view with the same name already exists",
                          start);
+    } else if (is_declared && statement->if_not_exists) {
+        *result =
+            execution_entity("warning_entity", "message",
+                             json_sprintf("%s: A table with the same name already exists.", start));
+    } else if (is_declared) {
+        execution_refuse(execution, ERROR_CONFLICT,
+                         "%s: A DEBEZIUM_JSON table with the same name already exists", start);
     } else if (existing && is_start_up && is_as_written(existing, statement)) {
         *result = json_null();
     } else if (existing && statement->if_not_exists) {
