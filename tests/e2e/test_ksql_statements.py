@@ -1,7 +1,10 @@
 """ksqlDB's statements: what they answer, what they refuse, and what a restart keeps."""
 
+import json
+
 import pytest
 from harness import refusal
+from ksql_tools import Push
 from schema_registry import SchemaRegistry
 from weir_server import WeirServer, wait_until
 
@@ -141,6 +144,16 @@ def test_what_is_in_use_stays(server):
     server.sql(f"TERMINATE {insert}; DROP STREAM d_all DELETE TOPIC; DROP STREAM d;")
     server.sql("ASSERT NOT EXISTS TOPIC D_ALL; ASSERT TOPIC d WITH (partitions = 2, replicas = 1);")
     assert not [name for name in queries(server) if "D_ALL" in name]
+
+
+def test_a_push_query_does_not_keep_its_source(server):
+    server.sql(loans("watched") + loans("ended"))
+    with Push(server, "SELECT * FROM ended EMIT CHANGES;") as push:
+        server.sql(f"TERMINATE {json.loads(push.header)['queryId']}; DROP STREAM ended;")
+        assert push.rest() == []
+    with Push(server, "SELECT * FROM watched EMIT CHANGES;") as push:
+        server.sql("DROP STREAM watched DELETE TOPIC;")
+        assert "does not exist" in push.rest()[-1]["message"]
 
 
 def test_a_replacement_keeps_its_state(server):

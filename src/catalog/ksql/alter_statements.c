@@ -29,18 +29,6 @@ static void add_name(struct buffer *names, const char *name)
     buffer_printf(names, "%s%s", names->length ? ", " : "", name);
 }
 
-static void list_pushes(struct ksql_state *state, const char *source, struct buffer *names)
-{
-    pthread_mutex_lock(&state->lock);
-    for (const struct push_entry *push = state->pushes; push; push = push->next) {
-        if (object_reads(&(struct object){.inputs = push->inputs, .input_count = push->input_count},
-                         source)) {
-            add_name(names, push->id);
-        }
-    }
-    pthread_mutex_unlock(&state->lock);
-}
-
 static bool check_unused(struct execution *execution, const struct object *dropped)
 {
     struct buffer sources = {0};
@@ -59,7 +47,6 @@ static bool check_unused(struct execution *execution, const struct object *dropp
             add_name(&queries, other->name);
         }
     }
-    list_pushes(execution->catalog->ksql, dropped->name, &queries);
 
     bool is_unused = !sources.length && !queries.length;
 

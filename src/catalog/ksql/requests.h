@@ -45,7 +45,7 @@ struct prepared_query {
 /*
  * Parses and plans one SELECT or PRINT. If it may not wait, it takes no lock that is held for
  * long and does no I/O, and fails with ERROR_UNAVAILABLE for a query that needs that. Only a push
- * query is listed by SHOW QUERIES, and keeps its sources from being dropped, until it is released.
+ * query is listed by SHOW QUERIES, and keeps its views from being dropped, until it is released.
  */
 MUST_CHECK bool catalog_prepare_query(struct catalog *catalog, const struct ksql_request *request,
                                       bool may_wait, struct arena *arena,
