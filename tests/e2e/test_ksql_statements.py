@@ -183,6 +183,12 @@ def test_a_bad_record_is_counted_and_logged(server):
     ) == [[1, 0]]
 
 
+def test_the_first_request_may_read_the_processing_log(make_weir):
+    weir = make_weir({"data.dir": ":memory:"})
+    weir.sql(loans("first") + "CREATE STREAM troubles AS SELECT * FROM ksql_processing_log;")
+    assert "TROUBLES" in names(weir, "streams")
+
+
 def test_a_source_with_a_key_property_works_as_in_2020(server):
     server.sql(
         "CREATE STREAM g (Shelf VARCHAR, floor INT, timestamp BIGINT) WITH (kafka_topic='g', "

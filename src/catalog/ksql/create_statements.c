@@ -265,6 +265,19 @@ static bool put_source(struct creation *creation, struct metastore *next)
                          record);
 }
 
+static void rehearse_log_topic(struct execution *execution)
+{
+    const struct ksql_state *state = execution->catalog->ksql;
+    const struct ksql_settings *settings = state->settings;
+    int32_t count;
+
+    if (!state->has_log_topic && settings->creates_log_topic &&
+        !execution_count_partitions(execution, settings->log_topic, &count)) {
+        json_object_set_new(execution->session->topics, settings->log_topic,
+                            json_integer(settings->log_partitions));
+    }
+}
+
 /* It comes with the first stream or table, so that a server which has none stays empty. */
 static bool put_processing_log(struct creation *creation, struct metastore *next)
 {
@@ -275,7 +288,9 @@ static bool put_processing_log(struct creation *creation, struct metastore *next
     struct topic_wishes unused;
     struct sql_script script;
 
-    if (!execution->session->is_rehearsal) {
+    if (execution->session->is_rehearsal) {
+        rehearse_log_topic(execution);
+    } else {
         processing_log_prepare(execution->catalog);
     }
     if (!text || metastore_next(execution->metastore, OBJECT_SOURCE, &(size_t){0})) {
