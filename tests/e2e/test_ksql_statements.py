@@ -169,6 +169,17 @@ def test_a_replacement_keeps_its_state(server):
     assert "already exists" in refusal(server.sql, loans("e"))
 
 
+def test_a_paused_table_can_be_read_after_it_gains_a_column(server):
+    server.sql(loans("wide"))
+    query = query_id(
+        server.sql(totals("wide_pages", "wide") + "INSERT INTO wide VALUES ('ida', 'a', 5);")
+    )
+    wider = totals("wide_pages", "wide").replace("AS pages", "AS pages, UCASE(reader) AS loud")
+    server.sql(f"PAUSE {query}; {wider}")
+    wait_until(lambda: server.lookup("wide_pages").status == 200, "the table", timeout=10)
+    assert pull(server, "SELECT * FROM wide_pages;") == [["ida", 5, None]]
+
+
 def test_a_bad_record_is_counted_and_logged(server):
     server.sql(loans("f") + totals("f_pages", "f"))
     bad = {"records": [{"key": "aWRh", "value": "e29vcHM=", "partition": 1}]}

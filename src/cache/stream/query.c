@@ -274,6 +274,16 @@ void query_work(struct query *query, size_t most_steps)
     }
 }
 
+void query_reveal_table(struct query *query, size_t most_steps)
+{
+    struct stage *target = query->stages[query->stage_count - 1];
+
+    for (size_t i = 0; i < most_steps && query->hides_table; i++) {
+        target->class->work(target);
+        arena_reset(&query->site->scratch);
+    }
+}
+
 void query_flush(struct query *query)
 {
     if (!query->has_begun) {

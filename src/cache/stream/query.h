@@ -91,6 +91,8 @@ bool query_begin(struct query *query);
 /* The query has begun, and has no backlog. It may stall. */
 void query_take(struct query *query, size_t topic, const struct topic_record *record);
 void query_work(struct query *query, size_t most_steps);
+/* Does only the work that its table is hidden for. It need not be able to run. */
+void query_reveal_table(struct query *query, size_t most_steps);
 /* Adds all that it holds to the epoch. */
 void query_flush(struct query *query);
 /* The time that its source on that topic gives the record. */

@@ -60,6 +60,9 @@ static bool work_on_backlogs(struct site *site)
             query_work(query, STEPS_IN_A_TURN);
             query->is_live |= !query->has_backlog && !query->topic_count;
             has_worked = true;
+        } else if (query->hides_table) {
+            query_reveal_table(query, STEPS_IN_A_TURN);
+            has_worked = true;
         }
     }
     return has_worked;
