@@ -180,6 +180,17 @@ def test_a_paused_table_can_be_read_after_it_gains_a_column(server):
     assert pull(server, "SELECT * FROM wide_pages;") == [["ida", 5, None]]
 
 
+def test_a_paused_query_reads_a_topic_made_again_from_its_start(server):
+    server.sql(loans("anew"))
+    insert = "INSERT INTO anew VALUES ('ida', 'a', {});".format
+    query = query_id(server.sql(totals("anew_pages", "anew") + insert(1)))
+    server.sql(f"PAUSE {query};")
+    server.api.delete("/v1/topics/anew").checked()
+    server.api.request("PUT", "/v1/topics/anew", {"partitions": 2}).checked()
+    server.sql(f"{insert(10)} {insert(100)} RESUME {query};")
+    assert server.rows("anew_pages") == [{"READER": "ida", "PAGES": 111}]
+
+
 def test_a_bad_record_is_counted_and_logged(server):
     server.sql(loans("f") + totals("f_pages", "f"))
     bad = {"records": [{"key": "aWRh", "value": "e29vcHM=", "partition": 1}]}

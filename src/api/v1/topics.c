@@ -302,7 +302,7 @@ static bool delete_topic(struct topic_request *request, struct error *err)
         error_hint(err, "To reset those of one, use DELETE /connectors/NAME/offsets.");
         return false;
     }
-    if (!topics_delete(request->log, request->name, err)) {
+    if (!streams_delete_topic(api->streams, request->name, err)) {
         return false;
     }
     http_answer(request->http, MHD_HTTP_OK, json_pack("{ss}", "name", request->name));

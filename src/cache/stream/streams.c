@@ -8,6 +8,7 @@
 #include "cache/stream/lane.h"
 #include "cache/stream/runner.h"
 #include "cache/stream/stages/target.h"
+#include "log/topics.h"
 
 /* While there are queries, the engine's shares of memory are split in these eighths. */
 enum {
@@ -280,6 +281,31 @@ void streams_drop(struct streams *streams, uint32_t id)
     erase_query(site, id);
     runner_commit(&streams->runner);
     leave(streams);
+}
+
+static void forget_topic(struct query *query, const char *name)
+{
+    for (size_t i = 0; query->plan->target && i < query->topic_count; i++) {
+        if (strcmp(query->topics[i].name, name) == 0) {
+            lane_leave(query);
+            query->topics[i].partition_count = 0;
+            query->knows_topics = false;
+            query_save(query);
+        }
+    }
+}
+
+bool streams_delete_topic(struct streams *streams, const char *name, struct error *err)
+{
+    struct site *site = enter(streams);
+    bool is_deleted = topics_delete(site->log, name, err);
+
+    for (size_t i = 0; is_deleted && i < site->query_count; i++) {
+        forget_topic(site->queries[i], name);
+    }
+    runner_commit(&streams->runner);
+    leave(streams);
+    return is_deleted;
 }
 
 void streams_status(struct streams *streams, uint32_t id, struct stream_query_status *out)

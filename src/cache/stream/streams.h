@@ -61,6 +61,9 @@ void streams_set_paused(struct streams *streams, uint32_t id, bool is_paused);
 void streams_drop(struct streams *streams, uint32_t id);
 
 /* The counts are of this run. */
+/* As topics_delete. Persistent queries will read any topic that takes its name from the start. */
+MUST_CHECK bool streams_delete_topic(struct streams *streams, const char *name, struct error *err);
+
 struct stream_query_status {
     bool is_stalled; /* By `trouble`. It keeps trying. */
     struct error trouble;
