@@ -26,14 +26,15 @@ class Handler(BaseHTTPRequestHandler):
     def serve(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"] or 0)) or "{}")
         self.server.requests.append(self.path)
-        status, answer = self.server.obstacle(self.headers) or self.server.answer(self.path, body)
+        act = self.server.delete if self.command == "DELETE" else self.server.answer
+        status, answer = self.server.obstacle(self.headers) or act(self.path, body)
         text = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Length", str(len(text)))
         self.end_headers()
         self.wfile.write(text)
 
-    do_GET = do_POST = serve
+    do_DELETE = do_GET = do_POST = serve
 
     def log_message(self, *arguments):
         pass
@@ -75,6 +76,12 @@ class SchemaRegistry(ThreadingHTTPServer):
                 place = {"id": self.schemas.index(known) + 1, "version": version}
                 return 200, {"subject": unquote(subject), **place, **known}
         return failure(40401, "Subject not found")
+
+    def delete(self, path, body):
+        versions = self.subjects.pop(unquote(path.removeprefix("/subjects/")), None)
+        if not versions:
+            return failure(40401, "Subject not found")
+        return 200, list(range(1, len(versions) + 1))
 
     def register(self, subject, entry):
         versions = self.subjects.setdefault(subject, [])

@@ -185,3 +185,13 @@ def test_a_schema_that_does_not_serve_is_refused(depot, registry):
     ]:
         with pytest.raises(WeirError, match=cause):
             run(depot, f"CREATE STREAM no WITH (kafka_topic='{topic}', partitions=1, {settings});")
+
+
+def test_a_topics_subject_comes_and_goes_with_it(depot, registry):
+    value = avro(registry, "pattern", record("Crate", slats="int"), {"slats": 1})
+    number = int.from_bytes(value[1:5])
+    settings = f"kafka_topic='crates', partitions=1, value_format='AVRO', value_schema_id={number}"
+    run(depot, f"CREATE STREAM crates WITH ({settings});")
+    run(depot, f"ASSERT SCHEMA SUBJECT 'crates-value' ID {number};")
+    (dropped,) = run(depot, "DROP STREAM crates DELETE TOPIC;")
+    assert not dropped["warnings"] and "crates-value" not in registry.subjects

@@ -85,8 +85,18 @@ static bool check_deletable(struct execution *execution, const struct object *dr
     return true;
 }
 
-static void delete_topic(struct execution *execution, const char *topic)
+static void delete_subject(struct execution *execution, const struct serde_spec *spec)
 {
+    struct error err;
+
+    if (!serde_delete_subject(spec, execution->catalog->ksql->settings->registry, &err)) {
+        json_array_append_new(execution->warnings, json_of_error(&err));
+    }
+}
+
+static void delete_topic(struct execution *execution, const struct ksql_source *source)
+{
+    const char *topic = source->topic;
     struct error err;
 
     if (execution->session->is_rehearsal) {
@@ -94,6 +104,9 @@ static void delete_topic(struct execution *execution, const char *topic)
     } else if (!topics_delete(execution->catalog->log, topic, &err) &&
                err.code != ERROR_NOT_FOUND) {
         json_array_append_new(execution->warnings, json_of_error(&err));
+    } else {
+        delete_subject(execution, &source->key);
+        delete_subject(execution, &source->value);
     }
 }
 
@@ -125,7 +138,7 @@ json_t *run_drop_source(struct execution *execution)
         return NULL;
     }
     if (statement->deletes_topic) {
-        delete_topic(execution, dropped->source->topic);
+        delete_topic(execution, dropped->source);
     }
     return report(execution, source_kind(dropped->source), name, "drop",
                   arena_printf(&execution->arena, "Source `%s` (topic: %s) was dropped.", name,

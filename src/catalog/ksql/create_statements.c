@@ -172,9 +172,14 @@ static bool register_schemas(const struct creation *creation)
                                          serde_needs_registry(creation->source->value.format);
         return true;
     }
-    codec_open(&codec, creation->source, execution->catalog->ksql->settings->registry);
+    const struct registry_settings *registry = execution->catalog->ksql->settings->registry;
 
-    bool is_prepared = codec_prepare_writing(&codec, execution->err);
+    codec_open(&codec, creation->source, registry);
+
+    bool is_prepared =
+        codec_prepare_writing(&codec, execution->err) &&
+        serde_register_given_schema(&creation->source->key, registry, execution->err) &&
+        serde_register_given_schema(&creation->source->value, registry, execution->err);
 
     codec_close(&codec);
     return is_prepared;

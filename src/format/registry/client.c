@@ -30,6 +30,7 @@ struct registry {
     size_t remembered_bytes;
 
     /* Of one call */
+    bool is_deleting;
     struct arena scratch;
     struct slice *texts;
     size_t text_count;
@@ -158,6 +159,7 @@ static void explain(long status, const json_t *answer, struct weir_error *err)
     err->retriable = !is_of_request;
 }
 
+/* The answer to a DELETE is a list, and any other an object. */
 static json_t *ask_one(struct registry *registry, const char *path, const char *body,
                        struct weir_error *err)
 {
@@ -171,6 +173,7 @@ static json_t *ask_one(struct registry *registry, const char *path, const char *
                      arena_printf(&registry->scratch, "%.*s%s", SLICE_ARGUMENTS(base), path));
     curl_easy_setopt(link, CURLOPT_POSTFIELDS, body);
     curl_easy_setopt(link, CURLOPT_HTTPGET, (long)!body);
+    curl_easy_setopt(link, CURLOPT_CUSTOMREQUEST, registry->is_deleting ? "DELETE" : NULL);
     CURLcode code = curl_easy_perform(link);
 
     if (code != CURLE_OK) {
@@ -184,7 +187,7 @@ static json_t *ask_one(struct registry *registry, const char *path, const char *
         json_loadb(buffer_text(&registry->received), registry->received.length, 0, NULL);
 
     curl_easy_getinfo(link, CURLINFO_RESPONSE_CODE, &status);
-    if (status == 200 && json_is_object(answer)) {
+    if (status == 200 && (registry->is_deleting ? json_is_array(answer) : json_is_object(answer))) {
         return answer;
     }
     explain(status, answer, err);
@@ -344,6 +347,37 @@ bool registry_identify(struct registry *registry, const char *subject, const cha
                       FAIL_AS(err, SERIALIZATION_EXCEPTION, "the schema registry gave no id"));
 }
 
+static json_t *body_of(const json_t *schema)
+{
+    return json_pack("{sO* sO* sO*}", "schema", json_object_get(schema, "schema"), "schemaType",
+                     json_object_get(schema, "schemaType"), "references",
+                     json_object_get(schema, "references"));
+}
+
+bool registry_add_by_id(struct registry *registry, const char *subject, int32_t id,
+                        struct weir_error *err)
+{
+    begin_call(registry);
+    const json_t *schema = ask_by_id(registry, id, err);
+
+    return schema &&
+           ask(registry, subject_path(registry, subject, "/versions"), body_of(schema), err);
+}
+
+bool registry_delete_subject(struct registry *registry, const char *subject, struct weir_error *err)
+{
+    long status = 0;
+
+    begin_call(registry);
+    registry->is_deleting = true;
+    bool is_deleted = ask(registry, subject_path(registry, subject, ""), NULL, err) != NULL;
+
+    registry->is_deleting = false;
+    json_object_clear(registry->answers);
+    curl_easy_getinfo(registry->link, CURLINFO_RESPONSE_CODE, &status);
+    return is_deleted || (!err->retriable && status == 404);
+}
+
 bool registry_find_version(struct registry *registry, const char *subject, int32_t id,
                            int32_t *version, struct weir_error *err)
 {
@@ -353,11 +387,8 @@ bool registry_find_version(struct registry *registry, const char *subject, int32
     if (!schema) {
         return false;
     }
-    json_t *body = json_pack("{sO* sO* sO*}", "schema", json_object_get(schema, "schema"),
-                             "schemaType", json_object_get(schema, "schemaType"), "references",
-                             json_object_get(schema, "references"));
     const json_t *answer =
-        ask(registry, subject_path(registry, subject, "?deleted=true"), body, err);
+        ask(registry, subject_path(registry, subject, "?deleted=true"), body_of(schema), err);
     long status = 0;
 
     /* A reader may be allowed to fetch schemas, and not to look into subjects. */

@@ -36,6 +36,12 @@ MUST_CHECK bool registry_fetch_latest(struct registry *registry, const char *sub
 MUST_CHECK bool registry_identify(struct registry *registry, const char *subject,
                                   const char *format, struct slice text, bool may_add, int32_t *id,
                                   struct weir_error *err);
+/* Puts the schema with that id under the subject too, unless it is there. */
+MUST_CHECK bool registry_add_by_id(struct registry *registry, const char *subject, int32_t id,
+                                   struct weir_error *err);
+/* Its schemas can still be fetched by their ids. It is no error if there is no such subject. */
+MUST_CHECK bool registry_delete_subject(struct registry *registry, const char *subject,
+                                        struct weir_error *err);
 /* The version that the schema with that id has under the subject, or 0 if it has none. */
 MUST_CHECK bool registry_find_version(struct registry *registry, const char *subject, int32_t id,
                                       int32_t *version, struct weir_error *err);

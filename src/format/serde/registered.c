@@ -71,6 +71,50 @@ bool registered_add(struct registry *registry, const struct serde_spec *spec, co
     return is_added;
 }
 
+bool serde_register_given_schema(const struct serde_spec *spec,
+                                 const struct registry_settings *settings, struct error *err)
+{
+    if (!settings || !spec->schema_id) {
+        return true;
+    }
+    struct registry *registry = registry_open(settings);
+    struct weir_error failure = {0};
+    struct buffer room = {0};
+    const char *subject = subject_of(spec, &room);
+    bool is_added =
+        plugin_error_unless(registry_add_by_id(registry, subject, spec->schema_id, &failure),
+                            &failure, ERROR_INVALID, err);
+
+    if (!is_added) {
+        error_context(err, "could not register schema %d under subject \"%s\"", spec->schema_id,
+                      subject);
+    }
+    buffer_free(&room);
+    registry_close(registry);
+    return is_added;
+}
+
+bool serde_delete_subject(const struct serde_spec *spec, const struct registry_settings *settings,
+                          struct error *err)
+{
+    if (!settings || !serde_needs_registry(spec->format)) {
+        return true;
+    }
+    struct registry *registry = registry_open(settings);
+    struct weir_error failure = {0};
+    struct buffer room = {0};
+    const char *subject = subject_of(spec, &room);
+    bool is_deleted = plugin_error_unless(registry_delete_subject(registry, subject, &failure),
+                                          &failure, ERROR_INVALID, err);
+
+    if (!is_deleted) {
+        error_context(err, "could not delete subject \"%s\"", subject);
+    }
+    buffer_free(&room);
+    registry_close(registry);
+    return is_deleted;
+}
+
 const char *registered_name(const char *name, bool keeps_case, struct arena *arena)
 {
     char *copy = arena_string(arena, name);

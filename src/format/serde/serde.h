@@ -64,3 +64,12 @@ MUST_CHECK bool serde_prepare_writing(struct serde *serde, struct error *err);
 /* Appends the bytes. `is_null` says that there are none, as for one unwrapped NULL. */
 MUST_CHECK bool serde_write(struct serde *serde, const struct value *values, struct buffer *out,
                             bool *is_null, struct error *err);
+
+/* These two wait for the registry. They do nothing for a spec that does not use it. */
+
+/* Puts the schema that the spec names by its id under the subject of the spec's topic. */
+MUST_CHECK bool serde_register_given_schema(const struct serde_spec *spec,
+                                            const struct registry_settings *settings,
+                                            struct error *err);
+MUST_CHECK bool serde_delete_subject(const struct serde_spec *spec,
+                                     const struct registry_settings *settings, struct error *err);
