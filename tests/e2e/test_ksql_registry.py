@@ -2,6 +2,7 @@
 
 import base64
 import json
+import threading
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 
@@ -11,7 +12,7 @@ from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerialize
 from confluent_kafka.serialization import SerializationContext
 from ksql_tools import append, ask, rows, run, shared_server
 from schema_registry import SchemaRegistry
-from weir_server import WeirError
+from weir_server import WeirError, wait_until
 
 
 def record(name, **fields):
@@ -195,3 +196,30 @@ def test_a_topics_subject_comes_and_goes_with_it(depot, registry):
     run(depot, f"ASSERT SCHEMA SUBJECT 'crates-value' ID {number};")
     (dropped,) = run(depot, "DROP STREAM crates DELETE TOPIC;")
     assert not dropped["warnings"] and "crates-value" not in registry.subjects
+
+
+@pytest.mark.thorough
+def test_a_silent_registry_holds_up_only_the_queries_that_need_it(make_weir):
+    answers = threading.Event()
+    with SchemaRegistry() as registry:
+        prefix = "ksql.schema.registry."
+        weir = make_weir({prefix + "url": registry.url, prefix + "http.read.timeout.ms": "2000"})
+        run(
+            weir,
+            """CREATE STREAM bells (k STRING KEY, n INT)
+              WITH (kafka_topic='bells', partitions=1, value_format='JSON');
+            CREATE TABLE plain AS SELECT k, COUNT(*) AS n FROM bells GROUP BY k;"""
+            + "".join(
+                f"CREATE STREAM copy{n} WITH (value_format='AVRO') AS SELECT * FROM bells;"
+                for n in range(20)
+            ),
+        )
+        registry.obstacle = lambda headers: answers.wait() and None
+        try:
+            weir.restart()
+            run(weir, "INSERT INTO bells VALUES ('noon', 12);")
+            assert weir.rows("plain", timeout_ms=15_000) == [{"K": "noon", "N": 1}]
+            weir.restart()
+        finally:
+            answers.set()
+        wait_until(lambda: len(records(weir, "COPY19")) == 1, "the query to go on")

@@ -8,6 +8,7 @@
 #include "cache/stream/lane.h"
 #include "cache/stream/runner.h"
 #include "cache/stream/stages/target.h"
+#include "format/registry/watch.h"
 #include "log/topics.h"
 
 /* While there are queries, the engine's shares of memory are split in these eighths. */
@@ -20,6 +21,7 @@ enum {
 struct streams {
     struct runner runner;
     struct engine *engine;
+    struct registry_watch *watch; /* NULL if there is no registry. */
     size_t memory_bytes;
     uint32_t push_count;
     pthread_t thread;
@@ -67,7 +69,10 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
     streams->memory_bytes = spec->memory_bytes;
     site->log = spec->log;
     site->board = engine_board(spec->engine);
-    site->registry = spec->registry;
+    if (spec->registry) {
+        streams->watch = registry_watch_open(spec->registry);
+        site->registry = registry_watch_settings(streams->watch);
+    }
     site->processing_log = spec->processing_log;
     site->logs_rows = spec->logs_rows;
     turnstile_init(&site->turnstile);
@@ -198,6 +203,9 @@ void streams_close(struct streams *streams)
         close_query(site, site->queries[site->query_count - 1]);
     }
     lanes_tidy(site);
+    if (streams->watch) {
+        registry_watch_close(streams->watch);
+    }
     epoch_free(&site->durable);
     epoch_free(&site->local);
     arena_free(&site->scratch);

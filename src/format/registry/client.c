@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/version.h"
 #include "format/record/failure.h"
+#include "format/registry/watch.h"
 
 enum {
     LONGEST_ANSWER = 8 * 1024 * 1024,
@@ -31,6 +32,7 @@ struct registry {
 
     /* Of one call */
     bool is_deleting;
+    bool has_timed_out; /* On any URL. */
     struct arena scratch;
     struct slice *texts;
     size_t text_count;
@@ -176,6 +178,7 @@ static json_t *ask_one(struct registry *registry, const char *path, const char *
     curl_easy_setopt(link, CURLOPT_CUSTOMREQUEST, registry->is_deleting ? "DELETE" : NULL);
     CURLcode code = curl_easy_perform(link);
 
+    registry->has_timed_out |= code == CURLE_OPERATION_TIMEDOUT;
     if (code != CURLE_OK) {
         failure_set(err, SERIALIZATION_EXCEPTION, "there was no answer from the schema registry");
         snprintf(err->cause, sizeof err->cause, "%s.",
@@ -206,7 +209,15 @@ static json_t *ask(struct registry *registry, const char *path, json_t *body,
     if (!registry->link) {
         set_up(registry);
     }
-    for (size_t i = 0; !answer && i < registry->urls.count; i++) {
+    struct registry_watch *watch = registry->settings->watch;
+    bool is_silent = !answer && watch && registry_watch_is_silent(watch);
+
+    if (is_silent) {
+        failure_set(err, SERIALIZATION_EXCEPTION, "there was no answer from the schema registry");
+        err->retriable = true;
+    }
+    registry->has_timed_out = false;
+    for (size_t i = 0; !answer && !is_silent && i < registry->urls.count; i++) {
         answer = ask_one(registry, path, text, err);
         if (answer) {
             json_object_set_new_nocheck(registry->answers, key, answer);
@@ -216,6 +227,9 @@ static json_t *ask(struct registry *registry, const char *path, json_t *body,
         } else {
             break;
         }
+    }
+    if (watch && !answer && err->retriable && registry->has_timed_out) {
+        registry_watch_note_silence(watch);
     }
     json_decref(body);
     free(text);
@@ -311,6 +325,33 @@ static bool read_schema(struct registry *registry, const json_t *answer,
 static json_t *ask_by_id(struct registry *registry, int32_t id, struct weir_error *err)
 {
     return ask(registry, arena_printf(&registry->scratch, "/schemas/ids/%d", id), NULL, err);
+}
+
+static int is_called_off(void *flag, curl_off_t to_receive, curl_off_t received, curl_off_t to_send,
+                         curl_off_t sent)
+{
+    (void)to_receive;
+    (void)received;
+    (void)to_send;
+    (void)sent;
+    return *(_Atomic bool *)flag;
+}
+
+void registry_await_answer(struct registry *registry, _Atomic bool *gives_up)
+{
+    struct weir_error failure = {0};
+
+    if (!registry->link) {
+        set_up(registry);
+    }
+    curl_easy_setopt(registry->link, CURLOPT_XFERINFOFUNCTION, is_called_off);
+    curl_easy_setopt(registry->link, CURLOPT_XFERINFODATA, (void *)gives_up);
+    curl_easy_setopt(registry->link, CURLOPT_NOPROGRESS, 0L);
+    do {
+        begin_call(registry);
+    } while (!ask_by_id(registry, 1, &failure) && failure.retriable && registry->has_timed_out &&
+             !*gives_up);
+    curl_easy_setopt(registry->link, CURLOPT_NOPROGRESS, 1L);
 }
 
 bool registry_fetch(struct registry *registry, int32_t id, struct registry_schema *out,

@@ -28,6 +28,9 @@ struct registry_schema {
 struct registry *registry_open(const struct registry_settings *settings);
 void registry_close(struct registry *registry);
 
+/* Asks until a request ends in anything but a timeout, or another thread sets the flag. */
+void registry_await_answer(struct registry *registry, _Atomic bool *gives_up);
+
 MUST_CHECK bool registry_fetch(struct registry *registry, int32_t id, struct registry_schema *out,
                                struct weir_error *err);
 MUST_CHECK bool registry_fetch_latest(struct registry *registry, const char *subject,

@@ -22,6 +22,7 @@ struct registry_settings {
     int64_t connect_timeout_ms;
     int64_t read_timeout_ms;
     bool normalizes;
+    struct registry_watch *watch; /* No option sets it. See watch.h. */
 };
 
 const char *registry_check_urls(const char *urls);
