@@ -1,9 +1,11 @@
 """Rows reach views exactly, whatever the table's identity, storage and partitions."""
 
+import json
+
 import pytest
 from capture_tools import ITEMS, Proxy, cache_items, loads, published
 from harness import PASSWORD, ROLE, Cache, Database, refusal
-from weir_server import wait_until
+from weir_server import ROOT, wait_until
 
 PARTITIONS = """
     CREATE TABLE parts (id int, zone int, label text, PRIMARY KEY (id, zone))
@@ -24,6 +26,17 @@ def run_and_check(cache, *transactions):
     for statements in transactions:
         cache.database.execute(statements)
         cache.check()
+
+
+def test_the_example_config_feeds_a_view(bare_cache, database):
+    database.execute("CREATE TABLE orders (id int PRIMARY KEY); CREATE TABLE other (LIKE orders)")
+    example = json.loads((ROOT / "config/postgres-connector.json").read_text())
+    url = database.server.url(database.name, ROLE)
+    example["config"] |= {"connection.url": url, "database.password": PASSWORD}
+    bare_cache.weir.connect_api.post("/connectors", example).checked()
+    bare_cache.create_view("v", "SELECT * FROM orders")
+    run_and_check(bare_cache, "INSERT INTO orders VALUES (1)")
+    assert "other" in refusal(bare_cache.create_view, "w", "SELECT * FROM other")
 
 
 @pytest.mark.parametrize(
