@@ -68,7 +68,10 @@ enum weir_option_type {
     WEIR_LIST,    /* struct weir_list, written with commas */
     WEIR_CLASS,   /* const char *, the name of a plugin */
     WEIR_PATH,    /* const char *, a file under allowed.paths, or empty */
-    /* struct weir_family: a connector's keys that start with `name`, and that no other row has */
+    /*
+     * struct weir_family: a connector's keys that start with `name`, and that no other row has.
+     * The name "${KEY}" takes those that start with an item of the list KEY and a dot, whole.
+     */
     WEIR_FAMILY,
 };
 

@@ -124,6 +124,10 @@ const struct weir_option my_options[] = {
                 sends_only_captured_ddl, NULL, "An older name of that."),
     FOR_RECORDS(WEIR_FAMILY, "schema.history.internal", history, NULL, NO_HISTORY),
     FOR_RECORDS(WEIR_FAMILY, "database.history", old_history, NULL, NO_HISTORY),
+    FOR_RECORDS(WEIR_LIST, "converters", converters, "",
+                "Names for uses of TinyIntOneToBooleanConverter."),
+    FOR_RECORDS(WEIR_FAMILY, "${converters}", converter_keys, NULL,
+                "Each one's type, selector and length.checker."),
 #include "debezium/options.def"
     {0},
 };

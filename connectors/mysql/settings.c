@@ -128,12 +128,15 @@ bool my_settings_init(struct my_settings *settings, const struct my_config *conf
     }
     return debezium_selection_init(&settings->selection, &config->debezium, "database", err) &&
            (!debezium_wants_topics(&config->debezium) ||
-            (debezium_check_config(&settings->selection, err) && take_gtid_sources(settings, err)));
+            (debezium_check_config(&settings->selection, err) && take_gtid_sources(settings, err) &&
+             my_converters_init(&settings->converters, config->converters, config->converter_keys,
+                                &settings->arena, err)));
 }
 
 void my_settings_free(struct my_settings *settings)
 {
     name_filter_free(&settings->gtid_sources);
+    my_converters_free(&settings->converters);
     debezium_selection_free(&settings->selection);
     arena_free(&settings->arena);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "debezium/selection.h"
+#include "mysql/converters.h"
 #include "mysql/ddl/layout.h"
 
 struct my_config {
@@ -36,6 +37,8 @@ struct my_config {
     const char *gtid_excludes;
     struct weir_family history;
     struct weir_family old_history;
+    struct weir_list converters;
+    struct weir_family converter_keys;
 };
 
 enum my_tls {
@@ -51,6 +54,7 @@ struct my_settings {
     const struct my_config *config;
     struct debezium_selection selection;
     struct name_filter gtid_sources;
+    struct my_converters converters;
     const char *host;
     unsigned port;
     const char *user;

@@ -240,6 +240,9 @@ const struct weir_option pg_options[] = {
     {.name = "database.sslfactory",
      .type = WEIR_REFUSED,
      .doc = "It names a Java class. Use database.sslmode and database.sslrootcert."},
+    {.name = "converters",
+     .type = WEIR_REFUSED,
+     .doc = "It names Java classes, which Weir cannot run."},
 #include "debezium/options.def"
     {0},
 };

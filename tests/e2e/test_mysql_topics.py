@@ -5,7 +5,7 @@ import random
 import time
 
 import pytest
-from harness import PASSWORD, ROLE
+from harness import PASSWORD, ROLE, refusal
 from kafka_server import unique
 from mysql_tools import MysqlCache, in_background, run
 from mysql_topics import MysqlTopics
@@ -37,6 +37,29 @@ def test_the_example_config_writes_topics_and_feeds_views(worker, shop):
     )
     assert topics.story("t", 9) == ["r1", "r2", "c3", "u1", "d2", "-2", "c4", "d3", "-3"]
     cache.check()
+
+
+@pytest.mark.thorough
+def test_debeziums_converter_makes_booleans_of_tiny_integers(worker, mysql):
+    mysql.execute(
+        "CREATE TABLE t (id INT KEY, a TINYINT(1) DEFAULT 1, b TINYINT UNSIGNED, c TINYINT)",
+        "INSERT INTO t VALUES (1, 2, 0, 1), (2, -1, NULL, 0)",
+    )
+    kind = "io.debezium.connector.{}.converters.TinyIntOneToBooleanConverter"
+    options = {
+        "converters": "narrow, wide",
+        "narrow.type": kind.format("binlog"),
+        "wide.type": kind.format("mysql"),
+        "wide.selector": f"other.*, {mysql.name}.t.b",
+        "wide.length.checker": "false",
+    }
+    topics = MysqlTopics(worker, mysql, options)
+    mysql.execute("INSERT INTO t VALUES (3, 0, 200, 1), (4, NULL, 1, 1)")
+    assert json.dumps([list(row.values()) for row in topics.rows("t", 4)]) == (
+        "[[1, true, false, 1], [2, false, null, 0], [3, false, true, 1], [4, true, true, 1]]"
+    )
+    assert "narrow" not in worker.weir.log()
+    assert "wide.type" in refusal(worker.create, topics.config | {"wide.type": "com.example.Mine"})
 
 
 def test_rows_keep_the_layout_of_their_time_while_weir_is_stopped(worker, shop):

@@ -99,7 +99,7 @@ struct debezium_table *my_history_table(struct my_task *task, struct my_known *k
                                         struct error *err)
 {
     if (!known->table) {
-        known->table = my_topic_table(&task->emitter.style, task->config, known->layout,
+        known->table = my_topic_table(&task->emitter.style, &task->settings, known->layout,
                                       task->has_comments, err);
     }
     return known->table;

@@ -123,9 +123,9 @@ struct debezium_table *my_describe_now(struct my_task *task, struct my_name name
             column->type_name = known->layout->columns[index].type_name;
         }
     }
-    struct debezium_table *table =
-        layout ? my_topic_table(&task->emitter.style, task->config, layout, task->has_comments, err)
-               : NULL;
+    struct debezium_table *table = layout ? my_topic_table(&task->emitter.style, &task->settings,
+                                                           layout, task->has_comments, err)
+                                          : NULL;
 
     my_layout_free(layout);
     return table;

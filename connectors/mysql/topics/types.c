@@ -128,6 +128,15 @@ static bool convert_flag(const struct conversion *conversion, struct slice text,
     return true;
 }
 
+static bool convert_positive(const struct conversion *conversion, struct slice text,
+                             struct weir_datum *out)
+{
+    (void)conversion;
+    *out =
+        datum_boolean(!slice_equal(text, slice_of("0")) && !slice_starts_with(text, slice_of("-")));
+    return true;
+}
+
 static bool convert_widening(const struct conversion *conversion, struct slice text,
                              struct weir_datum *out)
 {
@@ -447,9 +456,10 @@ static const struct my_column *copy_column(const struct my_column *column, struc
     return copy;
 }
 
-static void add_column(struct debezium_table *table, const struct my_config *config,
+static void add_column(struct debezium_table *table, const struct my_settings *settings,
                        const struct my_layout *layout, size_t index, bool has_comments)
 {
+    const struct my_config *config = settings->config;
     struct detail *detail = table->detail;
     struct arena *arena = &table->arena;
     const struct my_column *column = &layout->columns[index];
@@ -472,6 +482,9 @@ static void add_column(struct debezium_table *table, const struct my_config *con
          (key && my_names_find(&key->columns, column->name) < key->columns.count));
     if (detail->is_hex[index]) {
         described.type = debezium_bytes(&config->debezium);
+    }
+    if (my_converters_make_boolean(&settings->converters, table->id, column, arena)) {
+        described.type = converted_by(debezium_plain(WEIR_DATUM_BOOLEAN), convert_positive);
     }
     debezium_table_add_column(table, described);
 }
@@ -500,7 +513,8 @@ static bool choose_fields(struct debezium_table *table, const struct my_layout *
     return true;
 }
 
-struct debezium_table *my_topic_table(struct debezium_style *style, const struct my_config *config,
+struct debezium_table *my_topic_table(struct debezium_style *style,
+                                      const struct my_settings *settings,
                                       const struct my_layout *layout, bool has_comments,
                                       struct error *err)
 {
@@ -513,7 +527,7 @@ struct debezium_table *my_topic_table(struct debezium_style *style, const struct
     detail->fields = arena_alloc(&table->arena, layout->column_count, sizeof *detail->fields);
     detail->is_hex = arena_alloc(&table->arena, layout->column_count, sizeof *detail->is_hex);
     for (size_t i = 0; i < layout->column_count; i++) {
-        add_column(table, config, layout, i, has_comments);
+        add_column(table, settings, layout, i, has_comments);
     }
     for (size_t i = 0; key && i < key->columns.count; i++) {
         debezium_table_add_key(table, my_layout_find_column(layout, key->columns.items[i]));

@@ -19,7 +19,8 @@ struct my_declaration my_declaration_of(const struct my_column *column, struct a
 const struct my_key *my_topic_key(const struct my_layout *layout);
 
 /* Completed, with a column for each of the layout's. It borrows nothing from that. */
-struct debezium_table *my_topic_table(struct debezium_style *style, const struct my_config *config,
+struct debezium_table *my_topic_table(struct debezium_style *style,
+                                      const struct my_settings *settings,
                                       const struct my_layout *layout, bool has_comments,
                                       struct error *err);
 /* For each of its columns. One that events do not need is zeroed. */

@@ -319,13 +319,41 @@ bool review_option(struct review *review, const struct weir_option *option,
     return review->error_count == error_count && value;
 }
 
+/* The unread keys that start with an item of the list and a dot. */
+static json_t *take_listed(struct review *review, const char *prefix, struct slice list_name)
+{
+    struct arena *arena = review->arena;
+    const char *text = review_text(
+        review, arena_printf(arena, "%s%.*s", prefix, (int)list_name.length, list_name.data));
+    struct weir_list list = option_split_list(text ? text : "", arena);
+    json_t *taken = json_object();
+
+    for (size_t i = 0; i < list.count; i++) {
+        json_t *own =
+            options_take(review->unread, arena_printf(arena, "%s%s.", prefix, list.items[i]));
+        const char *name;
+        json_t *value;
+
+        json_object_foreach (own, name, value) {
+            json_object_set(taken, arena_printf(arena, "%s.%s", list.items[i], name), value);
+        }
+        json_decref(own);
+    }
+    return taken;
+}
+
 static void read_family(struct review *review, const struct weir_option *option,
                         const struct section *section, void *target)
 {
     struct arena *arena = review->arena;
-    const char *prefix =
-        arena_printf(arena, "%s%s", section->prefix ? section->prefix : "", option->name);
-    json_t *taken = options_take(review->unread, prefix);
+    struct slice family = slice_of(option->name);
+    bool is_listed = slice_starts_with(family, slice_of("${"));
+    const char *prefix = arena_printf(arena, "%s%s", section->prefix ? section->prefix : "",
+                                      is_listed ? "" : option->name);
+    json_t *taken =
+        is_listed ? take_listed(review, prefix,
+                                (struct slice){family.data + 2, family.length - strlen("${}")})
+                  : options_take(review->unread, prefix);
     struct weir_parameter *members = arena_alloc(arena, json_object_size(taken), sizeof *members);
     size_t count = 0;
     const char *name;
