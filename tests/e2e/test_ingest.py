@@ -195,6 +195,15 @@ def test_the_example_script_joins_two_topics_and_survives_restarts(make_weir, tm
     wait_until(lambda: weir.api.get(path).status == 404, "the topic to go")
 
 
+def test_bits_fill_a_column_of_numbers(weir):
+    table = OnTopic(weir, "v numeric")
+    fields = {"id": typed("int32"), "v": typed("bytes", name="io.debezium.data.Bits")}
+    # The second is digits in base64 too.
+    numbers = {"BQ==": 5, "1234": 0xF86DD7, "//////////8=": 2**64 - 1}
+    table.send(*(put(key, key, text, fields=fields) for key, text in enumerate(numbers, 1)))
+    assert list(table.pairs().values()) == list(numbers.values())
+
+
 def test_a_table_shares_no_name_with_one_of_ksqldbs(weir):
     def create(value_format, start="CREATE TABLE"):
         return f"""{start} t (id INT PRIMARY KEY, v STRING)

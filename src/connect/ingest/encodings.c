@@ -250,6 +250,24 @@ static bool decimal_digits(const struct reading *reading, struct slice base64, i
     return true;
 }
 
+/* Bits are a number with no sign, lowest byte first. */
+static bool bits_digits(const struct reading *reading, struct slice *out)
+{
+    struct slice bytes;
+    uint64_t number = 0;
+
+    if (!base64_decode(reading->node->text, reading->arena, &bytes) ||
+        bytes.length > sizeof number) {
+        error_set(reading->err, ERROR_DATA, "the value is not up to 64 bits in base64");
+        return false;
+    }
+    for (size_t i = 0; i < bytes.length; i++) {
+        number |= (uint64_t)(uint8_t)bytes.data[i] << 8 * i;
+    }
+    *out = slice_of(arena_printf(reading->arena, "%llu", (unsigned long long)number));
+    return true;
+}
+
 /* A string without a schema, for a column of numbers. */
 static bool guess_digits(const struct reading *reading, const struct type *type, struct slice *out)
 {
@@ -294,6 +312,9 @@ static bool read_number(const struct reading *reading, const struct type *type, 
     } else if (node->kind == JSON_KIND_STRING && reading->named &&
                read_parameter(reading->schema, "scale", &scale)) {
         is_read = decimal_digits(reading, node->text, scale, &digits);
+    } else if (node->kind == JSON_KIND_STRING && reading->named &&
+               reading->named->type == TYPE_TEXT) {
+        is_read = bits_digits(reading, &digits);
     } else if (node->kind == JSON_KIND_STRING && !reading->schema) {
         is_read = guess_digits(reading, type, &digits);
     }
