@@ -121,9 +121,11 @@ void arena_reset(struct arena *arena)
         arena_free(arena);
         return;
     }
-    arena->blocks = kept->next;
-    arena_free(arena);
-    kept->next = NULL;
+    if (kept->next) {
+        arena->blocks = kept->next;
+        arena_free(arena);
+        kept->next = NULL;
+    }
     *arena = (struct arena){.blocks = kept,
                             .next = kept->data,
                             .available = kept->size - sizeof *kept,

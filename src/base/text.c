@@ -19,7 +19,12 @@ bool text_is_utf8(struct slice text)
             break;
         }
     }
-    u_strFromUTF8(NULL, 0, NULL, text.data, (int32_t)text.length, &status);
+    while (text.length && (int8_t)text.data[0] >= 0) {
+        text = slice_from(text, 1);
+    }
+    if (text.length) {
+        u_strFromUTF8(NULL, 0, NULL, text.data, (int32_t)text.length, &status);
+    }
     return status != U_INVALID_CHAR_FOUND;
 }
 

@@ -143,6 +143,7 @@ void lane_leave(struct query *query)
         }
     }
     query->lane = NULL;
+    query_forget_previews(query);
 }
 
 /* Checking now notices a topic that has gone, before another can take its name. */
@@ -277,6 +278,7 @@ static void merge_away(struct lane *lane)
             continue;
         }
         for (size_t i = 0; i < lane->query_count; i++) {
+            query_forget_previews(lane->queries[i]);
             add_query(other, lane->queries[i]);
         }
         lane->query_count = 0;

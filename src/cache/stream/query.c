@@ -194,6 +194,19 @@ bool query_begin(struct query *query)
     return true;
 }
 
+static bool read_event(struct site *site, struct query_source *source,
+                       const struct topic_record *record)
+{
+    struct preview *preview = source->previews ? &source->previews[record->partition] : NULL;
+
+    if (!preview || !preview->is_set) {
+        return codec_read(&source->codec, record, &site->scratch, &source->event, &site->error);
+    }
+    preview->is_set = false;
+    source->event = preview->event;
+    return true;
+}
+
 /* Every source of the topic reads the record before any takes it, since reading may have to wait.
  */
 static bool read_record(struct query *query, size_t topic, const struct topic_record *record)
@@ -203,9 +216,7 @@ static bool read_record(struct query *query, size_t topic, const struct topic_re
     for (size_t i = 0; i < query->topic_source_count; i++) {
         struct query_source *source = &query->sources[i];
 
-        source->has_event =
-            source->topic == topic &&
-            codec_read(&source->codec, record, &site->scratch, &source->event, &site->error);
+        source->has_event = source->topic == topic && read_event(site, source, record);
         if (source->has_event || source->topic != topic) {
             continue;
         }
@@ -240,17 +251,36 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
 int64_t query_time_of(struct query *query, size_t topic, const struct topic_record *record)
 {
     struct query_source *source = query->sources;
-    struct site *site = query->site;
-    struct event event;
 
     while (source->topic != topic) {
         source++;
     }
-    bool has_time = source->codec.source->time.expr &&
-                    codec_read(&source->codec, record, &site->scratch, &event, &site->error);
+    if (!source->codec.source->time.expr) {
+        return record->record.timestamp_ms;
+    }
+    if (!source->previews) {
+        source->preview_count = query->topics[topic].partition_count;
+        source->previews = memory_alloc((size_t)source->preview_count, sizeof *source->previews);
+    }
+    struct preview *preview = &source->previews[record->partition];
 
-    arena_reset(&site->scratch);
-    return has_time ? event.time_ms : record->record.timestamp_ms;
+    arena_reset(&preview->arena);
+    preview->is_set =
+        codec_read(&source->codec, record, &preview->arena, &preview->event, &query->site->error);
+    return preview->is_set ? preview->event.time_ms : record->record.timestamp_ms;
+}
+
+void query_forget_previews(struct query *query)
+{
+    for (size_t i = 0; i < query->topic_source_count; i++) {
+        struct query_source *source = &query->sources[i];
+
+        while (source->preview_count) {
+            arena_free(&source->previews[--source->preview_count].arena);
+        }
+        free(source->previews);
+        source->previews = NULL;
+    }
 }
 
 static bool work_step(struct query *query)

@@ -13,12 +13,22 @@
 #include "cache/stream/streams.h"
 #include "log/follower.h"
 
+/* A partition's next record, which was read for its time, and need not be read again. */
+struct preview {
+    struct arena arena;
+    struct event event;
+    bool is_set;
+};
+
 struct query_source {
     struct stage *stage;
     struct codec codec;
     size_t topic;
     struct event event;
     bool has_event;
+    struct preview
+        *previews; /* One for each partition, or NULL. They point into the lane's records. */
+    int32_t preview_count;
 };
 
 struct query {
@@ -93,8 +103,10 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
 void query_work(struct query *query, size_t most_steps);
 /* Adds all that it holds to the epoch. */
 void query_flush(struct query *query);
-/* The time that its source on that topic gives the record. */
+/* The time that its source on that topic gives the record, which is its partition's next. */
 int64_t query_time_of(struct query *query, size_t topic, const struct topic_record *record);
+/* As it leaves its lane. */
+void query_forget_previews(struct query *query);
 
 static inline bool query_can_run(const struct query *query)
 {

@@ -9,8 +9,9 @@
 #include "cache/stream/stages/target.h"
 
 enum {
-    EPOCH_MS = 250,
-    FETCH_WAIT_MS = 20, /* An epoch waits this long for records that are on their way. */
+    /* The epoch's own limit applies while every lane that has read anything is behind. */
+    PROMPT_EPOCH_MS = 100,
+    FETCH_WAIT_MS = 100, /* An epoch waits this long for records that are on their way. */
     STEPS_IN_A_TURN = 256,
     RETRY_MS = 250,
     /* Partitions are counted this often, and a quiet table lets go of its old snapshot. */
@@ -65,10 +66,10 @@ static bool work_on_backlogs(struct site *site)
     return has_worked;
 }
 
-static bool is_epoch_over(const struct site *site)
+static bool is_epoch_over(const struct site *site, bool is_awaited)
 {
     return epoch_should_end(&site->durable) || epoch_should_end(&site->local) ||
-           clock_steady_ms() - site->durable.started_ms >= EPOCH_MS;
+           (is_awaited && clock_steady_ms() - site->durable.started_ms >= PROMPT_EPOCH_MS);
 }
 
 /* Returns whether it stopped with work left. Each commit costs a transaction on Kafka. */
@@ -76,13 +77,17 @@ static bool take_turns(struct site *site)
 {
     int64_t worked_ms = 0;
     bool has_paused = false;
+    bool is_awaited = false;
 
-    while (!is_epoch_over(site)) {
+    while (!is_epoch_over(site, is_awaited)) {
         bool has_worked = work_on_backlogs(site);
         bool awaits_log = false;
 
         for (struct lane *lane = site->lanes; lane; lane = lane->next) {
-            has_worked |= lane_run(lane);
+            bool has_read = lane_run(lane);
+
+            has_worked |= has_read;
+            is_awaited |= has_read && follower_is_at_end(lane->follower);
             awaits_log |= lane->awaits_log;
         }
         if (has_worked) {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "data/container.h"
 #include "data/datetime.h"
+#include "data/digits.h"
 #include "data/ksql_type.h"
 #include "format/record/datum.h"
 #include "format/record/java_map.h"
@@ -10,7 +11,8 @@
 #include "format/serde/scalar.h"
 
 enum {
-    USUAL_FIELDS = 32 /* The members of a struct with no more are found on the stack. */
+    EXACT_DIGITS = 15, /* Of a double. */
+    USUAL_FIELDS = 32  /* The members of a struct with no more are found on the stack. */
 };
 
 /* Shapes */
@@ -134,7 +136,8 @@ static void find_members(const struct json_shape *shape, const struct json_node 
 
     for (uint32_t i = 0; i < object->count; i++, key = json_node_next(key + 1)) {
         if (expected < shape->type->field_count && !shape->has_twins &&
-            compare_names(shape->fields[expected].name, key->text) == 0) {
+            (slice_equal(shape->fields[expected].name, key->text) ||
+             compare_names(shape->fields[expected].name, key->text) == 0)) {
             offer(&shape->fields[expected++], key, keys);
         } else {
             expected = offer_by_search(shape, key, keys, expected);
@@ -350,6 +353,35 @@ static struct value to_string(const struct json_node *node, struct arena *arena)
 
 /* Scalars */
 
+/* Most numbers have few digits and no exponent. Then they, and so their quotient, are exact. */
+static bool from_short_number(const struct type *type, const struct json_node *node,
+                              struct value *out)
+{
+    bool is_negative = node->text.data[0] == '-';
+    const char *end = node->text.data + node->text.length;
+    const char *point = end - 1;
+    int64_t digits = 0;
+
+    if (node->text.length > EXACT_DIGITS ||
+        (type->id != TYPE_DOUBLE && (type->id != TYPE_BIGINT || node->kind != JSON_KIND_INTEGER))) {
+        return false;
+    }
+    for (const char *at = node->text.data + is_negative; at < end; at++) {
+        if (*at == '.') {
+            point = at;
+        } else if (digits_is_digit(*at)) {
+            digits = digits * 10 + (*at - '0');
+        } else {
+            return false;
+        }
+    }
+    digits = is_negative ? -digits : digits;
+    *out = type->id == TYPE_BIGINT
+               ? value_integer(digits)
+               : value_float((double)digits / (double)digits_power_of_ten((int)(end - 1 - point)));
+    return true;
+}
+
 /* As in Java, an integer type takes the low bits of the whole part. */
 static bool from_number(const struct type *type, const struct json_node *node, struct arena *arena,
                         struct value *out, struct error *err)
@@ -357,6 +389,9 @@ static bool from_number(const struct type *type, const struct json_node *node, s
     struct decimal_text decimal;
     int64_t integer;
 
+    if (from_short_number(type, node, out)) {
+        return true;
+    }
     if (type_is_integer(type) || scalar_is_instant(type)) {
         if (!text_to_integer(node->text, &integer) && decimal_scan(node->text, &decimal)) {
             integer = decimal_text_to_integer(&decimal);

@@ -1,13 +1,12 @@
 /* The follower on Kafka. Each partition has a queue of its own, so that their heads can be merged.
  */
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "log/kafka/admin.h"
 
 enum {
     MESSAGES_AT_ONCE = 256,
-    FETCH_BYTES = 2 * 1024 * 1024, /* Of all the partitions together. */
+    FETCH_BYTES = 1024 * 1024, /* Of all the partitions together. */
     LEAST_FETCH_BYTES = 32 * 1024,
     QUEUED_MESSAGES = 40000,
     LEAST_QUEUED_MESSAGES = 500,
@@ -23,7 +22,6 @@ struct shard {
     bool has_head; /* `next` is a record, and `head_ms` its time. */
     int64_t head_ms;
     bool is_at_end;
-    bool has_asked; /* For a fetch, since it last had a message. */
     _Atomic bool may_have_more;
     struct kafka_follower *follower;
 };
@@ -56,7 +54,7 @@ static void on_arrival(rd_kafka_t *handle, void *context)
 static struct client *open_client(struct log *log, size_t shard_count, struct error *err)
 {
     struct arena arena = {0};
-    size_t bytes = FETCH_BYTES / 2 / shard_count;
+    size_t bytes = FETCH_BYTES / shard_count;
     size_t messages = QUEUED_MESSAGES / shard_count;
 
     bytes = bytes > LEAST_FETCH_BYTES ? bytes : LEAST_FETCH_BYTES;
@@ -178,22 +176,35 @@ static struct follower *open_follower(struct log *log, const struct follower_spe
     return &follower->follower;
 }
 
+/* With nothing in hand, librdkafka's position differs only by transactions' markers. */
+static void pass_markers(struct shard *shard, const char *topic)
+{
+    rd_kafka_topic_partition_list_t *places = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_t *place =
+        rd_kafka_topic_partition_list_add(places, topic, shard->partition);
+
+    if (!rd_kafka_position(shard->follower->client->handle, places) &&
+        place->offset > *position_of(shard)) {
+        *position_of(shard) = place->offset;
+    }
+    rd_kafka_topic_partition_list_destroy(places);
+}
+
 /* The broker says that a partition has ended only in its next answer, which it holds back. */
 static void note_empty_queue(struct shard *shard)
 {
-    struct kafka_follower *follower = shard->follower;
+    struct client *client = shard->follower->client;
+    const char *topic = shard->follower->follower.spec.topics[shard->topic].name;
     int64_t start = 0;
     int64_t end = RD_KAFKA_OFFSET_INVALID;
 
-    if (shard->is_at_end || shard->has_asked) {
+    if (shard->is_at_end) {
         return;
     }
-    rd_kafka_get_watermark_offsets(follower->client->handle,
-                                   follower->follower.spec.topics[shard->topic].name,
-                                   shard->partition, &start, &end);
+    pass_markers(shard, topic);
+    rd_kafka_get_watermark_offsets(client->handle, topic, shard->partition, &start, &end);
     shard->is_at_end = end >= 0 && *position_of(shard) >= end;
-    shard->has_asked = true;
-    client_resume_fetching(follower->client);
+    client_resume_fetching(client);
 }
 
 static bool refill(struct shard *shard)
@@ -212,7 +223,6 @@ static bool refill(struct shard *shard)
         return false;
     }
     shard->may_have_more = true;
-    shard->has_asked = false;
     return true;
 }
 
