@@ -156,7 +156,8 @@ static void add_row(struct groups *groups, struct session_list *list,
     spans[first] = merged;
     list->count = list->count + 1 - (after - first);
     if (merged.end_ms == list->timer_ms) {
-        list->timer_ms = INT64_MAX; /* Its start, and so its place among the timers, may have moved. */
+        list->timer_ms =
+            INT64_MAX; /* Its start, and so its place among the timers, may have moved. */
     }
     write_list(groups, list);
 }
