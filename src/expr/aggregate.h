@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "expr/expr.h"
+#include "expr/ordering.h"
 
 enum aggregate_kind {
     AGGREGATE_COUNT,       /* The operator's count is the result. */
@@ -40,6 +40,10 @@ struct aggregate_call {
     const struct expr *argument; /* NULL for count(*). */
     const struct expr *filter;   /* Or NULL. */
     bool distinct;
+    /* Any arguments after the first, over the same row, such as string_agg's separator. */
+    const struct expr *const *more_arguments;
+    size_t more_count;
+    struct ordering order; /* Of its own ORDER BY, or of WITHIN GROUP. */
 };
 
 /* One of a group's values, for any type: the spelling of a group key such as 1.0 or 1.00. */

@@ -100,6 +100,8 @@ static void describe_node(struct describer *describer, const struct plan_node *n
     case PLAN_AGGREGATE:
         describe_aggregate(&node->aggregate, out);
         break;
+    default:
+        break;
     }
     buffer_append_text(out, node->is_set ? " [set]\n" : "\n");
     for (size_t i = 0; i < node->input_count; i++) {

@@ -68,3 +68,38 @@ bool typing_is_aggregate(const char *name);
 MUST_CHECK bool typing_aggregate(const struct typing *typing, const char *name,
                                  const struct expr *const *arguments, size_t count, bool distinct,
                                  struct aggregate_call *out, struct error *err);
+
+/* An aggregate call as it was written, with its parts bound. */
+struct aggregate_request {
+    const char *name;
+    const struct expr *const *arguments; /* With WITHIN GROUP, those before it. */
+    size_t argument_count;
+    bool distinct;
+    bool is_within_group;
+    struct ordering order; /* Its keys have not been through typing_sortable. */
+};
+
+/* Fills all of `out` but its filter. Every expression in `out` is over the input row. */
+MUST_CHECK bool typing_aggregate_call(const struct typing *typing,
+                                      const struct aggregate_request *request,
+                                      struct aggregate_call *out, struct error *err);
+
+/* An expression whose keys sort as PostgreSQL sorts `expr`. It is `expr` itself where that does. */
+const struct expr *typing_sortable(const struct typing *typing, const struct expr *expr,
+                                   struct error *err);
+
+/* ROW(...), or a table's whole row: a value with named fields, which JSON shows as an object. */
+const struct expr *typing_record(const struct typing *typing, const char *const *names,
+                                 const struct expr *const *fields, size_t count, struct error *err);
+
+/* A call that gives rows, such as unnest or jsonb_each, as an array for each of its columns. */
+struct set_call {
+    const struct expr **arrays;
+    const char **names; /* NULL for a lone column that is named after the function or its alias. */
+    size_t count;
+};
+
+bool typing_returns_set(const char *name);
+MUST_CHECK bool typing_set_call(const struct typing *typing, const char *name,
+                                const struct expr *const *arguments, size_t count,
+                                struct set_call *out, struct error *err);

@@ -74,3 +74,22 @@ bool typing_aggregate(const struct typing *typing, const char *name,
     return is_extreme ? typing_require_order(out->argument->type, err)
                       : !distinct || typing_require_equality(out->argument->type, err);
 }
+
+bool typing_aggregate_call(const struct typing *typing, const struct aggregate_request *request,
+                           struct aggregate_call *out, struct error *err)
+{
+    if (request->is_within_group) {
+        error_set(err, ERROR_INVALID, "%s is not an ordered-set aggregate", request->name);
+        error_hint(err, "Leave out WITHIN GROUP.");
+        return false;
+    }
+    return typing_aggregate(typing, request->name, request->arguments, request->argument_count,
+                            request->distinct, out, err);
+}
+
+const struct expr *typing_sortable(const struct typing *typing, const struct expr *expr,
+                                   struct error *err)
+{
+    expr = typing_settle(typing, expr);
+    return typing_require_order(expr->type, err) ? expr : NULL;
+}
