@@ -62,7 +62,7 @@ static bool resolve(void *context, const struct sql_path *name, struct plan_tabl
     (void)context;
     for (uint32_t i = 0; i < COUNT_OF(tables); i++) {
         if (strcmp(tables[i].name, sql_name_lower(&name->parts[name->count - 1], &arena)) == 0) {
-            *out = (struct plan_table){i, &tables[i]};
+            *out = (struct plan_table){.id = i, .schema = &tables[i]};
             return true;
         }
     }
