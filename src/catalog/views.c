@@ -146,7 +146,7 @@ static const struct needed_table *need_table(struct draft *draft, const struct k
     draft->tables =
         arena_extend(draft->arena, draft->tables, draft->table_count, sizeof *draft->tables);
     draft->tables[draft->table_count] =
-        (struct needed_table){.id = known, .schema = {id, schema}, NULL};
+        (struct needed_table){known, {.id = id, .schema = schema}, NULL};
     return &draft->tables[draft->table_count++];
 }
 
