@@ -296,7 +296,7 @@ def test_a_start_up_script_repeats_nothing(make_weir, tmp_path):
 def test_a_stream_joins_a_view_and_a_captured_table(cache):
     weir = cache.weir
     cache.database.execute(
-        "CREATE TABLE readers (name text PRIMARY KEY, branch text, age smallint);"
+        "CREATE TABLE readers (name text PRIMARY KEY, branch text, age smallint, fax text);"
         "INSERT INTO readers VALUES ('ida', 'north', 31), ('max', 'north', 9)"
     )
     weir.sql(
@@ -312,7 +312,15 @@ def test_a_stream_joins_a_view_and_a_captured_table(cache):
     assert pull(weir, "SELECT * FROM branches WHERE branch = 'north';") == [["north", 2]]
     assert "Query CSAS_PLACED" in refusal(weir.sql, "DROP MATERIALIZED VIEW branches;")
 
+    cache.database.execute("ALTER TABLE readers DROP fax; UPDATE readers SET age = age + 1")
+    weir.rows("branches")
     weir.restart()
     weir.sql("INSERT INTO loans VALUES ('max', 'Kim', 4);")
-    wait_until(lambda: {"AGE": 9, "MEMBERS": 2} in values(weir, "PLACED"), "the second join")
+    wait_until(lambda: {"AGE": 10, "MEMBERS": 2} in values(weir, "PLACED"), "the second join")
+
+    cache.database.execute("ALTER TABLE readers DROP age; UPDATE readers SET branch = 'south'")
+    weir.rows("branches")
+    weir.sql("INSERT INTO loans VALUES ('max', 'Kim', 4);")
+    cause = 'table "public.readers" has another key, or no longer has column "AGE"'
+    wait_until(lambda: cause in weir.log(), "the query to wait for its column")
     weir.sql("DROP STREAM placed; DROP MATERIALIZED VIEW branches; DROP CONNECTOR shop;")

@@ -13,6 +13,12 @@ static size_t column_count(const struct ksql_source *source)
     return source->key.column_count + source->value.column_count;
 }
 
+/* A connector's table is read through a view with another name, which users never see. */
+static const char *kind_of(const struct ksql_source *source)
+{
+    return strcmp(source->name, source->view) == 0 ? "view" : "table";
+}
+
 void view_rows_free(struct view_rows *rows)
 {
     shape_release(rows->shape);
@@ -48,25 +54,27 @@ static bool match_column(struct view_rows *rows, const struct plan *plan, size_t
                    type_identical(ksql_type_for(plan->columns[place].type, &arena), wanted->type);
 
     arena_free(&arena);
-    rows->places[index] = place;
-    if (!matches) {
+    rows->places[index] = matches ? place : plan->column_count;
+    if (!matches && (index < key_count || !rows->is_used || rows->is_used[index])) {
         error_set(err, ERROR_CONFLICT,
-                  "view \"%s\" has another key, or no longer has column \"%s\" with the same type",
-                  source->view, wanted->name);
+                  "%s \"%s\" has another key, or no longer has column \"%s\" with the same type",
+                  kind_of(source), source->name, wanted->name);
         error_hint(err, "Change it back, or create the query again.");
+        return false;
     }
-    return matches;
+    return true;
 }
 
 bool view_rows_adopt(struct view_rows *rows, const struct reading *reading, struct error *err)
 {
     if (reading->state == VIEW_FAILED) {
         *err = *reading->error;
-        error_context(err, "view \"%s\" has failed", rows->source->view);
+        error_context(err, "%s \"%s\" has failed", kind_of(rows->source), rows->source->name);
         return false;
     }
     if (reading->state != VIEW_LIVE) {
-        error_set(err, ERROR_UNAVAILABLE, "view \"%s\" is backfilling", rows->source->view);
+        error_set(err, ERROR_UNAVAILABLE, "%s \"%s\" is backfilling", kind_of(rows->source),
+                  rows->source->name);
         return false;
     }
     if (rows->shape == reading->shape) {
@@ -99,7 +107,7 @@ struct value *view_rows_decode(const struct view_rows *rows, struct slice stored
     for (size_t i = 0; i < column_count(rows->source); i++) {
         size_t place = rows->places[i];
 
-        if (!value_is_null(&values[place])) {
+        if (place < plan->column_count && !value_is_null(&values[place])) {
             row[i] = ksql_value_for(plan->columns[place].type, &values[place], arena);
         }
     }

@@ -7,13 +7,14 @@
 /* A zeroed one with its source set is ready. */
 struct view_rows {
     const struct ksql_source *source;
+    const bool *is_used;  /* For each of its columns. NULL if all are. */
     struct shape *shape;  /* Held. */
-    size_t *places;       /* In the view's row, for each of the source's columns. */
+    size_t *places;       /* In the view's row, for each column. Past its end if that is gone. */
     struct buffer prefix; /* Of the rows' keys in the store. */
 };
 
 void view_rows_free(struct view_rows *rows);
-/* Fails unless the view is live, and still has the source's key and columns. */
+/* Fails unless the view is live, and still has the source's key and the columns in use. */
 MUST_CHECK bool view_rows_adopt(struct view_rows *rows, const struct reading *reading,
                                 struct error *err);
 /* The source's row for what the store holds. It may point into that. */

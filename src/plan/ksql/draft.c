@@ -53,6 +53,7 @@ struct stream_node *draft_read(struct draft *draft, size_t input)
                                  .key_types = types,
                                  .key_count = source->key.column_count,
                                  .column_count = source_row_width(source),
+                                 .is_used = draft->inputs[input].is_used,
                                  .source = source};
     return node;
 }

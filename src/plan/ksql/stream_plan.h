@@ -96,6 +96,7 @@ struct stream_node {
     const struct type *const *key_types;
     size_t key_count;
     size_t column_count;
+    const bool *is_used; /* For each column of a source's row, whether an expression names it. */
 
     union {
         const struct ksql_source *source;

@@ -60,6 +60,7 @@ static void drop_reading(struct stage *stage)
 static void open_lookup(struct stage *stage)
 {
     self(stage)->rows.source = stage->node->source;
+    self(stage)->rows.is_used = stage->node->is_used;
 }
 
 static void open_source(struct stage *stage)
