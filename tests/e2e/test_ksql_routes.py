@@ -136,7 +136,8 @@ def test_pull_and_push_queries_read_a_view(cache, weir, database):
     )
     weir.sql(
         """CREATE MATERIALIZED VIEW tall AS SELECT reach, tag, built FROM cranes;
-        CREATE MATERIALIZED VIEW eras AS SELECT built, count(*) FROM cranes GROUP BY built;"""
+        CREATE MATERIALIZED VIEW eras AS SELECT built, count(*) FROM cranes GROUP BY built;
+        CREATE MATERIALIZED VIEW fleet AS SELECT count(*) FROM cranes;"""
     )
     assert weir.rows("tall") and weir.rows("eras")
     built = "2001-02-03T04:05:06.789"
@@ -147,6 +148,13 @@ def test_pull_and_push_queries_read_a_view(cache, weir, database):
     ]:
         assert rows(weir, f"SELECT * FROM tall {condition};") == [[tag, 40, built]]
     assert rows(weir, f"SELECT * FROM eras WHERE built = '{built}';") == [[built, 1]]
+
+    with Push(weir, "SELECT * FROM fleet EMIT CHANGES LIMIT 2;") as keyless:
+        assert json.loads(keyless.line()) == [1]
+        database.execute("DELETE FROM cranes")
+        assert keyless.rest() == [[0]]
+    refused = weir.api.post("/ksql", {"ksql": "CREATE TABLE kept AS SELECT * FROM fleet;"})
+    assert "has no key columns" in refused.json()["message"]
 
 
 def test_a_legacy_table_gives_curl_elements(port):

@@ -117,6 +117,7 @@ static bool check_clauses(const struct draft *draft)
 {
     const struct sql_stream_query *query = draft->query;
     bool is_grouped = draft_is_grouped(draft);
+    bool needs_keys = draft->target_name || draft->input_count > 1;
     const char *problem = NULL;
 
     if (is_grouped && query->partition_by.count) {
@@ -128,12 +129,14 @@ static bool check_clauses(const struct draft *draft)
     } else if (query->emit == SQL_EMIT_FINAL && !query->window.kind) {
         problem = "EMIT FINAL is only supported for windowed aggregations.";
     }
-    for (size_t i = 0; !problem && i < draft->input_count; i++) {
+    for (size_t i = 0; !problem && needs_keys && i < draft->input_count; i++) {
         const struct ksql_source *source = draft->inputs[i].source;
 
         if (source->view && !source->key.column_count) {
-            problem = arena_printf(draft->arena, "\"%s\" has no key columns, so it is no table",
-                                   source->name);
+            problem = arena_printf(
+                draft->arena,
+                "\"%s\" has no key columns, so it can be neither joined nor kept in a topic",
+                source->name);
         }
     }
     return !problem || planner_refuse(draft->err, query->position, "%s", problem);
