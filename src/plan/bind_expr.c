@@ -89,15 +89,10 @@ static const struct expr *bind_operator(struct binder *binder, const struct sql_
 
 static const struct expr *bind_quantified(struct binder *binder, const struct sql_expr *syntax)
 {
-    bool is_any = syntax->kind == SQL_ANY;
-
-    if (strcmp(syntax->text, is_any ? "=" : "<>") == 0) {
-        return call_with(binder, is_any ? "= any" : "<> all", syntax, NULL);
-    }
-    binder_fail(binder, syntax->position, ERROR_UNSUPPORTED, "\"%s %s\" is not supported",
-                syntax->text, is_any ? "ANY" : "ALL");
-    error_hint(binder->err, "Use = ANY or <> ALL, or write each comparison out.");
-    return NULL;
+    return call_with(
+        binder,
+        arena_printf(binder->arena, "%s %s", syntax->text, syntax->kind == SQL_ANY ? "any" : "all"),
+        syntax, NULL);
 }
 
 static const struct expr *bind_logical(struct binder *binder, const struct sql_expr *syntax)
@@ -201,8 +196,24 @@ static bool bind_aggregate_call(struct binder *binder, const char *name,
     if (!arguments) {
         return false;
     }
-    if (!typing_aggregate(binder->typing, name, arguments, syntax->arguments.count,
-                          function->distinct, call, binder->err)) {
+    struct order_key *keys = arena_alloc(binder->arena, function->order.count, sizeof *keys);
+    struct aggregate_request request = {name,
+                                        arguments,
+                                        syntax->arguments.count,
+                                        function->distinct,
+                                        function->is_within_group,
+                                        {keys, function->order.count}};
+
+    for (size_t i = 0; i < function->order.count; i++) {
+        const struct sql_sort *sort = &function->order.items[i];
+
+        keys[i] =
+            (struct order_key){bind_expr(binder, sort->expr), sort->descending, sort->nulls_first};
+        if (!keys[i].expr) {
+            return false;
+        }
+    }
+    if (!typing_aggregate_call(binder->typing, &request, call, binder->err)) {
         binder_locate(binder, syntax->position);
         return false;
     }
@@ -250,6 +261,12 @@ static const struct expr *bind_function(struct binder *binder, const struct sql_
     const char *name = binder_builtin_name(binder, &function->name, "function");
 
     if (!name) {
+        return NULL;
+    }
+    if (function->over) {
+        binder_fail(binder, syntax->position, ERROR_UNSUPPORTED,
+                    "window functions are not supported");
+        error_hint(binder->err, "Aggregate with GROUP BY instead.");
         return NULL;
     }
     if (typing_is_aggregate(name)) {
@@ -323,6 +340,8 @@ const struct expr *bind_expr(struct binder *binder, const struct sql_expr *synta
         return call_with(binder, "array", syntax, NULL);
     case SQL_SUBSCRIPT:
         return call_with(binder, "subscript", syntax, NULL);
+    case SQL_SLICE:
+        return call_with(binder, "slice", syntax, NULL);
     case SQL_STAR:
     default: /* The rest are of ksqlDB's grammar. */
         break;

@@ -301,6 +301,13 @@ static bool bind_join(struct binder *binder, const struct sql_from *from, struct
 bool bind_from(struct binder *binder, const struct sql_from *from, struct block *block,
                struct scope *scope)
 {
+    if (from->kind > SQL_FROM_JOIN ||
+        (from->kind == SQL_FROM_JOIN && from->join.kind == SQL_FULL_JOIN)) {
+        binder_fail(binder, from->position, ERROR_UNSUPPORTED,
+                    "this item of FROM is not supported");
+        error_hint(binder->err, "Join tables.");
+        return false;
+    }
     bool is_bound = from->kind == SQL_FROM_TABLE ? bind_table(binder, from, block, scope)
                                                  : bind_join(binder, from, block, scope);
 

@@ -313,6 +313,12 @@ bool bind_query(const struct sql_query *syntax, const struct plan_resolver *reso
                             .no_aggregates_in = "JOIN conditions"};
 
     *out = (struct query){.typing = {.arena = arena}, .distinct = select->distinct};
+    if (syntax->kind != SQL_SELECT_QUERY || syntax->common_table_count || syntax->order.count ||
+        syntax->limit || syntax->offset || select->distinct_on.count) {
+        binder_fail(&binder, syntax->position, ERROR_UNSUPPORTED, "this query is not supported");
+        error_hint(err, "Write one SELECT, with no ORDER BY or LIMIT.");
+        return false;
+    }
     if (!select->from) {
         binder_fail(&binder, syntax->position, ERROR_UNSUPPORTED,
                     "a view with no FROM is not supported");

@@ -352,6 +352,12 @@ static const struct plan_node *lower_grouping(const struct builder *builder,
         if (grouping->calls[i].argument) {
             expr_mark_columns(grouping->calls[i].argument, needed);
         }
+        for (size_t j = 0; j < grouping->calls[i].more_count; j++) {
+            expr_mark_columns(grouping->calls[i].more_arguments[j], needed);
+        }
+        for (size_t j = 0; j < grouping->calls[i].order.count; j++) {
+            expr_mark_columns(grouping->calls[i].order.keys[j].expr, needed);
+        }
         if (grouping->calls[i].filter) {
             expr_mark_columns(grouping->calls[i].filter, needed);
         }
@@ -361,6 +367,16 @@ static const struct plan_node *lower_grouping(const struct builder *builder,
     grouping->keys = place_all(&stage, &grouping->keys);
     for (size_t i = 0; i < grouping->call_count; i++) {
         grouping->calls[i].argument = place(&stage, grouping->calls[i].argument);
+        struct aggregate_call *call = &grouping->calls[i];
+        struct order_key *keys = arena_alloc(builder->arena, call->order.count, sizeof *keys);
+        struct exprs more = {(const struct expr **)call->more_arguments, call->more_count};
+
+        call->more_arguments = place_all(&stage, &more).items;
+        for (size_t j = 0; j < call->order.count; j++) {
+            keys[j] = call->order.keys[j];
+            keys[j].expr = place(&stage, keys[j].expr);
+        }
+        call->order.keys = keys;
         grouping->calls[i].filter = place(&stage, grouping->calls[i].filter);
     }
     return add_aggregate(stage.node, grouping, builder->arena);

@@ -25,6 +25,7 @@ size_t grouping_add_call(struct grouping *grouping, const struct aggregate_call 
         const struct aggregate_call *earlier = &grouping->calls[i];
 
         if (earlier->function == call->function && earlier->distinct == call->distinct &&
+            !call->more_count && !call->order.count && !earlier->order.count &&
             equal_or_absent(earlier->argument, call->argument) &&
             equal_or_absent(earlier->filter, call->filter)) {
             return i;

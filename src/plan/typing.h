@@ -41,6 +41,14 @@ const struct type *typing_array_of(const struct typing *typing, const struct typ
  *   coalesce, nullif, greatest, least     extract (field as a literal, value)
  *   timezone (zone, value)                position (text, sought)
  *   substring (text, start [, count])     btrim, ltrim, rtrim (text [, characters])
+ *   substring (text, pattern [, escape])  overlay (text, replacement, start [, count])
+ *   similar to (text, pattern [, escape]) overlaps (start, end, start, end)
+ *   slice (array, low, high), where a bound that was left out is the extreme integer
+ *   field (record, name as a literal)     any other operator, by its symbol: ->> @> ~*
+ *   OP any, OP all (value, array), for any operator and for like and ilike: "< any", "like all"
+ *
+ * The binder itself handles now() and its like, grouping(), window functions, and comparisons
+ * of rows that are written out.
  */
 const struct expr *typing_call(const struct typing *typing, const char *name,
                                const struct expr *const *arguments, size_t count,

@@ -43,6 +43,9 @@ void parser_add_argument(struct parser *parser, struct sql_expr *node,
     if (node->depth <= argument->depth) {
         node->depth = argument->depth + 1;
     }
+    if (parser->deepest < node->depth) {
+        parser->deepest = node->depth;
+    }
     /* A chain such as a + b + c is parsed by a loop, but is as deep as it is long. */
     parser_limit(parser, (size_t)node->depth, SQL_MAX_DEPTH, "levels of nesting");
 }
@@ -118,7 +121,8 @@ static enum precedence current_precedence(const struct parser *parser)
     if (token_is_any(token, ":: [")) {
         return PRECEDENCE_POSTFIX;
     }
-    if (token_is_any(verb, "between in like ilike similar")) {
+    if (token_is_any(verb, "between in like ilike overlaps") || parser_at(parser, "similar to") ||
+        parser_at(parser, "not similar")) {
         return PRECEDENCE_PREDICATE;
     }
     if (token_is_any(token, "is isnull notnull")) {
@@ -191,7 +195,17 @@ static const struct sql_expr *parse_is(struct parser *parser, const struct sql_e
     return left;
 }
 
-/* What follows the operator `name`: its right operand, or ANY or ALL of an array. */
+/* `list` is from parse_list_or_query. NULL unless it is a query, in any number of parentheses. */
+static const struct sql_expr *as_query_rows(struct sql_expr *list)
+{
+    if (list->kind != SQL_SUBQUERY) {
+        return NULL;
+    }
+    list->kind = SQL_QUERY_ROWS;
+    return list;
+}
+
+/* What follows the operator `name`: its right operand, or ANY or ALL of an array or a query. */
 static struct sql_expr *parse_right_side(struct parser *parser, const char *name,
                                          struct sql_position position, const struct sql_expr *left,
                                          enum precedence precedence)
@@ -201,10 +215,14 @@ static struct sql_expr *parse_right_side(struct parser *parser, const char *name
     if (token_is_any(&parser->tokens[0], "any some all")) {
         node->kind = parser_at(parser, "all") ? SQL_ALL : SQL_ANY;
         parser_take(parser);
-        parser_refuse_subquery(parser);
-        parser_expect(parser, "(");
-        parser_add_argument(parser, node, parse_expr(parser));
-        parser_expect(parser, ")");
+        struct sql_expr *list = parse_list_or_query(parser);
+        const struct sql_expr *rows = as_query_rows(list);
+
+        if (!rows && list->arguments.count != 1) {
+            parser_fail(parser, list->position, ERROR_INVALID, "ANY and ALL take one array",
+                        "Write ARRAY[1, 2] inside the parentheses.");
+        }
+        parser_add_argument(parser, node, rows || parser->failed ? list : list->arguments.items[0]);
         return node;
     }
     parser_add_argument(parser, node, parse_above(parser, precedence));
@@ -214,27 +232,43 @@ static struct sql_expr *parse_right_side(struct parser *parser, const char *name
     return node;
 }
 
+/* `a NOT LIKE ANY (b)` is `NOT (a LIKE ALL (b))`. */
+static const struct sql_expr *negate_match(struct parser *parser, struct sql_expr *match)
+{
+    if (match->kind != SQL_OPERATOR) {
+        match->kind = match->kind == SQL_ANY ? SQL_ALL : SQL_ANY;
+    }
+    return apply(parser, "not", match->position, match);
+}
+
+/* An operator's token, also inside OPERATOR(pg_catalog.+). */
+static struct token take_operator(struct parser *parser)
+{
+    if (!parser_accept(parser, "operator (")) {
+        return parser_take(parser);
+    }
+    parser_accept(parser, "pg_catalog .");
+    if (parser->tokens[0].kind != TOKEN_OPERATOR) {
+        parser_fail_expected(parser, "a built-in operator");
+    }
+    struct token token = parser_take(parser);
+
+    parser_expect(parser, ")");
+    return token;
+}
+
 static const struct sql_expr *parse_symbol(struct parser *parser, const struct sql_expr *left,
                                            enum precedence precedence)
 {
-    if (parser_at(parser, "operator")) {
-        parser_refuse(parser, "OPERATOR() is", "Write the operator by itself.");
-    } else if (parser_at(parser, "=>")) {
-        parser_refuse(parser, "named arguments are", "Give the arguments in order.");
-    }
-    struct token token = parser_take(parser);
+    struct token token = take_operator(parser);
     const char *name = token_is_any(&token, "!=") ? "<>" : arena_text(parser->arena, token.source);
 
     /* PostgreSQL prints LIKE in these spellings when it shows a view's definition. */
     if (token_is_any(&token, "~~ !~~ ~~* !~~*")) {
-        const struct sql_expr *like = parse_right_side(parser, strchr(name, '*') ? "ilike" : "like",
-                                                       token.position, left, precedence);
+        struct sql_expr *like = parse_right_side(parser, strchr(name, '*') ? "ilike" : "like",
+                                                 token.position, left, precedence);
 
-        if (like->kind != SQL_OPERATOR) {
-            parser_fail(parser, token.position, ERROR_UNSUPPORTED,
-                        "LIKE with ANY or ALL is not supported", "Write each comparison out.");
-        }
-        return name[0] == '!' ? apply(parser, "not", token.position, like) : like;
+        return name[0] == '!' ? negate_match(parser, like) : like;
     }
     return parse_right_side(parser, name, token.position, left, precedence);
 }
@@ -256,37 +290,78 @@ static const struct sql_expr *parse_between(struct parser *parser, const struct 
     return node;
 }
 
-static const struct sql_expr *parse_predicate(struct parser *parser, const struct sql_expr *left)
+static const struct sql_expr *parse_in(struct parser *parser, const struct sql_expr *left,
+                                       struct sql_position position)
 {
-    struct sql_position position = parser_position(parser);
+    struct sql_expr *node = apply(parser, "in", position, left);
+    struct sql_expr *list = parse_list_or_query(parser);
 
-    if (parser_accept(parser, "not")) {
-        return apply(parser, "not", position, parse_predicate(parser, left));
-    }
-    if (parser_accept(parser, "between")) {
-        return parse_between(parser, left, position);
-    }
-    if (parser_accept(parser, "in")) {
-        struct sql_expr *node = apply(parser, "in", position, left);
-
-        parser_refuse_subquery(parser);
-        parser_expect(parser, "(");
-        parse_arguments(parser, node);
-        parser_close_list(parser, ")");
+    if (as_query_rows(list)) {
+        node->kind = SQL_ANY;
+        node->text = "=";
+        parser_add_argument(parser, node, list);
         return node;
     }
-    if (parser_at(parser, "similar")) {
-        parser_refuse(parser, "SIMILAR TO is", "Use LIKE or ILIKE.");
+    for (size_t i = 0; i < list->arguments.count; i++) {
+        parser_add_argument(parser, node, list->arguments.items[i]);
     }
-    const char *name = parser_at(parser, "like") ? "like" : "ilike";
+    if (left->kind == SQL_ROW) {
+        parser_reuse(parser, node, left, list->arguments.count);
+    }
+    return node;
+}
 
-    parser_take(parser);
+static const struct sql_expr *parse_overlaps(struct parser *parser, const struct sql_expr *left,
+                                             struct sql_position position)
+{
+    struct sql_expr *node = parser_call(parser, "overlaps", position);
+    const struct sql_expr *periods[] = {left, parse_primary(parser)};
+
+    for (size_t i = 0; i < COUNT_OF(periods); i++) {
+        if (periods[i]->kind != SQL_ROW || periods[i]->arguments.count != 2) {
+            parser_fail(parser, position, ERROR_INVALID, "OVERLAPS compares two periods",
+                        "Write (start, end) on each side of it.");
+            break;
+        }
+        parser_add_argument(parser, node, periods[i]->arguments.items[0]);
+        parser_add_argument(parser, node, periods[i]->arguments.items[1]);
+    }
+    return node;
+}
+
+static struct sql_expr *parse_match(struct parser *parser, const struct sql_expr *left,
+                                    struct sql_position position)
+{
+    const char *name = parser_at(parser, "like")    ? "like"
+                       : parser_at(parser, "ilike") ? "ilike"
+                                                    : "similar to";
+
+    parser_expect(parser, name);
     struct sql_expr *node = parse_right_side(parser, name, position, left, PRECEDENCE_PREDICATE);
 
     if (node->kind == SQL_OPERATOR && parser_accept(parser, "escape")) {
         parser_add_argument(parser, node, parse_operand(parser));
     }
     return node;
+}
+
+static const struct sql_expr *parse_predicate(struct parser *parser, const struct sql_expr *left)
+{
+    struct sql_position position = parser_position(parser);
+
+    if (parser_accept(parser, "not")) {
+        return token_is_any(&parser->tokens[0], "between in")
+                   ? apply(parser, "not", position, parse_predicate(parser, left))
+                   : negate_match(parser, parse_match(parser, left, parser_position(parser)));
+    }
+    if (parser_accept(parser, "between")) {
+        return parse_between(parser, left, position);
+    }
+    if (parser_accept(parser, "in")) {
+        return parse_in(parser, left, position);
+    }
+    return parser_accept(parser, "overlaps") ? parse_overlaps(parser, left, position)
+                                             : parse_match(parser, left, position);
 }
 
 static const struct sql_expr *parse_time_zone(struct parser *parser, const struct sql_expr *left)
@@ -309,11 +384,17 @@ static const struct sql_expr *parse_collate(struct parser *parser, const struct 
     return node;
 }
 
-static void refuse_slice(struct parser *parser)
+/* The bound of a slice, or `extreme` if `next` shows that it was left out. */
+static const struct sql_expr *parse_bound(struct parser *parser, const char *next,
+                                          const char *extreme)
 {
-    if (parser_at(parser, ":")) {
-        parser_refuse(parser, "array slices are", "Take one element, or the whole array.");
+    if (!parser_at(parser, next)) {
+        return parse_expr(parser);
     }
+    struct sql_expr *node = parser_node(parser, SQL_NUMBER, parser_position(parser));
+
+    node->text = extreme;
+    return node;
 }
 
 static const struct sql_expr *parse_postfix(struct parser *parser, const struct sql_expr *left)
@@ -326,9 +407,11 @@ static const struct sql_expr *parse_postfix(struct parser *parser, const struct 
         node->type = parse_type(parser);
         return node;
     }
-    refuse_slice(parser);
-    parser_add_argument(parser, node, parse_expr(parser));
-    refuse_slice(parser);
+    parser_add_argument(parser, node, parse_bound(parser, ":", "-2147483648"));
+    if (parser_accept(parser, ":")) {
+        node->kind = SQL_SLICE;
+        parser_add_argument(parser, node, parse_bound(parser, "]", "2147483647"));
+    }
     parser_expect(parser, "]");
     return node;
 }
@@ -353,7 +436,7 @@ static const struct sql_expr *parse_prefixed(struct parser *parser)
     }
     bool is_sign = token_is_any(&token, "+ -");
 
-    if (!is_sign && !token_is_any(&token, "~ @ |/ ||/")) {
+    if (!is_sign && !token_is_any(&token, "~ @ |/ ||/ !! @@ #")) {
         return parse_primary(parser);
     }
     parser_take(parser);

@@ -1,8 +1,6 @@
 /* The operands of operators: literals, columns, calls, and forms with a syntax of their own. */
 #include "sql/parser.h"
 
-static const char row_hint[] = "Name and compare the columns one by one.";
-
 static struct sql_expr *text_node(struct parser *parser, enum sql_expr_kind kind,
                                   struct sql_position position, const char *text)
 {
@@ -12,20 +10,91 @@ static struct sql_expr *text_node(struct parser *parser, enum sql_expr_kind kind
     return node;
 }
 
+/* A subquery is as deep as the deepest expression in it, so that a walk's depth has one limit. */
+static void parse_subquery(struct parser *parser, struct sql_expr *node,
+                           const struct sql_expr *first)
+{
+    int outside = parser->deepest;
+
+    parser->deepest = first ? first->depth : 1;
+    node->kind = SQL_SUBQUERY;
+    node->query = first ? parse_query_tail(parser, first->query) : parse_query(parser);
+    node->depth = parser->deepest + 1;
+    parser->deepest = outside > node->depth ? outside : node->depth;
+    parser_expect(parser, ")");
+}
+
+struct sql_expr *parse_list_or_query(struct parser *parser)
+{
+    struct sql_expr *node = parser_node(parser, SQL_ROW, parser_position(parser));
+
+    parser_expect(parser, "(");
+    if (parser_at_query(parser)) {
+        parse_subquery(parser, node, NULL);
+        return node;
+    }
+    const struct sql_expr *first = parse_expr(parser);
+
+    if (first->kind == SQL_SUBQUERY && (parser_at_query_tail(parser) || parser_at(parser, ")"))) {
+        parse_subquery(parser, node, first);
+        return node;
+    }
+    parser_add_argument(parser, node, first);
+    if (parser_accept(parser, ",")) {
+        parse_arguments(parser, node);
+    }
+    parser_close_list(parser, ")");
+    return node;
+}
+
 static const struct sql_expr *parse_parenthesised(struct parser *parser)
 {
-    parser_refuse_subquery(parser);
-    parser_take(parser);
-    const struct sql_expr *inner = parse_expr(parser);
+    const struct sql_expr *inner = parse_list_or_query(parser);
 
-    if (parser_at(parser, ",")) {
-        parser_refuse(parser, "row constructors are", row_hint);
+    if (inner->kind == SQL_ROW && inner->arguments.count == 1) {
+        inner = inner->arguments.items[0];
     }
-    parser_expect(parser, ")");
-    if (parser_at(parser, ".")) {
-        parser_refuse(parser, "fields of composite values are", "Select the whole column.");
+    while (parser_accept(parser, ".")) {
+        struct sql_expr *node = parser_node(parser, SQL_FIELD, parser_position(parser));
+        struct sql_name *field = arena_alloc(parser->arena, 1, sizeof *field);
+
+        *field = parse_label(parser, "the name of a field");
+        node->field = field;
+        parser_add_argument(parser, node, inner);
+        inner = node;
     }
     return inner;
+}
+
+static const struct sql_expr *parse_query_as(struct parser *parser, enum sql_expr_kind kind,
+                                             struct sql_position position)
+{
+    struct sql_expr *node = parse_list_or_query(parser);
+
+    if (node->kind != SQL_SUBQUERY) {
+        parser_fail(parser, node->position, ERROR_INVALID, "syntax error at \"(\"",
+                    "Expected a query inside the parentheses.");
+    }
+    node->kind = kind;
+    node->position = position;
+    return node;
+}
+
+static const struct sql_expr *parse_exists(struct parser *parser)
+{
+    return parse_query_as(parser, SQL_EXISTS, parser_take(parser).position);
+}
+
+static const struct sql_expr *parse_row(struct parser *parser)
+{
+    struct sql_expr *node = parser_node(parser, SQL_ROW, parser_take(parser).position);
+
+    parser_take(parser);
+    if (!parser_at(parser, ")")) {
+        parse_arguments(parser, node);
+    }
+    parser_close_list(parser, ")");
+    return node;
 }
 
 static const struct sql_expr *parse_case(struct parser *parser)
@@ -91,8 +160,8 @@ static const struct sql_expr *parse_array(struct parser *parser)
 {
     struct sql_position position = parser_take(parser).position;
 
-    parser_refuse_subquery(parser);
-    return parse_elements(parser, position);
+    return parser_at(parser, "(") ? parse_query_as(parser, SQL_ARRAY_QUERY, position)
+                                  : parse_elements(parser, position);
 }
 
 /* Takes the name and the opening parenthesis. */
@@ -139,7 +208,11 @@ static const struct sql_expr *parse_substring(struct parser *parser)
     struct sql_expr *node = open_call(parser, "substring");
 
     parse_arguments(parser, node);
-    if (node->arguments.count == 1) {
+    if (node->arguments.count == 1 && parser_accept(parser, "similar")) {
+        parser_add_argument(parser, node, parse_expr(parser));
+        parser_expect(parser, "escape");
+        parser_add_argument(parser, node, parse_expr(parser));
+    } else if (node->arguments.count == 1) {
         const struct sql_expr *start = parser_accept(parser, "from") ? parse_expr(parser) : NULL;
         const struct sql_expr *count = parser_accept(parser, "for") ? parse_expr(parser) : NULL;
 
@@ -187,48 +260,35 @@ static const struct sql_expr *parse_trim(struct parser *parser)
     return node;
 }
 
-static void parse_call_arguments(struct parser *parser, struct sql_expr *node,
-                                 struct sql_function *function)
+static const struct sql_expr *parse_overlay(struct parser *parser)
 {
-    static const struct refusal refusals[] = {
-        {"order by", "ordered aggregates are", "Use count, sum, avg, min or max."},
-        {"variadic", "VARIADIC is", "Give the arguments one by one."},
-        {": =", "named arguments are", "Give the arguments in order."},
-    };
+    struct sql_expr *node = open_call(parser, "overlay");
 
-    parser_refuse_subquery(parser);
-    parser_take(parser);
-    if (parser_accept(parser, "*")) {
-        function->star = true;
-    } else if (!parser_at(parser, ")")) {
-        function->distinct = !parser_accept(parser, "all") && parser_accept(parser, "distinct");
-        parser_refuse_any(parser, refusals, COUNT_OF(refusals));
-        parse_arguments(parser, node);
-        parser_refuse_any(parser, refusals, COUNT_OF(refusals));
+    parse_arguments(parser, node);
+    if (node->arguments.count == 1) {
+        parser_expect(parser, "placing");
+        parser_add_argument(parser, node, parse_expr(parser));
+        parser_expect(parser, "from");
+        parser_add_argument(parser, node, parse_expr(parser));
+        if (parser_accept(parser, "for")) {
+            parser_add_argument(parser, node, parse_expr(parser));
+        }
     }
-    parser_close_list(parser, ")");
+    parser_expect(parser, ")");
+    return node;
 }
 
-static const struct sql_expr *parse_call(struct parser *parser, const struct sql_path *name)
+/* CURRENT_DATE and its like, which are calls with no parentheses unless they have a precision. */
+static const struct sql_expr *parse_clock(struct parser *parser)
 {
-    static const struct refusal refusals[] = {
-        {"within group", "ordered-set aggregates (WITHIN GROUP) are",
-         "Use count, sum, avg, min or max."},
-        {"over", "window functions (OVER) are", "Aggregate with GROUP BY instead."},
-    };
-    struct sql_expr *node = parser_node(parser, SQL_FUNCTION, name->parts[0].position);
-    struct sql_function *function = arena_alloc(parser->arena, 1, sizeof *function);
+    struct sql_name word = parse_label(parser, "a name");
+    struct sql_expr *node =
+        parser_call(parser, sql_name_lower(&word, parser->arena), word.position);
 
-    function->name = *name;
-    node->function = function;
-    parse_call_arguments(parser, node, function);
-    if (parser_accept(parser, "filter (")) {
-        parser_expect(parser, "where");
-        function->filter = parse_expr(parser);
-        node->terms += function->filter->terms;
+    if (parser_accept(parser, "(")) {
+        parser_add_argument(parser, node, parse_expr(parser));
         parser_expect(parser, ")");
     }
-    parser_refuse_any(parser, refusals, COUNT_OF(refusals));
     return node;
 }
 
@@ -252,7 +312,7 @@ static const struct sql_expr *parse_named(struct parser *parser)
     }
     if (kind == SQL_COLUMN && path->count < COUNT_OF(path->parts) && parser_at(parser, "(")) {
         path->parts[path->count++] = column->name;
-        return parse_call(parser, path);
+        return parse_function_call(parser, path);
     }
     struct sql_expr *node = parser_node(parser, kind, position);
 
@@ -263,21 +323,17 @@ static const struct sql_expr *parse_named(struct parser *parser)
 static void refuse_special_forms(struct parser *parser)
 {
     static const struct refusal refusals[] = {
-        {"row (", "row constructors are", row_hint},
-        {"grouping (", "grouping sets are", "Create one view for each grouping."},
-        {"overlay (", "OVERLAY is", "Use substring and ||."},
         {"?", "parameters are",
          "Write the value out. To look rows up by a column, select it and make it the view's key."},
     };
     const struct token *token = &parser->tokens[0];
 
     parser_refuse_any(parser, refusals, COUNT_OF(refusals));
-    if (token_is_any(token, "current_date current_time current_timestamp localtime localtimestamp "
-                            "current_user current_role session_user user current_catalog "
+    if (token_is_any(token, "current_user current_role session_user user current_catalog "
                             "current_schema")) {
         parser_refuse(parser,
                       arena_printf(parser->arena, "%.*s is", SLICE_ARGUMENTS(token->source)),
-                      "A view depends on its tables alone, not on the time or the session. Write "
+                      "A view depends on its tables alone, not on the session. Write "
                       "a fixed value, or double quotes around a column of this name.");
     }
 }
@@ -291,13 +347,18 @@ static const struct sql_expr *parse_word(struct parser *parser)
         {"case", parse_case},           {"cast", parse_cast},
         {"array", parse_array},         {"extract (", parse_extract},
         {"position (", parse_position}, {"substring (", parse_substring},
-        {"trim (", parse_trim},
+        {"trim (", parse_trim},         {"overlay (", parse_overlay},
+        {"exists (", parse_exists},     {"row (", parse_row},
     };
 
     for (size_t i = 0; i < COUNT_OF(forms); i++) {
         if (parser_at(parser, forms[i].symbols)) {
             return forms[i].parse(parser);
         }
+    }
+    if (token_is_any(&parser->tokens[0],
+                     "current_date current_time current_timestamp localtime localtimestamp")) {
+        return parse_clock(parser);
     }
     refuse_special_forms(parser);
     const struct sql_expr *literal = parse_typed_literal(parser);

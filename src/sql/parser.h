@@ -28,6 +28,7 @@ struct parser {
     bool failed;
     bool in_secrets; /* Errors quote no token at all. */
     int depth;
+    int deepest;   /* Of the expressions in the innermost subquery. */
     size_t terms;  /* Of this statement. */
     size_t tables; /* Of this statement. */
     const struct lambda_scope *lambdas;
@@ -96,6 +97,18 @@ void parse_arguments(struct parser *parser, struct sql_expr *node);
 
 /* parse_primary.c */
 const struct sql_expr *parse_primary(struct parser *parser);
+/* (query), or (expression, ...) as a SQL_ROW even if there is one. */
+struct sql_expr *parse_list_or_query(struct parser *parser);
+
+/* parse_call.c */
+const struct sql_expr *parse_function_call(struct parser *parser, const struct sql_path *name);
+/* What follows ORDER BY. */
+struct sql_sorts parse_sorts(struct parser *parser);
+/* (PARTITION BY ... ORDER BY ... frame) */
+void parse_window_definition(struct parser *parser, struct sql_over *window);
+
+/* parse_from.c */
+const struct sql_from *parse_from_list(struct parser *parser);
 
 /* parse_ksql_expr.c and parse_ksql_type.c: where the rules around them lead in ksqlDB's dialect. */
 bool token_is_ksql_reserved(const struct token *token);
@@ -117,7 +130,14 @@ void parse_table_elements(struct parser *parser, struct sql_statement *statement
 
 /* parse_query.c */
 const struct sql_query *parse_query(struct parser *parser);
-/* Refuses a subquery, if one starts at the current token. */
+/* Whether a query starts at the current token, with no parenthesis. */
+bool parser_at_query(const struct parser *parser);
+/* Whether what comes can only go on with a query: UNION, ORDER BY and their like. */
+bool parser_at_query_tail(const struct parser *parser);
+/* The rest of a query whose first operand, which was in parentheses, has been read. */
+const struct sql_query *parse_query_tail(struct parser *parser, const struct sql_query *first);
+void parser_count_relation(struct parser *parser);
+/* For ksqlDB's dialect: refuses a subquery, if one starts at the current token. */
 void parser_refuse_subquery(struct parser *parser);
 
 /* statement.c */

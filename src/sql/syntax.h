@@ -11,12 +11,13 @@
 
 #include "sql/statement.h"
 
-/* The parser enforces these, so later passes may recurse over a tree and use masks of tables. */
+/* The parser enforces these, so later passes may recurse over a tree. */
 enum {
     SQL_MAX_NAME_BYTES = 255,
     SQL_MAX_DEPTH = 500,
-    SQL_MAX_TERMS = 100000, /* In a statement, counting an operand once for each use of it. */
-    SQL_MAX_TABLES = 64,
+    SQL_MAX_TERMS = 100000,  /* In a statement, counting an operand once for each use of it. */
+    SQL_MAX_TABLES = 64,     /* In a query of ksqlDB's dialect. */
+    SQL_MAX_RELATIONS = 500, /* A statement's SELECTs, VALUES lists and items of FROM together. */
     SQL_MAX_COLUMNS = 1600,
     SQL_MAX_PROPERTIES = 1000,
     SQL_MAX_STATEMENTS = 10000,
@@ -62,11 +63,58 @@ struct sql_column {
     struct sql_name name;
 };
 
+struct sql_sort {
+    const struct sql_expr *expr;
+    bool descending;
+    bool nulls_first;
+};
+
+struct sql_sorts {
+    struct sql_sort *items;
+    size_t count;
+};
+
+enum sql_frame_unit {
+    SQL_RANGE,
+    SQL_ROWS,
+    SQL_GROUPS,
+};
+
+/* In the order of the rows. */
+enum sql_edge_kind {
+    SQL_UNBOUNDED_PRECEDING,
+    SQL_PRECEDING,
+    SQL_CURRENT_ROW,
+    SQL_FOLLOWING,
+    SQL_UNBOUNDED_FOLLOWING,
+};
+
+struct sql_edge {
+    enum sql_edge_kind kind;
+    const struct sql_expr *distance; /* Or NULL. */
+};
+
+struct sql_over {
+    struct sql_position position;
+    struct sql_name name; /* In a WINDOW clause. */
+    struct sql_name base; /* The window that it builds on. Its text is NULL if there is none. */
+    bool is_reference;    /* OVER name, with no parentheses. */
+    struct sql_exprs partition;
+    struct sql_sorts order;
+    bool has_frame; /* Without one, the rest is the default frame. */
+    enum sql_frame_unit unit;
+    struct sql_edge start;
+    struct sql_edge end;
+};
+
 struct sql_function {
     struct sql_path name;
     bool star;
     bool distinct;
     const struct sql_expr *filter; /* Or NULL. */
+    struct sql_sorts order;
+    bool is_within_group;
+    const struct sql_over *over; /* Or NULL. */
 };
 
 /* The comments give the member of the union, then the arguments. */
@@ -78,8 +126,8 @@ enum sql_expr_kind {
     SQL_COLUMN,      /* column */
     SQL_STAR,        /* column.table */
     SQL_OPERATOR,    /* text, such as "+", "not", "like", "in" or "is null"; the operands */
-    SQL_ANY,         /* text, the operator; value, array */
-    SQL_ALL,         /* text, the operator; value, array */
+    SQL_ANY,         /* text, the operator; value, array or SQL_QUERY_ROWS */
+    SQL_ALL,         /* the same */
     SQL_FUNCTION,    /* function, also for EXTRACT, TRIM, AT TIME ZONE and their like */
     SQL_AND,         /* two or more operands */
     SQL_OR,          /* two or more operands */
@@ -97,6 +145,16 @@ enum sql_expr_kind {
     SQL_LAMBDA,      /* names, of the variables; the body */
     SQL_VARIABLE,    /* text, the folded name of an enclosing lambda's variable */
     SQL_UNIT,        /* text, such as "DAYS" */
+    SQL_SLICE,       /* array, low, high. A bound that was left out is the extreme integer. */
+    SQL_ROW,         /* the fields */
+    SQL_NAMED,       /* field, the name of a function's parameter; the value */
+    SQL_SUBQUERY,    /* query, of one row */
+    SQL_QUERY_ROWS,  /* query, after IN, ANY or ALL */
+    SQL_EXISTS,      /* query */
+    SQL_ARRAY_QUERY, /* query */
+    SQL_ROLLUP,      /* its elements. These three are only in GROUP BY. */
+    SQL_CUBE,
+    SQL_GROUPING_SETS,
 };
 
 struct sql_expr {
@@ -115,6 +173,7 @@ struct sql_expr {
         const struct sql_path *collation;
         const struct sql_name *field;
         const struct sql_names *names;
+        const struct sql_query *query;
     };
 };
 
@@ -122,6 +181,7 @@ enum sql_join_kind {
     SQL_INNER_JOIN, /* With no condition for CROSS JOIN and for a comma. */
     SQL_LEFT_JOIN,
     SQL_RIGHT_JOIN,
+    SQL_FULL_JOIN,
 };
 
 struct sql_join {
@@ -135,6 +195,8 @@ struct sql_join {
 enum sql_from_kind {
     SQL_FROM_TABLE,
     SQL_FROM_JOIN,
+    SQL_FROM_QUERY,
+    SQL_FROM_FUNCTIONS,
 };
 
 struct sql_from {
@@ -142,9 +204,13 @@ struct sql_from {
     struct sql_position position;
     struct sql_name alias; /* Its text is NULL if there is none. */
     struct sql_names column_aliases;
+    bool is_lateral;
+    bool with_ordinality;
     union {
         struct sql_path table;
         struct sql_join join;
+        const struct sql_query *query;
+        struct sql_exprs functions; /* Several only in ROWS FROM. */
     };
 };
 
@@ -157,16 +223,47 @@ struct sql_item {
 /* Clauses that were left out are NULL or empty. */
 struct sql_select {
     bool distinct;
+    struct sql_exprs distinct_on;
     struct sql_item *items;
     size_t item_count;
     const struct sql_from *from;
     const struct sql_expr *where;
     struct sql_exprs group_by;
+    bool has_distinct_sets; /* GROUP BY DISTINCT */
     const struct sql_expr *having;
+    struct sql_over *windows;
+    size_t window_count;
+};
+
+/* One of the queries that WITH names. */
+struct sql_common_table {
+    struct sql_name name;
+    struct sql_names columns;
+    const struct sql_query *query;
+};
+
+enum sql_query_kind {
+    SQL_SELECT_QUERY,
+    SQL_VALUES_QUERY,
+    SQL_UNION,
+    SQL_INTERSECT,
+    SQL_EXCEPT,
 };
 
 /* Whatever gives rows. What applies to a whole result belongs here, and not in its SELECT. */
 struct sql_query {
-    struct sql_position position;
+    enum sql_query_kind kind;
+    struct sql_position position; /* Of the operator, if it has one. */
     struct sql_select select;
+    struct sql_exprs rows; /* Of VALUES. Each is a SQL_ROW. */
+    const struct sql_query *sides[2];
+    bool keeps_duplicates; /* UNION ALL and its like. */
+
+    struct sql_common_table *common_tables;
+    size_t common_table_count;
+    bool is_recursive;
+    struct sql_sorts order;
+    const struct sql_expr *offset;
+    const struct sql_expr *limit;
+    bool with_ties;
 };
