@@ -384,6 +384,7 @@ static void summarize_marks(struct posting *posting)
 {
     struct reading *reading = &posting->reading;
     size_t length = 0;
+    size_t shown = 0;
 
     reading->as_of_ms = posting->feed_count ? INT64_MAX : clock_wall_ms();
     reading->ticket = UINT64_MAX;
@@ -393,9 +394,10 @@ static void summarize_marks(struct posting *posting)
 
         reading->as_of_ms = mark->as_of_ms < reading->as_of_ms ? mark->as_of_ms : reading->as_of_ms;
         reading->ticket = mark->ticket < reading->ticket ? mark->ticket : reading->ticket;
-        if (length + mark->position.length + 2 <= sizeof reading->position) {
+        if (!posting->feeds[i]->barriers.is_hidden &&
+            length + mark->position.length + 2 <= sizeof reading->position) {
             reading->position[length] = ',';
-            length += i > 0;
+            length += shown++ > 0;
             memcpy(reading->position + length, mark->position.data, mark->position.length);
             length += mark->position.length;
         }

@@ -12,6 +12,7 @@
 struct barrier_source {
     void (*request)(void *context, uint64_t ticket);
     void *context;
+    bool is_hidden; /* Readers are not shown the feed's position. */
 };
 
 /* How far a feed has been applied, as of its last commit or progress mark. */

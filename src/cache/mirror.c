@@ -199,8 +199,26 @@ void mirror_expect(struct mirror *mirror, const struct feed_entry *change)
     }
 }
 
+static enum mirror_result adjust_copies(struct mirror *mirror, struct slice row, int64_t weight)
+{
+    const struct value *values = take_in(mirror, row);
+
+    locate(mirror, row, values);
+    int64_t copies = stored_copies(mirror) + weight;
+
+    if (copies < 0) {
+        return MIRROR_ROW_MISSING;
+    }
+    store_row(mirror, copies, row);
+    offer(mirror, (struct change){values, weight});
+    return MIRROR_DONE;
+}
+
 enum mirror_result mirror_apply(struct mirror *mirror, const struct feed_entry *change)
 {
+    if (change->kind == FEED_ADJUST) {
+        return adjust_copies(mirror, change->data, (int64_t)change->number);
+    }
     if (change->kind == FEED_UPSERT) {
         delete_row(mirror, change->data);
     }

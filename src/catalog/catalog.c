@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "cache/view_watch.h"
 #include "catalog/connectors.h"
+#include "catalog/feeder.h"
 #include "catalog/ksql/state.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
@@ -39,6 +40,11 @@ void catalog_start_connectors(struct catalog *catalog)
     int64_t deadline_ms = clock_steady_ms() + STARTING_MS;
 
     catalog->connectors_run = true;
+    for (struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (table->feeder) {
+            feeder_start(table->feeder);
+        }
+    }
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
         connector_start(entry->connector);
     }

@@ -169,8 +169,9 @@ static void request_barrier(void *capture, uint64_t ticket)
 void connectors_install(struct catalog *catalog, struct connector_entry *entry)
 {
     if (entry->capture) {
-        engine_add_feed(catalog->engine, entry->spec.id, capture_feed(entry->capture),
-                        (struct barrier_source){request_barrier, entry->capture});
+        engine_add_feed(
+            catalog->engine, entry->spec.id, capture_feed(entry->capture),
+            (struct barrier_source){.request = request_barrier, .context = entry->capture});
     }
     if (catalog->connectors_run) {
         connector_start(entry->connector);

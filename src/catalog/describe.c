@@ -123,7 +123,7 @@ json_t *describe_view(struct catalog *catalog, const struct view_entry *view, st
     struct error unused;
 
     for (const struct table_entry *table = catalog->tables; table; table = table->next) {
-        if (views_reads_table(view, table->id)) {
+        if (table->kind != TABLE_OF_CLOCK && views_reads_table(view, table->id)) {
             json_array_append_new(tables,
                                   json_sprintf("%s.%s", table->name.schema, table->name.name));
         }

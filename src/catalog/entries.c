@@ -55,6 +55,10 @@ void entries_put_connector(struct store_batch *batch, const struct connector_spe
 
 void entries_put_table(struct store_batch *batch, const struct table_entry *table)
 {
+    if (table->kind == TABLE_OF_CLOCK) {
+        entries_put(batch, table->id, json_pack("{ss}", "kind", "clock"));
+        return;
+    }
     entries_put(batch, table->id,
                 json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
                           (json_int_t)table->source->spec.id, "database", table->name.database,
@@ -203,6 +207,14 @@ static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, st
     }
     if (strcmp(kind, "table") == 0) {
         return load_table(catalog, id, record, err);
+    }
+    if (strcmp(kind, "clock") == 0) {
+        struct table_entry *clock = table_entry_for_clock(catalog, id, err);
+
+        if (clock) {
+            tables_capture(catalog, clock);
+        }
+        return clock != NULL;
     }
     if (object_takes_kind(kind)) {
         return ksql_state_load(catalog->ksql, id, record, err);

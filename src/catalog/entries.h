@@ -39,12 +39,19 @@ struct connector_entry {
     atomic_bool refuses_tables;
 };
 
-/* A table that is captured, because some view reads it. */
+enum table_kind {
+    TABLE_OF_CONNECTOR,
+    TABLE_OF_CLOCK,
+};
+
+/* A table that the engine mirrors, because some view reads it. */
 struct table_entry {
     struct table_entry *next;
     struct arena arena;
     uint32_t id;
-    struct connector_entry *source;
+    enum table_kind kind;
+    struct connector_entry *source; /* NULL unless it is a connector's. */
+    struct feeder *feeder;          /* NULL if it is. */
     struct table_name name;
 };
 

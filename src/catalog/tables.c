@@ -3,6 +3,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "catalog/clock_table.h"
 #include "catalog/connectors.h"
 #include "connect/ingest/ingest.h"
 
@@ -279,9 +280,24 @@ struct table_entry *table_entry_create(uint32_t id, struct connector_entry *sour
     return entry;
 }
 
+struct table_entry *table_entry_for_clock(struct catalog *catalog, uint32_t id, struct error *err)
+{
+    struct feeder *feeder = clock_table_open(catalog, id, err);
+    struct table_entry *entry = feeder ? memory_alloc(1, sizeof *entry) : NULL;
+
+    if (entry) {
+        *entry = (struct table_entry){.id = id, .kind = TABLE_OF_CLOCK, .feeder = feeder};
+    }
+    return entry;
+}
+
 void table_entry_destroy(struct table_entry *entry)
 {
-    entry->source->table_count--;
+    if (entry->source) {
+        entry->source->table_count--;
+    } else {
+        feeder_close(entry->feeder);
+    }
     arena_free(&entry->arena);
     free(entry);
 }
@@ -302,6 +318,11 @@ void tables_capture(struct catalog *catalog, struct table_entry *entry)
     entry->next = catalog->tables;
     catalog->tables = entry;
     pthread_mutex_unlock(&catalog->list_lock);
+    if (!entry->source) {
+        feeder_install(entry->feeder);
+        engine_add_table(catalog->engine, entry->id, entry->feeder->id);
+        return;
+    }
     engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
     pthread_mutex_lock(&entry->source->capture_lock);
     capture_add_table(entry->source->capture, entry->id, &entry->name);
@@ -318,9 +339,14 @@ void tables_release(struct catalog *catalog, struct table_entry *entry)
     pthread_mutex_lock(&catalog->list_lock);
     *link = entry->next;
     pthread_mutex_unlock(&catalog->list_lock);
-    pthread_mutex_lock(&entry->source->capture_lock);
-    capture_remove_table(entry->source->capture, entry->id);
-    pthread_mutex_unlock(&entry->source->capture_lock);
+    if (entry->source) {
+        pthread_mutex_lock(&entry->source->capture_lock);
+        capture_remove_table(entry->source->capture, entry->id);
+        pthread_mutex_unlock(&entry->source->capture_lock);
+    }
     engine_drop_table(catalog->engine, entry->id);
+    if (!entry->source) {
+        feeder_drop(entry->feeder);
+    }
     table_entry_destroy(entry);
 }

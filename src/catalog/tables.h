@@ -42,6 +42,7 @@ const char *tables_statement(struct catalog *catalog, const char *connector, str
 struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
                                        const struct table_name *name);
 MUST_CHECK bool tables_check_source(const struct connector_entry *source, struct error *err);
+struct table_entry *table_entry_for_clock(struct catalog *catalog, uint32_t id, struct error *err);
 void table_entry_destroy(struct table_entry *entry);
 struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id);
 /* Takes the entry, and has its connector feed the table to the engine. */

@@ -1,9 +1,11 @@
 #include "catalog/views.h"
 
+#include <string.h>
 #include <strings.h>
 
 #include "base/logger.h"
 #include "base/text.h"
+#include "catalog/clock_table.h"
 #include "catalog/tables.h"
 
 /* A table that the new view reads. */
@@ -164,17 +166,40 @@ static void explain_if_view(const struct draft *draft, const struct sql_path *na
     }
 }
 
+static const struct needed_table *need_clock(struct draft *draft)
+{
+    const struct table_entry *clock = draft->catalog->tables;
+
+    for (size_t i = 0; i < draft->table_count; i++) {
+        if (!draft->tables[i].known) {
+            return &draft->tables[i];
+        }
+    }
+    while (clock && clock->kind != TABLE_OF_CLOCK) {
+        clock = clock->next;
+    }
+    draft->tables =
+        arena_extend(draft->arena, draft->tables, draft->table_count, sizeof *draft->tables);
+    draft->tables[draft->table_count].planned =
+        (struct plan_table){.id = clock ? clock->id : entries_new_id(draft->catalog),
+                            .schema = clock_table_schema(draft->arena)};
+    return &draft->tables[draft->table_count++];
+}
+
 static bool resolve_table(void *context, const struct sql_path *name, struct plan_table *out,
                           struct error *err)
 {
     struct draft *draft = context;
-    const struct known_table *known = tables_find(&draft->directory, name, draft->arena, err);
+    bool is_clock = name->count == 2 && strcmp(name->parts[0].text, PLAN_CLOCK_SCHEMA) == 0 &&
+                    strcmp(name->parts[1].text, PLAN_CLOCK_TABLE) == 0;
+    const struct known_table *known =
+        is_clock ? NULL : tables_find(&draft->directory, name, draft->arena, err);
 
-    if (!known) {
+    if (!known && !is_clock) {
         explain_if_view(draft, name, err);
         return false;
     }
-    const struct needed_table *table = need_table(draft, known, err);
+    const struct needed_table *table = is_clock ? need_clock(draft) : need_table(draft, known, err);
 
     if (!table) {
         return false;
@@ -238,7 +263,12 @@ static bool claim_tables(struct draft *draft, struct error *err)
          table++) {
         const struct known_table *known = table->known;
 
-        if (!known->captured) {
+        if (!known && !tables_with_id(draft->catalog, table->planned.id)) {
+            table->fresh = table_entry_for_clock(draft->catalog, table->planned.id, err);
+            if (!table->fresh) {
+                return false;
+            }
+        } else if (known && !known->captured) {
             table->fresh = table_entry_create(table->planned.id, known->source, &known->name);
             if (!tables_check_source(known->source, err)) {
                 return false;

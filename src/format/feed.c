@@ -21,6 +21,7 @@ static const unsigned fields_of[FEED_ENTRY_KIND_COUNT] = {
     [FEED_LOAD_END] = TABLE | NUMBER,
     [FEED_TABLE_FAILED] = TABLE | DATA,
     [FEED_UPSERT] = TABLE | DATA,
+    [FEED_ADJUST] = TABLE | NUMBER | DATA,
 };
 
 void feed_encode(const struct feed_entry *entry, struct buffer *out)

@@ -41,6 +41,8 @@ enum feed_entry_kind {
     FEED_LOAD_END,     /* table; number: the first order that the load does not reflect */
     FEED_TABLE_FAILED, /* table; data: the reason (error_encode) */
     FEED_UPSERT,       /* table; data: the new row, which replaces any with its identity */
+    FEED_ADJUST,       /* table, a multiset; data: a row; number: the copies that come, in two's
+                          complement */
     FEED_ENTRY_KIND_COUNT,
 };
 

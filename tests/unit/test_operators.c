@@ -101,7 +101,7 @@ static void start_engine(struct rig *rig)
     rig->engine = engine_open(rig->store, rig->log, rig->memory_bytes, &err);
     assert_non_null(rig->engine);
     engine_add_feed(rig->engine, FEED, rig->source.journal,
-                    (struct barrier_source){ignore_barrier, NULL});
+                    (struct barrier_source){.request = ignore_barrier});
     for (uint32_t table = 1; table <= MODEL_TABLE_COUNT; table++) {
         engine_add_table(rig->engine, table, FEED);
     }

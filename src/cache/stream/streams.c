@@ -227,7 +227,8 @@ static void post_table(struct streams *streams, struct query *query)
     struct feed *feed = &query->feed;
 
     feed->id = query->id;
-    feed->barriers = (struct barrier_source){barrier_request, &streams->runner.barrier};
+    feed->barriers =
+        (struct barrier_source){.request = barrier_request, .context = &streams->runner.barrier};
     feed->mark.as_of_ms = clock_wall_ms();
     query->shape = target_shape(query);
     query->posting =

@@ -261,6 +261,25 @@ void feed_writer_load_rows(struct feed_writer *writer, struct slice entries)
     pthread_mutex_unlock(&writer->lock);
 }
 
+/* The caller holds the lock. */
+static void put_fact(struct feed_writer *writer, const char *fact, struct slice value,
+                     struct store_batch *batch)
+{
+    if (value.data) {
+        store_batch_put(batch, STORE_META, fact_key(writer, fact), value);
+    } else {
+        store_batch_delete(batch, STORE_META, fact_key(writer, fact));
+    }
+}
+
+void feed_writer_stage_fact(struct feed_writer *writer, const char *fact, struct slice value,
+                            struct store_batch *state)
+{
+    pthread_mutex_lock(&writer->lock);
+    put_fact(writer, fact, value, state);
+    pthread_mutex_unlock(&writer->lock);
+}
+
 void feed_writer_mark(struct feed_writer *writer, const struct feed_entry *entry, const char *fact,
                       struct slice value)
 {
@@ -268,11 +287,7 @@ void feed_writer_mark(struct feed_writer *writer, const struct feed_entry *entry
     if (entry) {
         feed_encode(entry, &writer->whole);
     }
-    if (value.data) {
-        store_batch_put(writer->facts, STORE_META, fact_key(writer, fact), value);
-    } else {
-        store_batch_delete(writer->facts, STORE_META, fact_key(writer, fact));
-    }
+    put_fact(writer, fact, value, writer->facts);
     writer->facts_changed = true;
     write_out_if_full(writer);
     pthread_mutex_unlock(&writer->lock);

@@ -55,6 +55,9 @@ void feed_writer_load_rows(struct feed_writer *writer, struct slice entries);
  */
 void feed_writer_mark(struct feed_writer *writer, const struct feed_entry *entry, const char *fact,
                       struct slice value);
+/* Adds a fact to the state for feed_writer_commit_with. A value whose `data` is NULL removes it. */
+void feed_writer_stage_fact(struct feed_writer *writer, const char *fact, struct slice value,
+                            struct store_batch *state);
 /* Replaces the contents of `value`. False if there is no such fact, or the store has failed. */
 bool feed_writer_recall(struct feed_writer *writer, const char *fact, struct buffer *value);
 
