@@ -35,8 +35,8 @@ enum type_id {
     TYPE_ENUM,        /* bytes: the label */
     TYPE_ARRAY,       /* bytes */
     TYPE_OTHER,       /* bytes: the database's text for a type that Weir only carries */
-    TYPE_STRUCT,      /* bytes: see container.h. Only ksqlDB's dialect has these two. */
-    TYPE_MAP,         /* bytes */
+    TYPE_STRUCT,      /* bytes: see container.h. With a name, it is PostgreSQL's record. */
+    TYPE_MAP,         /* bytes. Only ksqlDB's dialect has it. */
     TYPE_ID_COUNT,
 };
 
@@ -49,10 +49,12 @@ enum case_rule {
 struct collation {
     const char *name;
     const char *locale;
-    bool sorts_by_bytes; /* If not, Weir cannot reproduce its order. */
+    bool sorts_by_bytes; /* If not, only `order` can say how it sorts. */
     bool deterministic;  /* If not, texts with different bytes may be equal. */
     enum case_rule case_rule;
-    bool is_explicit; /* A COLLATE clause chose it, so it prevails over others. Not stored. */
+    bool is_explicit;  /* A COLLATE clause chose it, so it prevails over others. Not stored. */
+    const char *order; /* The library, version and locale that sort it: see sorting.h. Or NULL. */
+    bool orders_keys;  /* Keys and comparisons follow `order`, and not the bytes. Not stored. */
 };
 
 struct type_field {
@@ -69,7 +71,7 @@ struct type {
     bool has_modifier;
     int32_t precision;
     int32_t scale;
-    const char *name;                /* Of an enum, or of TYPE_OTHER. */
+    const char *name;                /* Of an enum, a record or TYPE_OTHER. */
     const struct type *element;      /* Of an array, or a map's values. */
     const struct type *key;          /* Of a map. */
     const struct type_field *fields; /* Of a struct. */
@@ -77,7 +79,7 @@ struct type {
     char delimiter;            /* Of an array, in its text. */
     const char *const *labels; /* Of an enum, in sort order. */
     size_t label_count;
-    const struct collation *collation; /* Of text, varchar and char. NULL means "C". */
+    const struct collation *collation; /* Of strings, and of a sorted jsonb. NULL means "C". */
 };
 
 /* The static type with no modifier. Not for enums, containers or TYPE_OTHER. */
@@ -101,6 +103,16 @@ const char *type_base_name(const struct type *type);
 size_t type_label_position(const struct type *type, struct slice label);
 /* NULL counts as "C". */
 bool collation_identical(const struct collation *left, const struct collation *right);
+
+static inline bool type_is_record(const struct type *type)
+{
+    return type->id == TYPE_STRUCT && type->name;
+}
+
+static inline bool type_is_json(const struct type *type)
+{
+    return type->id == TYPE_JSON || type->id == TYPE_JSONB;
+}
 
 static inline bool type_is_integer(const struct type *type)
 {

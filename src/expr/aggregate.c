@@ -20,6 +20,23 @@ const struct aggregate_function aggregate_max = {.name = "max", .kind = AGGREGAT
 const struct aggregate_function aggregate_any_value = {.name = "any_value",
                                                        .kind = AGGREGATE_LEAST};
 
+void *aggregate_new_state(const struct aggregate_call *call, struct arena *arena)
+{
+    void *state = arena_alloc(arena, 1, call->function->state_size);
+
+    if (call->function->start) {
+        call->function->start(state, call, arena);
+    }
+    return state;
+}
+
+bool aggregate_fail_too_many(const struct aggregate_call *call, struct error *err)
+{
+    error_set(err, ERROR_DATA, "%s is given more than %d values in one group", call->function->name,
+              AGGREGATE_MOST_COLLECTED);
+    return false;
+}
+
 static bool divide_by_count(int64_t count, struct arena *arena, struct value *value,
                             struct error *err)
 {

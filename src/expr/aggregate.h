@@ -13,7 +13,16 @@ enum aggregate_kind {
     AGGREGATE_ACCUMULATED, /* A small state that `add` updates in either direction. */
     AGGREGATE_LEAST,       /* The operator keeps every value, in key order, and gives the first. */
     AGGREGATE_GREATEST,    /* The same, in reverse order. */
+    AGGREGATE_COLLECTED,   /* The operator keeps every value, and gives them all to `collect`. */
+    AGGREGATE_RANKED,      /* It keeps them in order, and gives `pick` those at certain ranks. */
+    AGGREGATE_COMMONEST,   /* It counts each value, and gives the first of the most frequent. */
 };
+
+enum {
+    AGGREGATE_MOST_COLLECTED = 10 * 1000 * 1000 /* Values in one group. */
+};
+
+struct aggregate_call;
 
 struct aggregate_function {
     const char *name;
@@ -32,6 +41,22 @@ struct aggregate_function {
                    struct error *err);
     void (*encode)(const void *state, struct buffer *out);
     void (*decode)(void *state, struct decoder *decoder, struct arena *arena);
+    /* If set, it prepares each zeroed state, before `add` or `decode`. */
+    void (*start)(void *state, const struct aggregate_call *call, struct arena *arena);
+
+    /* For AGGREGATE_COLLECTED. There is a value at least, and they are in the call's order. */
+    bool (*collect)(const struct aggregate_call *call, const struct value *values, size_t count,
+                    struct arena *arena, struct value *out, struct error *err);
+
+    /*
+     * For AGGREGATE_RANKED. `rank` says which of `count` values, from 0, each of the call's
+     * `mark_count` marks is at. `pick` is given the values at the marks.
+     */
+    int64_t (*rank)(const struct aggregate_call *call, size_t mark, int64_t count);
+    bool (*pick)(const struct aggregate_call *call, const struct value *marked, int64_t count,
+                 struct arena *arena, struct value *out, struct error *err);
+
+    bool empty_is_zero; /* With no values the result is the integer 0, and not NULL. */
 };
 
 struct aggregate_call {
@@ -44,6 +69,7 @@ struct aggregate_call {
     const struct expr *const *more_arguments;
     size_t more_count;
     struct ordering order; /* Of its own ORDER BY, or of WITHIN GROUP. */
+    size_t mark_count;     /* For AGGREGATE_RANKED. */
 };
 
 /* One of a group's values, for any type: the spelling of a group key such as 1.0 or 1.00. */
@@ -52,6 +78,11 @@ extern const struct aggregate_function aggregate_any_value;
 extern const struct aggregate_function aggregate_count;
 extern const struct aggregate_function aggregate_min;
 extern const struct aggregate_function aggregate_max;
+
+/* A state of an AGGREGATE_ACCUMULATED call that has seen no values. */
+void *aggregate_new_state(const struct aggregate_call *call, struct arena *arena);
+/* Sets the error for a group of more than AGGREGATE_MOST_COLLECTED values, and returns false. */
+bool aggregate_fail_too_many(const struct aggregate_call *call, struct error *err);
 
 /* The sum or avg of values of a type, and the type of its result. NULL if there is none. */
 const struct aggregate_function *aggregate_find(const char *name, enum type_id argument,

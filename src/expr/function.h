@@ -10,7 +10,7 @@
 #include "expr/expr.h"
 
 enum {
-    FUNCTION_MAX_PARAMETERS = 3
+    FUNCTION_MAX_PARAMETERS = 7
 };
 
 struct call {
@@ -24,7 +24,7 @@ enum collation_use {
     COLLATION_UNUSED,
     COLLATION_CASE,     /* Its case rule, which the function finds in the result's type. */
     COLLATION_EQUALITY, /* It must be deterministic. */
-    COLLATION_ORDER,    /* It must sort by bytes. */
+    COLLATION_ORDER,    /* Weir must be able to reproduce its order. */
 };
 
 struct function {
@@ -32,6 +32,7 @@ struct function {
     /* Up to the first TYPE_UNKNOWN. TYPE_ARRAY takes any array. */
     enum type_id parameters[FUNCTION_MAX_PARAMETERS];
     enum type_id result;
+    enum type_id element; /* If set, that of the arrays among the parameters and the result. */
     /* The result may point into the arguments or the arena. */
     bool (*eval)(const struct call *call, struct value *out);
     int variant;       /* Tells apart the entries that share an `eval`. */

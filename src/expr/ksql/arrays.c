@@ -3,7 +3,7 @@
 #include "expr/ksql/convert.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 enum set_operation {
     SET_UNION,

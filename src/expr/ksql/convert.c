@@ -6,7 +6,7 @@
 #include "expr/ksql/decimals.h"
 #include "expr/ksql/time_zone.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/java_real.h"
 #include "format/record/unicode.h"
 #include "format/serde/json_values.h"

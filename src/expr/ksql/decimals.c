@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #include "data/ksql_type.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/decimal.h"
 #include "format/serde/scalar.h"
 

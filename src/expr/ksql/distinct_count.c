@@ -9,7 +9,7 @@
 
 #include "data/key.h"
 #include "expr/ksql/routine.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 enum {
     INDEX_BITS = 14,

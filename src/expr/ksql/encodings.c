@@ -13,7 +13,7 @@
 #include "data/scanner.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/base64.h"
 #include "format/record/unicode.h"
 

@@ -4,7 +4,7 @@
 #include "expr/ksql/convert.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/java_real.h"
 #include "format/serde/json_values.h"
 

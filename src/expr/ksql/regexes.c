@@ -2,7 +2,7 @@
 #include "base/pattern.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 static void *make_regex(const char *text, struct arena *arena, struct error *err)
 {

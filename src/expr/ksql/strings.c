@@ -13,7 +13,7 @@
 #include "expr/characters.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/java_map.h"
 #include "format/record/unicode.h"
 

@@ -1,7 +1,7 @@
 #include "expr/ksql/time_pattern.h"
 
 #include "data/scanner.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/calendar.h"
 
 enum {

@@ -5,7 +5,7 @@
 #include <unicode/ustring.h>
 
 #include "data/scanner.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 enum {
     LONGEST_NAME = 96,

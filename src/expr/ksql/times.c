@@ -3,7 +3,7 @@
 #include "expr/ksql/routine.h"
 #include "expr/ksql/time_pattern.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 #include "format/record/date_format.h"
 #include "format/serde/scalar.h"
 

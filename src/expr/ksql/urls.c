@@ -7,7 +7,7 @@
 #include "expr/ksql/encodings.h"
 #include "expr/ksql/routine.h"
 #include "expr/ksql/values.h"
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 enum url_part {
     URL_SCHEME,

@@ -1,4 +1,4 @@
-#include "expr/ksql/workbench.h"
+#include "expr/workbench.h"
 
 #include <pthread.h>
 #include <stdlib.h>

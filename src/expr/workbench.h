@@ -1,5 +1,5 @@
 /*
- * workbench.h - what each thread keeps between calls of ksqlDB's functions.
+ * workbench.h - what each thread keeps between calls of functions.
  *
  * A plan is shared and has no destructor, so compiled patterns and time zones are kept here, by
  * their text. That serves texts that come from rows as well as constants.
@@ -16,6 +16,7 @@ enum workbench_shelf {
     SHELF_TIME_PATTERNS,
     SHELF_DATE_FORMATS,
     SHELF_ZONES,
+    SHELF_POSTGRES_REGEXES,
     SHELF_COUNT,
 };
 
