@@ -8,6 +8,7 @@ enum {
 struct bag_change {
     struct map_item item; /* The member's id. */
     struct bag_change *next;
+    struct bag_change *previous; /* Once the bag is tidy. */
     int64_t weight;
     size_t payload_length;
     char bytes[]; /* The id, then the payload. */
@@ -16,22 +17,31 @@ struct bag_change {
 struct changed_bag {
     struct map_item item;
     struct bag_change *changes;
+    struct bag_change *finger; /* Where a cursor last began. */
     bool is_set;
     bool is_tidy; /* In order, with each id once and no weight of 0. */
     char key[];
 };
 
+static void drop_iterator(struct bag_cursor *cursor)
+{
+    if (cursor->iterator) {
+        store_iterator_destroy(cursor->iterator);
+        cursor->iterator = NULL;
+    }
+}
+
 void bags_free(struct bags *bags)
 {
-    if (bags->iterator) {
-        store_iterator_destroy(bags->iterator);
-    }
+    drop_iterator(&bags->forward);
+    drop_iterator(&bags->backward);
     arena_free(&bags->arena);
     map_free(&bags->changed);
     sort_list_free(&bags->order);
     sort_list_free(&bags->members);
     buffer_free(&bags->key);
-    buffer_free(&bags->copied);
+    buffer_free(&bags->forward.copied);
+    buffer_free(&bags->backward.copied);
     buffer_free(&bags->scratch);
 }
 
@@ -72,6 +82,7 @@ void bags_add(struct bags *bags, struct slice key, const struct bag_member *chan
     bag->is_tidy = !bag->changes;
     bag->is_set = is_set;
     bag->changes = added;
+    bag->finger = NULL;
 }
 
 static struct bag_member member_of(const struct bag_change *change)
@@ -101,10 +112,15 @@ static void tidy(struct bags *bags, struct changed_bag *bag)
         while (end > 0 && slice_equal(list->entries[end - 1].item->key, change->item.key)) {
             change->weight += ((struct bag_change *)list->entries[--end].item)->weight;
         }
-        if (change->weight != 0) {
-            change->next = bag->changes;
-            bag->changes = change;
+        if (change->weight == 0) {
+            continue;
         }
+        if (bag->changes) {
+            bag->changes->previous = change;
+        }
+        change->next = bag->changes;
+        change->previous = NULL;
+        bag->changes = change;
     }
     sort_list_reset(list);
     bag->is_tidy = true;
@@ -117,119 +133,202 @@ static void append_to_memo(struct buffer *memo, const struct bag_member *member)
     buffer_append_signed(memo, member->weight);
 }
 
-static bool read_from_store(struct bags *bags, struct bag_member *out)
+static struct bag_member decode_from_memo(struct decoder *memo)
+{
+    struct bag_member member;
+
+    member.id = decode_sized(memo);
+    member.payload = decode_sized(memo);
+    member.weight = decode_signed(memo);
+    return member;
+}
+
+static bool read_from_store(struct bags *bags, struct bag_cursor *cursor, struct bag_member *out)
 {
     struct slice key;
     struct decoder value = {0};
 
-    bags->more_in_store = state_found(
-        bags->state, store_iterator_next(bags->iterator, &key, &value.rest, &bags->state->error));
-    if (bags->more_in_store) {
-        out->id = slice_from(key, bags->key_length);
+    cursor->more_in_store = state_found(
+        bags->state, store_iterator_next(cursor->iterator, &key, &value.rest, &bags->state->error));
+    if (cursor->more_in_store) {
+        out->id = slice_from(key, cursor->key_length);
         out->weight = decode_signed(&value);
         out->payload = value.rest;
     }
-    return bags->more_in_store;
+    return cursor->more_in_store;
 }
 
-static void advance_stored(struct bags *bags)
+static void advance_stored(struct bags *bags, struct bag_cursor *cursor)
 {
-    bags->stored_is_spent = false;
-    if (bags->unread.rest.length == 0) {
-        bags->has_stored = bags->more_in_store && read_from_store(bags, &bags->stored);
+    cursor->stored_is_spent = false;
+    if (cursor->unread.rest.length == 0) {
+        cursor->has_stored =
+            cursor->more_in_store && read_from_store(bags, cursor, &cursor->stored);
         return;
     }
-    bags->stored.id = decode_sized(&bags->unread);
-    bags->stored.payload = decode_sized(&bags->unread);
-    bags->stored.weight = decode_signed(&bags->unread);
-    bags->has_stored = true;
+    cursor->stored = decode_from_memo(&cursor->unread);
+    cursor->has_stored = true;
+}
+
+static struct slice member_key(struct bags *bags, struct slice key, struct slice id)
+{
+    buffer_set(&bags->key, key);
+    buffer_append_slice(&bags->key, id);
+    return buffer_slice(&bags->key);
 }
 
 static void seek_in_store(struct bags *bags, struct slice key, struct slice from)
 {
+    struct bag_cursor *cursor = &bags->forward;
     struct bag_member member;
 
-    if (!bags->iterator) {
-        bags->iterator = store_iterator_create(bags->state->store, NULL, STORE_STATE, false);
+    if (!cursor->iterator) {
+        cursor->iterator = store_iterator_create(bags->state->store, NULL, STORE_STATE, false);
     }
-    buffer_set(&bags->key, key);
-    buffer_append_slice(&bags->key, from);
-    bags->key_length = key.length;
-    store_iterator_seek_prefix(bags->iterator, key, buffer_slice(&bags->key));
-    bags->more_in_store = true;
+    cursor->key_length = key.length;
+    store_iterator_seek_prefix(cursor->iterator, key, member_key(bags, key, from));
+    cursor->more_in_store = true;
     if (from.length) {
         return;
     }
-    while (bags->copied.length <= LARGEST_MEMO && read_from_store(bags, &member)) {
-        append_to_memo(&bags->copied, &member);
+    while (cursor->copied.length <= LARGEST_MEMO && read_from_store(bags, cursor, &member)) {
+        append_to_memo(&cursor->copied, &member);
     }
-    if (!bags->more_in_store) {
-        state_memorize(bags->state, key, buffer_slice(&bags->copied));
+    if (!cursor->more_in_store) {
+        state_memorize(bags->state, key, buffer_slice(&cursor->copied));
     }
 }
 
-/* Points the cursor at `bags->copied` and what follows it in the store. */
-static void start_cursor(struct bags *bags, struct changed_bag *bag, struct slice from)
+/* The last waiting change whose id is less, or NULL. The search starts where the last one ended. */
+static struct bag_change *change_before(struct changed_bag *bag, struct slice id)
 {
-    bags->unread = (struct decoder){.rest = buffer_slice(&bags->copied)};
-    do {
-        advance_stored(bags);
-    } while (bags->has_stored && slice_compare(bags->stored.id, from) < 0);
+    struct bag_change *change = bag->finger ? bag->finger : bag->changes;
 
-    bags->pending = NULL;
+    if (id.length == 0) {
+        return NULL;
+    }
+    while (change && slice_compare(change->item.key, id) >= 0) {
+        change = change->previous;
+    }
+    while (change && change->next && slice_compare(change->next->item.key, id) < 0) {
+        change = change->next;
+    }
+    bag->finger = change;
+    return change;
+}
+
+/* Points the cursor at what it has copied, and what follows that in the store. */
+static void start_cursor(struct bags *bags, struct bag_cursor *cursor, struct changed_bag *bag,
+                         struct slice id)
+{
+    cursor->unread = (struct decoder){.rest = buffer_slice(&cursor->copied)};
+    do {
+        advance_stored(bags, cursor);
+    } while (cursor->has_stored &&
+             (slice_compare(cursor->stored.id, id) < 0) != cursor->is_backward);
+
+    cursor->pending = NULL;
     if (bag) {
         tidy(bags, bag);
-        bags->pending = bag->changes;
-    }
-    while (bags->pending && slice_compare(bags->pending->item.key, from) < 0) {
-        bags->pending = bags->pending->next;
+        const struct bag_change *before = change_before(bag, id);
+
+        cursor->pending = cursor->is_backward ? before : before ? before->next : bag->changes;
     }
 }
 
-static bool copy_memo(struct bags *bags, struct slice key)
+static bool copy_memo(struct bags *bags, struct bag_cursor *cursor, struct slice key)
 {
     struct slice memo;
 
-    buffer_reset(&bags->copied);
-    bags->more_in_store = false;
+    buffer_reset(&cursor->copied);
+    cursor->more_in_store = false;
     if (!state_recall(bags->state, key, &memo)) {
         return false;
     }
-    buffer_append_slice(&bags->copied, memo);
+    buffer_append_slice(&cursor->copied, memo);
+    for (struct decoder rest = {.rest = memo}; cursor->is_backward && rest.rest.length;) {
+        struct slice from_member = rest.rest;
+
+        decode_from_memo(&rest);
+        memcpy(cursor->copied.data + rest.rest.length, from_member.data,
+               from_member.length - rest.rest.length);
+    }
     return true;
+}
+
+void bags_remember(struct bags *bags, struct slice key)
+{
+    if (!copy_memo(bags, &bags->forward, key)) {
+        seek_in_store(bags, key, (struct slice){0});
+    }
 }
 
 void bags_open(struct bags *bags, struct slice key, struct slice from)
 {
-    if (!copy_memo(bags, key)) {
+    if (!copy_memo(bags, &bags->forward, key)) {
         seek_in_store(bags, key, from);
     }
-    start_cursor(bags, map_find(&bags->changed, key, map_hash(key)), from);
+    start_cursor(bags, &bags->forward, map_find(&bags->changed, key, map_hash(key)), from);
+}
+
+void bags_open_backward(struct bags *bags, struct slice key, struct slice before)
+{
+    struct bag_cursor *cursor = &bags->backward;
+
+    cursor->is_backward = true;
+    if (!copy_memo(bags, cursor, key)) {
+        if (!cursor->iterator) {
+            cursor->iterator = store_iterator_create_backward(bags->state->store, STORE_STATE);
+        }
+        cursor->key_length = key.length;
+        cursor->more_in_store = true;
+        store_iterator_seek(cursor->iterator, key, member_key(bags, key, before));
+    }
+    start_cursor(bags, cursor, map_find(&bags->changed, key, map_hash(key)), before);
+}
+
+/* Negative if the stored member comes first, and positive if the waiting change does. */
+static int next_order(const struct bag_cursor *cursor)
+{
+    if (!cursor->pending || !cursor->has_stored) {
+        return cursor->pending ? 1 : -1;
+    }
+    return cursor->is_backward ? slice_compare(cursor->pending->item.key, cursor->stored.id)
+                               : slice_compare(cursor->stored.id, cursor->pending->item.key);
+}
+
+static bool move_cursor(struct bags *bags, struct bag_cursor *cursor, struct bag_member *out)
+{
+    do {
+        if (cursor->stored_is_spent) {
+            advance_stored(bags, cursor);
+        }
+        if (!cursor->has_stored && !cursor->pending) {
+            return false;
+        }
+        int order = next_order(cursor);
+
+        *out = order <= 0 ? cursor->stored : member_of(cursor->pending);
+        cursor->stored_is_spent = order <= 0;
+        if (order == 0) {
+            out->weight += cursor->pending->weight;
+        }
+        if (order >= 0) {
+            cursor->pending =
+                cursor->is_backward ? cursor->pending->previous : cursor->pending->next;
+        }
+    } while (out->weight == 0);
+    return true;
 }
 
 bool bags_next(struct bags *bags, struct bag_member *out)
 {
-    do {
-        if (bags->stored_is_spent) {
-            advance_stored(bags);
-        }
-        if (!bags->has_stored && !bags->pending) {
-            return false;
-        }
-        int order = !bags->pending      ? -1
-                    : !bags->has_stored ? 1
-                                        : slice_compare(bags->stored.id, bags->pending->item.key);
+    return move_cursor(bags, &bags->forward, out);
+}
 
-        *out = order <= 0 ? bags->stored : member_of(bags->pending);
-        bags->stored_is_spent = order <= 0;
-        if (order == 0) {
-            out->weight += bags->pending->weight;
-        }
-        if (order >= 0) {
-            bags->pending = bags->pending->next;
-        }
-    } while (out->weight == 0);
-    return true;
+bool bags_previous(struct bags *bags, struct bag_member *out)
+{
+    return move_cursor(bags, &bags->backward, out);
 }
 
 /* A row that changes often leaves a trail of deletions, which its memo spares every reader. */
@@ -238,11 +337,11 @@ static void update_memo(struct bags *bags, struct changed_bag *bag)
     struct buffer *memo = &bags->scratch;
     struct bag_member member;
 
-    if (!copy_memo(bags, bag->item.key)) {
+    if (!copy_memo(bags, &bags->forward, bag->item.key)) {
         return;
     }
     buffer_reset(memo);
-    start_cursor(bags, bag, (struct slice){0});
+    start_cursor(bags, &bags->forward, bag, (struct slice){0});
     while (memo->length <= LARGEST_MEMO && bags_next(bags, &member)) {
         append_to_memo(memo, &member);
     }
@@ -267,9 +366,7 @@ static int64_t stored_weight(struct bags *bags, struct slice key)
 static void write_change(struct bags *bags, const struct changed_bag *bag, struct bag_member member,
                          struct store_batch *batch)
 {
-    buffer_set(&bags->key, bag->item.key);
-    buffer_append_slice(&bags->key, member.id);
-    struct slice key = buffer_slice(&bags->key);
+    struct slice key = member_key(bags, bag->item.key, member.id);
 
     member.weight += bag->is_set ? member.weight < 0 : stored_weight(bags, key);
     if (member.weight == 0) {
@@ -284,10 +381,8 @@ static void write_change(struct bags *bags, const struct changed_bag *bag, struc
 
 void bags_flush(struct bags *bags, struct store_batch *batch)
 {
-    if (bags->iterator) {
-        store_iterator_destroy(bags->iterator);
-        bags->iterator = NULL;
-    }
+    drop_iterator(&bags->forward);
+    drop_iterator(&bags->backward);
     sort_list_sort(&bags->order);
     for (size_t i = 0; i < bags->order.count; i++) {
         struct changed_bag *bag = (struct changed_bag *)bags->order.entries[i].item;

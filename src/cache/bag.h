@@ -20,16 +20,10 @@ struct bag_member {
     int64_t weight;
 };
 
-/* All the bags of one engine, and their one cursor. */
-struct bags {
-    struct state *state;
-    struct arena arena;
-    struct map changed;
-    struct sort_list order;
-    struct sort_list members;
-
+/* Merges what is stored of one bag with its changes that wait. */
+struct bag_cursor {
+    bool is_backward;
     struct store_iterator *iterator; /* Made when first needed in an epoch. */
-    struct buffer key;               /* The bag's key, then a member's id. */
     size_t key_length;
     struct buffer copied; /* The first stored members, or all of them. */
     struct decoder unread;
@@ -38,6 +32,19 @@ struct bags {
     bool stored_is_spent;
     struct bag_member stored;
     const struct bag_change *pending;
+};
+
+/* All the bags of one engine, and a cursor for each direction. */
+struct bags {
+    struct state *state;
+    struct arena arena;
+    struct map changed;
+    struct sort_list order;
+    struct sort_list members;
+
+    struct bag_cursor forward;
+    struct bag_cursor backward;
+    struct buffer key; /* A bag's key, then a member's id. */
     struct buffer scratch;
 };
 
@@ -46,10 +53,16 @@ void bags_free(struct bags *bags);
 /* With `is_set` the caller promises that weights stay 0 or 1, so nothing needs to be read. */
 void bags_add(struct bags *bags, struct slice key, const struct bag_member *change, bool is_set);
 
-/* Puts the cursor before the bag's first member whose id is `from` or later. */
+/* Puts a cursor before the bag's first member whose id is `from` or later. */
 void bags_open(struct bags *bags, struct slice key, struct slice from);
 /* The member lasts until the cursor moves. Do not add to the bag while reading it. */
 bool bags_next(struct bags *bags, struct bag_member *out);
+
+/* Puts the other cursor after the last member whose id is less than `before`. */
+void bags_open_backward(struct bags *bags, struct slice key, struct slice before);
+bool bags_previous(struct bags *bags, struct bag_member *out);
+/* Has the bag kept in memory if it is small, as reading it from its start does. */
+void bags_remember(struct bags *bags, struct slice key);
 
 /* Memory held by changes that wait. */
 size_t bags_size(const struct bags *bags);

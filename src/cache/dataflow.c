@@ -2,65 +2,8 @@
 
 #include <stdlib.h>
 
-#include "cache/operators/output.h"
 #include "cache/space.h"
 #include "data/row.h"
-
-static const struct operator_class *const classes[] = {
-    [PLAN_SCAN] = &scan_operator,           [PLAN_FILTER] = &filter_operator,
-    [PLAN_PROJECT] = &project_operator,     [PLAN_JOIN] = &join_operator,
-    [PLAN_AGGREGATE] = &aggregate_operator,
-};
-
-static struct step *add_step(struct dataflow *flow, const struct operator_class *class)
-{
-    struct step *step = memory_alloc(1, class->size);
-
-    step->class = class;
-    step->flow = flow;
-    step->epoch = flow->epoch;
-    step->number = (uint16_t)flow->step_count;
-    flow->steps = memory_resize(flow->steps, flow->step_count + 1, sizeof *flow->steps);
-    flow->steps[flow->step_count++] = step;
-    return step;
-}
-
-static void add_scan(struct dataflow *flow, struct scan *scan, size_t outer_depth)
-{
-    scan->step.inputs[0].width =
-        flow->plan->tables[scan->step.plan->scan.table].schema->column_count;
-    scan->outer_depth = outer_depth;
-    flow->scans = memory_resize(flow->scans, flow->scan_count + 1, sizeof *flow->scans);
-    flow->scans[flow->scan_count++] = scan;
-}
-
-static void add_tree(struct dataflow *flow, const struct plan_node *node, struct queue *output,
-                     size_t outer_depth)
-{
-    struct step *step = add_step(flow, classes[node->kind]);
-    bool is_outer = node->kind == PLAN_JOIN && node->join.kind == PLAN_LEFT_JOIN;
-
-    step->plan = node;
-    step->output = output;
-    output->width = node->column_count;
-    if (node->kind == PLAN_SCAN) {
-        add_scan(flow, (struct scan *)step, outer_depth);
-    }
-    for (size_t i = 0; i < node->input_count; i++) {
-        add_tree(flow, node->inputs[i], &step->inputs[i], outer_depth + (is_outer && i == 1));
-    }
-}
-
-struct dataflow *dataflow_create(const struct plan *plan, uint32_t space, struct epoch *epoch)
-{
-    struct dataflow *flow = memory_alloc(1, sizeof *flow);
-
-    flow->plan = plan;
-    flow->epoch = epoch;
-    flow->space = space;
-    add_tree(flow, plan->root, &add_step(flow, &output_operator)->inputs[0], 0);
-    return flow;
-}
 
 static void deactivate(struct dataflow *flow)
 {
@@ -84,6 +27,7 @@ void dataflow_destroy(struct dataflow *flow)
         }
         free(step->inputs[0].changes);
         free(step->inputs[1].changes);
+        free(step->more_outputs);
         arena_free(&step->arena);
         free(step);
     }
@@ -118,11 +62,24 @@ static struct step *next_with_input(const struct dataflow *flow)
     for (size_t i = 0; i < flow->step_count; i++) {
         struct step *step = flow->steps[i];
 
-        if (!queue_is_empty(&step->inputs[0]) || !queue_is_empty(&step->inputs[1])) {
+        if (step->has_backlog || !queue_is_empty(&step->inputs[0]) ||
+            !queue_is_empty(&step->inputs[1])) {
             return step;
         }
     }
     return NULL;
+}
+
+/* Gives the step's other consumers what it has added to its output since that had `count`. */
+static void share_output(const struct step *step, size_t count)
+{
+    for (size_t i = 0; i < step->more_output_count; i++) {
+        for (size_t added = count; added < step->output->count; added++) {
+            struct change change = step->output->changes[added];
+
+            queue_push(step->more_outputs[i], change.row, change.weight);
+        }
+    }
 }
 
 /* Runs until the queues are empty, which it returns, or until the limit is reached. */
@@ -134,6 +91,7 @@ static bool drain(struct dataflow *flow, bool (*is_spent)(const struct epoch *))
     while (step) {
         arena_reset(&step->arena);
         step->class->run(step);
+        share_output(step, 0);
         step = next_with_input(flow);
         if (step && is_spent(flow->epoch)) {
             return false;
@@ -172,7 +130,10 @@ static bool flush(struct dataflow *flow)
             if (is_drained) {
                 arena_reset(&step->arena);
             }
+            size_t count = step->output ? step->output->count : 0;
+
             is_done = step->class->flush(step);
+            share_output(step, count);
             is_drained = is_drained && drain(flow, epoch_is_overdrawn);
         }
     }
@@ -212,6 +173,7 @@ static void save(const struct dataflow *flow, struct buffer *out)
     for (size_t i = 0; i < flow->step_count; i++) {
         const struct step *step = flow->steps[i];
 
+        buffer_append_byte(out, step->has_backlog);
         save_queue(&step->inputs[0], out);
         save_queue(&step->inputs[1], out);
         if (step->class->save) {
@@ -229,6 +191,7 @@ void dataflow_restore(struct dataflow *flow, struct slice saved)
     for (size_t i = 0; i < flow->step_count; i++) {
         struct step *step = flow->steps[i];
 
+        step->has_backlog = decode_byte(&decoder);
         restore_queue(&step->inputs[0], &decoder, &flow->restored);
         restore_queue(&step->inputs[1], &decoder, &flow->restored);
         if (step->class->restore) {

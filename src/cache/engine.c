@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "base/thread.h"
 #include "cache/objects.h"
+#include "cache/shared_index.h"
 #include "cache/space.h"
 #include "cache/turnstile.h"
 
@@ -108,6 +109,9 @@ static void end_epoch(struct engine *engine)
         if (objects->tables[i]->is_unsaved) {
             table_save(objects->tables[i]);
         }
+    }
+    if (engine->is_recovered) {
+        shared_indexes_sweep(&engine->epoch);
     }
     if (!epoch_commit(&engine->epoch, &err)) {
         note_failure(engine, &err);
@@ -240,6 +244,7 @@ struct engine *engine_open(struct store *store, struct log *log, size_t memory_b
         free(engine);
         return NULL;
     }
+    shared_indexes_load(&engine->epoch);
     engine->memory_bytes = memory_bytes;
     engine->epoch.others_wait = others_wait;
     engine->epoch.context = engine;
@@ -339,6 +344,7 @@ void engine_close(struct engine *engine)
     }
     objects_free(objects);
     board_release(engine->board);
+    shared_indexes_free(&engine->epoch);
     epoch_free(&engine->epoch);
     free(engine->posts);
     free(engine);

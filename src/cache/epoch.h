@@ -34,6 +34,7 @@ struct epoch {
     bool (*others_wait)(void *context);
     void *context;
 
+    struct shared_index *indexes; /* All that are stored, linked by `next`. */
     uint32_t last_space;
     struct buffer dropped_spaces;
     struct buffer key; /* Scratch for any user, until its next call into the cache. */

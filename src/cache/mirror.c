@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cache/dataflow.h"
+#include "cache/shared_index.h"
 #include "cache/space.h"
 #include "data/folding.h"
 #include "data/key.h"
@@ -49,6 +50,52 @@ void mirror_destroy(struct mirror *mirror)
     }
 }
 
+void mirror_add_reader(struct mirror *mirror, struct scan *scan)
+{
+    scan->mirror = mirror;
+    scan->next_reader = mirror->readers;
+    mirror->readers = scan;
+    for (struct index_use *use = scan->index_uses; use; use = use->next) {
+        use->index = shared_index_acquire(mirror, use->columns);
+    }
+}
+
+void mirror_remove_reader(struct scan *scan)
+{
+    struct scan **link = &scan->mirror->readers;
+
+    while (*link != scan) {
+        link = &(*link)->next_reader;
+    }
+    *link = scan->next_reader;
+    for (struct index_use *use = scan->index_uses; use; use = use->next) {
+        shared_index_release(use->index);
+    }
+}
+
+/* A change spells its row's key as the row does, and a mirror must outlive ICU's keys. */
+void mirror_encode_identity(const struct type *type, const struct value *value, struct buffer *key)
+{
+    key_encode(folding_of(type->collation) ? type_simple(TYPE_TEXT) : type, value, key);
+}
+
+bool mirror_probe(struct mirror *mirror, struct slice key, struct slice *row)
+{
+    struct state *state = &mirror->epoch->state;
+    struct decoder stored = {0};
+
+    if (!state_recall(state, key, &stored.rest)) {
+        if (!state_get(state, STORE_TABLES, key, &stored.rest)) {
+            return false;
+        }
+        mirror->is_probed = true;
+        state_memorize(state, key, stored.rest);
+    }
+    decode_varint(&stored);
+    *row = stored.rest;
+    return true;
+}
+
 static bool is_multiset(const struct mirror *mirror)
 {
     return mirror->schema->identity.count == 0;
@@ -91,11 +138,8 @@ static struct slice locate(struct mirror *mirror, struct slice row, const struct
     }
     for (size_t i = 0; i < schema->identity.count; i++) {
         size_t column = schema->identity.columns[i];
-        const struct type *type = schema->columns[column].type;
 
-        /* A change spells its row's key as the row does, and a mirror must outlive ICU's keys. */
-        type = folding_of(type->collation) ? type_simple(TYPE_TEXT) : type;
-        key_encode(type, &values[column], &mirror->key);
+        mirror_encode_identity(schema->columns[column].type, &values[column], &mirror->key);
     }
     return buffer_slice(&mirror->key);
 }
@@ -105,6 +149,12 @@ static void offer(struct mirror *mirror, struct change change)
 {
     mirror->row_count += (uint64_t)change.weight;
     mirror->changed_in = mirror->epoch->number;
+    if (mirror->is_probed) {
+        state_forget(&mirror->epoch->state, buffer_slice(&mirror->key));
+    }
+    for (struct shared_index *index = mirror->indexes; index; index = index->next_of_mirror) {
+        shared_index_offer(index, buffer_slice(&mirror->key), change);
+    }
     for (struct scan *scan = mirror->readers; scan; scan = scan->next_reader) {
         scan_offer(scan, buffer_slice(&mirror->key), change);
     }
@@ -349,10 +399,16 @@ void mirror_backfill(struct mirror *mirror, struct scan *scan)
         space_start_key(&scan->cursor, mirror->space);
         buffer_append_slice(&scan->cursor, walk.id);
         scan->rows_read += (uint64_t)change.weight;
+        for (struct index_use *use = scan->index_uses; use; use = use->next) {
+            shared_index_extend(use->index, buffer_slice(&scan->cursor), change);
+        }
         scan_offer(scan, buffer_slice(&scan->cursor), change);
         walk_on(&walk, &mirror->epoch->state);
         has_room = may_go_on(mirror->epoch, rows);
     }
     scan->is_backfilled = !walk.has_row;
+    for (struct index_use *use = scan->index_uses; use; use = use->next) {
+        shared_index_save(use->index, scan->is_backfilled);
+    }
     walk_end(&walk);
 }

@@ -8,6 +8,7 @@
  *     tables   space  identity or row id      a mirrored row
  *     tables   space  sequence number         a change that waits for a load
  *     state    space  operator  part  ...     see each operator
+ *     state    space  columns  identity  ...  an index that joins share: see shared_index.h
  *     state    space  stage  part  ...        a stream query's: see stream/stage.h
  *     tables   0      ...                     the worker's: see ledger.h and ingest/table.h
  *     meta     "cache/..."                    where each feed, table and view stands

@@ -7,7 +7,7 @@
 
 /* Raise it when an operator stores its state differently. Views are then built again. */
 enum {
-    STATE_LAYOUT_VERSION = 1
+    STATE_LAYOUT_VERSION = 2
 };
 
 const char view_record_kind[] = "view";
@@ -126,10 +126,8 @@ static void attach(struct view *view, struct shape *shape, uint32_t space)
     view->flow->writes = &view->writes;
     for (size_t i = 0; i < view->flow->scan_count; i++) {
         struct scan *scan = view->flow->scans[i];
-        struct mirror *mirror = mirror_of(view, scan);
 
-        scan->next_reader = mirror->readers;
-        mirror->readers = scan;
+        mirror_add_reader(mirror_of(view, scan), scan);
     }
 }
 
@@ -139,13 +137,7 @@ static void detach(struct view *view)
         return;
     }
     for (size_t i = 0; i < view->flow->scan_count; i++) {
-        struct scan *scan = view->flow->scans[i];
-        struct scan **link = &mirror_of(view, scan)->readers;
-
-        while (*link != scan) {
-            link = &(*link)->next_reader;
-        }
-        *link = scan->next_reader;
+        mirror_remove_reader(view->flow->scans[i]);
     }
     dataflow_destroy(view->flow);
     shape_release(view->shape);

@@ -110,7 +110,8 @@ struct plan_bound {
 
 /*
  * Gives the rows of each partition that OFFSET and LIMIT leave, with NULL equal to NULL. The rows'
- * own bytes break ties. With `with_ties`, the peers of the last row are given too.
+ * own bytes break ties. With `with_ties`, the peers of the last row are given too. Midway through a
+ * transaction it may give more than the limit, so it makes no join's side unique.
  */
 struct plan_top {
     const struct expr *const *partition;

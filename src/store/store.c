@@ -40,7 +40,9 @@ struct store_snapshot {
 struct store_iterator {
     rocksdb_readoptions_t *options;
     rocksdb_iterator_t *iterator;
+    struct buffer start; /* Only if it is backward. */
     struct buffer end;
+    bool is_backward;
     bool at_first;
 };
 
@@ -434,8 +436,22 @@ struct store_iterator *store_iterator_create(struct store *store,
     return iterator;
 }
 
+struct store_iterator *store_iterator_create_backward(struct store *store, enum store_family family)
+{
+    struct store_iterator *iterator = memory_alloc(1, sizeof *iterator);
+
+    iterator->is_backward = true;
+    iterator->options = rocksdb_readoptions_create();
+    rocksdb_readoptions_set_iterate_lower_bound(iterator->options, "", 0);
+    rocksdb_readoptions_set_iterate_upper_bound(iterator->options, "", 0);
+    iterator->iterator =
+        rocksdb_create_iterator_cf(store->database, iterator->options, store->families[family]);
+    return iterator;
+}
+
 void store_iterator_destroy(struct store_iterator *iterator)
 {
+    buffer_free(&iterator->start);
     rocksdb_iter_destroy(iterator->iterator);
     rocksdb_readoptions_destroy(iterator->options);
     buffer_free(&iterator->end);
@@ -447,8 +463,15 @@ static void seek_before_end(struct store_iterator *iterator, struct slice start)
 {
     rocksdb_readoptions_set_iterate_upper_bound(iterator->options, buffer_text(&iterator->end),
                                                 iterator->end.length);
-    rocksdb_iter_seek(iterator->iterator, start.data, start.length);
     iterator->at_first = true;
+    if (!iterator->is_backward) {
+        rocksdb_iter_seek(iterator->iterator, start.data, start.length);
+        return;
+    }
+    buffer_set(&iterator->start, start);
+    rocksdb_readoptions_set_iterate_lower_bound(iterator->options, buffer_text(&iterator->start),
+                                                start.length);
+    rocksdb_iter_seek_to_last(iterator->iterator);
 }
 
 void store_iterator_seek(struct store_iterator *iterator, struct slice start, struct slice end)
@@ -469,7 +492,7 @@ enum store_result store_iterator_next(struct store_iterator *iterator, struct sl
                                       struct slice *value, struct error *err)
 {
     if (!iterator->at_first && rocksdb_iter_valid(iterator->iterator)) {
-        rocksdb_iter_next(iterator->iterator);
+        (iterator->is_backward ? rocksdb_iter_prev : rocksdb_iter_next)(iterator->iterator);
     }
     iterator->at_first = false;
     if (!rocksdb_iter_valid(iterator->iterator)) {

@@ -92,6 +92,9 @@ MUST_CHECK bool store_get_many(struct store *store, enum store_family family,
 struct store_iterator *store_iterator_create(struct store *store,
                                              const struct store_snapshot *snapshot,
                                              enum store_family family, bool bulk);
+/* It gives each range from its last key to its first. */
+struct store_iterator *store_iterator_create_backward(struct store *store,
+                                                      enum store_family family);
 void store_iterator_destroy(struct store_iterator *iterator);
 /* Makes `next` give the keys from `start` up to, but not including, `end`. */
 void store_iterator_seek(struct store_iterator *iterator, struct slice start, struct slice end);

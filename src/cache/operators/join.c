@@ -1,20 +1,20 @@
 /*
- * Inner and left joins.
+ * Joins of every kind.
  *
- * Each side keeps its rows in a bag for each join key. A change pairs up with the
- * other side's bag and then enters its own, so each pair is found exactly once,
- * by whichever of its rows came later.
+ * A change pairs up with the other side's rows under its key and then joins its
+ * own, so each pair is found exactly once, by whichever of its rows came later. A
+ * side that is a table reads what is shared (shared_side.h). Any other keeps its own.
  *
- * A left join pads a left row while it has no partner. If the keys alone decide,
- * one count for each key tells when that begins and ends. With a further condition
- * it takes a count for each left row.
+ * A side is *watched* if the output depends on whether its rows have partners. If
+ * the keys alone decide, one count for each key tells when that begins and ends.
+ * With a further condition it takes a count for each row.
  *
- *     LEFT, RIGHT   join key, row id    a bag of rows
- *     LEFT, RIGHT   join key            the row, on a side that never has two
- *     PARTNERS      join key            right rows under the key
- *     PARTNERS      join key, row id    copies of the left row, and its partners
+ *     LEFT, RIGHT        join key, row id    a bag of rows
+ *     LEFT, RIGHT        join key            the row, on a side that never has two
+ *     PARTNERS + side    join key            the other side's rows under the key
+ *     PARTNERS + side    join key, row id    copies of the row, and its partners
  */
-#include "cache/operators/operator.h"
+#include "cache/operators/shared_side.h"
 
 #include "cache/space.h"
 #include "data/key.h"
@@ -28,14 +28,17 @@ enum part {
 
 struct join {
     struct step step;
-    int64_t sizes[2]; /* Rows indexed on each side. An empty side needs no probe. */
+    int64_t sizes[2]; /* Rows with a key on each side. An empty side needs no probe. */
+    struct shared_side *shared[2];
 
-    /* Set while the change at the head of `side` has been paired with only part of a bag. */
+    /* Set while the change at the head of `side` has been paired with only some of its partners. */
     bool is_midway;
     enum part side;
     struct buffer resume_at;
     int64_t partners; /* Found for it so far. */
+    int64_t peers;    /* Rows that its side had under its key, if the other is watched by key. */
 
+    struct value *keys;
     struct buffer join_key;
     struct buffer key;
     struct buffer row;
@@ -52,32 +55,62 @@ static const struct plan_join *plan_of(const struct join *join)
     return &join->step.plan->join;
 }
 
-static bool is_outer(const struct join *join)
+static bool gives_pairs(const struct join *join)
 {
-    return plan_of(join)->kind == PLAN_LEFT_JOIN;
+    enum plan_join_kind kind = plan_of(join)->kind;
+
+    return kind == PLAN_INNER_JOIN || kind == PLAN_LEFT_JOIN || kind == PLAN_FULL_JOIN;
 }
 
-static struct slice key_in(struct join *join, enum part part)
+static bool is_watched(const struct join *join, enum part side)
 {
-    step_start_key(&join->step, part, &join->key);
+    enum plan_join_kind kind = plan_of(join)->kind;
+
+    return side == LEFT ? kind != PLAN_INNER_JOIN : kind == PLAN_FULL_JOIN;
+}
+
+/* Whether all that matters of the right side is how many rows each key has. */
+static bool counts_suffice(const struct join *join)
+{
+    return !gives_pairs(join) && !plan_of(join)->condition;
+}
+
+static struct slice key_in(struct join *join, unsigned part)
+{
+    step_start_key(&join->step, (uint8_t)part, &join->key);
     buffer_append_slice(&join->key, buffer_slice(&join->join_key));
     return buffer_slice(&join->key);
 }
 
-/* Adds to the tally of the join key, or of one left row under it. Returns what it was before. */
-static struct tally add_to_tally(struct join *join, struct slice row_id, struct tally added)
+/* The member lasts until the next call. `join->row` has the row's bytes. */
+static struct bag_member member_for(struct join *join, enum part side, struct change change)
+{
+    buffer_reset(&join->row);
+    row_encode(change.row, join->step.inputs[side].width, &join->row);
+    join->id.length = 0;
+    struct slice payload = row_id_append(buffer_slice(&join->row), &join->id);
+
+    return (struct bag_member){buffer_slice(&join->id), payload, change.weight};
+}
+
+/* Adds to a watched side's tally of the key, or of a row under it. Returns what it was before. */
+static struct tally add_to_tally(struct join *join, enum part side, struct slice row_id,
+                                 struct tally added)
 {
     struct epoch *epoch = join->step.epoch;
     struct decoder stored = {0};
     struct tally before = {0};
 
-    key_in(join, PARTNERS);
+    key_in(join, PARTNERS + side);
     buffer_append_slice(&join->key, row_id);
     struct slice key = buffer_slice(&join->key);
 
     if (state_get(&epoch->state, STORE_STATE, key, &stored.rest)) {
         before.rows = decode_signed(&stored);
         before.partners = decode_signed(&stored);
+    }
+    if (added.rows == 0 && added.partners == 0) {
+        return before;
     }
     if (before.rows + added.rows == 0) {
         state_delete(&epoch->state, STORE_STATE, key);
@@ -90,148 +123,185 @@ static struct tally add_to_tally(struct join *join, struct slice row_id, struct 
     return before;
 }
 
-static void emit_padded(struct join *join, const struct value *left_row, int64_t weight)
+/* A row with room for both sides, or for a mark, that has one side filled in. */
+static struct value *widen(struct join *join, enum part side, const struct value *half)
 {
-    struct value *row = step_new_row(&join->step);
+    size_t widths[2] = {join->step.inputs[LEFT].width, join->step.inputs[RIGHT].width};
+    struct value *row =
+        arena_alloc(&join->step.arena, widths[LEFT] + widths[RIGHT] + !gives_pairs(join), sizeof *row);
 
-    memcpy(row, left_row, join->step.inputs[LEFT].width * sizeof *row);
-    queue_push(join->step.output, row, weight);
+    memcpy(side == LEFT ? row : row + widths[LEFT], half, widths[side] * sizeof *row);
+    return row;
+}
+
+/* Gives what a watched row stands for by itself, with a partner or without. */
+static void emit_alone(struct join *join, enum part side, struct change change, bool has_partner)
+{
+    enum plan_join_kind kind = plan_of(join)->kind;
+
+    if (kind != PLAN_MARK_JOIN && has_partner != (kind == PLAN_SEMI_JOIN)) {
+        return;
+    }
+    struct value *row = widen(join, side, change.row);
+
+    if (kind == PLAN_MARK_JOIN) {
+        row[join->step.inputs[LEFT].width] = value_integer(has_partner);
+    }
+    queue_push(join->step.output, row, change.weight);
 }
 
 /* False if the change can have no partner. One whose key raised an error has no output at all. */
 static bool encode_join_key(struct join *join, struct change change)
 {
-    const struct expr *const *exprs = plan_of(join)->keys[join->side];
+    const struct plan_join *plan = plan_of(join);
+    const struct expr *const *exprs = plan->keys[join->side];
 
     join->join_key.length = 0;
-    for (size_t i = 0; i < plan_of(join)->key_count; i++) {
-        struct value value;
-
-        if (!step_eval(&join->step, exprs[i], change, &value)) {
+    for (size_t i = 0; i < plan->key_count; i++) {
+        if (!step_eval(&join->step, exprs[i], change, &join->keys[i])) {
             return false;
         }
-        if (value_is_null(&value)) {
-            if (is_outer(join) && join->side == LEFT) {
-                emit_padded(join, change.row, change.weight);
+        if (value_is_null(&join->keys[i]) && !(plan->nulls_match && plan->nulls_match[i])) {
+            if (is_watched(join, join->side)) {
+                emit_alone(join, join->side, change, false);
             }
             return false;
         }
-        key_encode(exprs[i]->type, &value, &join->join_key);
+        key_encode(exprs[i]->type, &join->keys[i], &join->join_key);
     }
     return true;
 }
 
-static struct change joined(struct join *join, struct change change, const struct bag_member *other)
+/* Counts a change among the partners of a watched row. Returns how many it had. */
+static int64_t add_partners(struct join *join, struct change other, int64_t weight)
+{
+    if (!plan_of(join)->condition) {
+        return join->peers;
+    }
+    struct slice id = member_for(join, !join->side, other).id;
+
+    return add_to_tally(join, !join->side, id, (struct tally){.partners = weight}).partners;
+}
+
+static void pair_up(struct join *join, struct change change, struct change other)
 {
     struct step *step = &join->step;
-    size_t widths[2] = {step->inputs[LEFT].width, step->inputs[RIGHT].width};
-    struct value *row = step_new_row(step);
-    struct value *halves[2] = {row, row + widths[LEFT]};
-    struct slice other_row = arena_copy(&step->arena, row_id_resolve(other->id, other->payload));
+    enum part other_side = !join->side;
+    struct value *row = widen(join, join->side, change.row);
+    struct change pair = {row, change.weight * other.weight};
 
-    memcpy(halves[join->side], change.row, widths[join->side] * sizeof *row);
-    if (!row_decode(other_row, halves[!join->side], widths[!join->side])) {
-        state_damaged(&step->epoch->state, "a join's row");
-    }
-    return (struct change){row, change.weight * other->weight};
-}
-
-/* Emits a pair that a change on the right made or unmade, and the padding that it ends or begins.
- */
-static void emit_outer_pair(struct join *join, struct change pair, const struct bag_member *left,
-                            int64_t right_weight)
-{
-    int64_t before = join->partners;
-
-    if (plan_of(join)->condition) {
-        before = add_to_tally(join, left->id, (struct tally){.partners = right_weight}).partners;
-    }
-    if (before == 0) {
-        emit_padded(join, pair.row, -left->weight);
-    }
-    queue_push(join->step.output, pair.row, pair.weight);
-    if (before + right_weight == 0) {
-        emit_padded(join, pair.row, left->weight);
-    }
-}
-
-static void pair_up(struct join *join, struct change change, const struct bag_member *other)
-{
-    struct change pair = joined(join, change, other);
-
-    if (!step_test(&join->step, plan_of(join)->condition, pair)) {
+    memcpy(other_side == LEFT ? row : row + step->inputs[LEFT].width, other.row,
+           step->inputs[other_side].width * sizeof *row);
+    if (!step_test(step, plan_of(join)->condition, pair)) {
         return;
     }
-    if (is_outer(join) && join->side == RIGHT) {
-        emit_outer_pair(join, pair, other, change.weight);
-        return;
+    bool watched = is_watched(join, other_side);
+    int64_t before = watched ? add_partners(join, other, change.weight) : 0;
+    bool flips = watched && (before == 0 || before + change.weight == 0);
+
+    if (flips) {
+        emit_alone(join, other_side, (struct change){other.row, -other.weight}, before != 0);
     }
-    join->partners += other->weight;
-    queue_push(join->step.output, pair.row, pair.weight);
+    if (gives_pairs(join)) {
+        queue_push(step->output, pair.row, pair.weight);
+    }
+    if (flips) {
+        emit_alone(join, other_side, other, before == 0);
+    }
+    join->partners += other.weight;
 }
 
-static struct bag_member member_for(struct slice row, int64_t weight, struct buffer *id)
+static struct change decode_other(struct join *join, struct slice row, int64_t weight)
 {
-    id->length = 0;
-    struct slice payload = row_id_append(row, id);
-
-    return (struct bag_member){buffer_slice(id), payload, weight};
+    return (struct change){step_decode_row(&join->step, row, join->step.inputs[!join->side].width),
+                           weight};
 }
 
-static void probe_unique(struct join *join, struct change change)
+static bool probe_unique(struct join *join, struct change change)
 {
     struct slice row;
 
     if (state_get(&join->step.epoch->state, STORE_STATE, key_in(join, !join->side), &row)) {
-        struct bag_member other = member_for(row, 1, &join->id);
-
-        pair_up(join, change, &other);
+        pair_up(join, change, decode_other(join, row, 1));
     }
+    return true;
+}
+
+static bool probe_bag(struct join *join, struct change change)
+{
+    struct bags *bags = &join->step.epoch->bags;
+    struct bag_member other;
+
+    bags_open(bags, key_in(join, !join->side), buffer_slice(&join->resume_at));
+    for (bool is_first = true; bags_next(bags, &other); is_first = false) {
+        if (!is_first && step_is_full(&join->step)) {
+            buffer_set(&join->resume_at, other.id);
+            return false;
+        }
+        pair_up(join, change,
+                decode_other(join, row_id_resolve(other.id, other.payload), other.weight));
+    }
+    return true;
+}
+
+static bool probe_shared(struct join *join, struct change change)
+{
+    struct shared_side *shared = join->shared[!join->side];
+    const struct value *row;
+    struct slice id;
+
+    shared_side_open(shared, join->keys, buffer_slice(&join->resume_at));
+    for (bool is_first = true; shared_side_next(shared, &row, &id); is_first = false) {
+        if (!is_first && step_is_full(&join->step)) {
+            buffer_set(&join->resume_at, id);
+            return false;
+        }
+        if (row) {
+            pair_up(join, change, (struct change){row, 1});
+        }
+    }
+    return true;
 }
 
 /* False if the output filled first. */
 static bool probe(struct join *join, struct change change)
 {
-    struct bags *bags = &join->step.epoch->bags;
-    struct bag_member other;
-
     if (join->sizes[!join->side] == 0) {
         return true;
     }
-    if (plan_of(join)->is_unique[!join->side]) {
-        probe_unique(join, change);
+    if (counts_suffice(join) && join->side == LEFT) {
+        join->partners = add_to_tally(join, LEFT, (struct slice){0}, (struct tally){0}).rows;
         return true;
     }
-    bags_open(bags, key_in(join, !join->side), buffer_slice(&join->resume_at));
-    while (bags_next(bags, &other)) {
-        if (step_is_full(&join->step)) {
-            buffer_set(&join->resume_at, other.id);
-            return false;
-        }
-        pair_up(join, change, &other);
+    if (counts_suffice(join) && join->peers != 0 && join->peers + change.weight != 0) {
+        return true;
     }
-    return true;
+    if (join->shared[!join->side]) {
+        return probe_shared(join, change);
+    }
+    return plan_of(join)->is_unique[!join->side] ? probe_unique(join, change)
+                                                 : probe_bag(join, change);
 }
 
-/* On the right of a left join by keys alone, `partners` is what every left row had before. */
 static void begin_change(struct join *join, struct change change)
 {
     join->partners = 0;
-    if (is_outer(join) && join->side == RIGHT && !plan_of(join)->condition) {
-        join->partners =
-            add_to_tally(join, (struct slice){0}, (struct tally){.rows = change.weight}).rows;
+    if (is_watched(join, !join->side) && !plan_of(join)->condition) {
+        join->peers = add_to_tally(join, !join->side, (struct slice){0},
+                                   (struct tally){.rows = change.weight})
+                          .rows;
     }
 }
 
-/* `member` stands for the row that is encoded in `join->row`. */
-static void index_row(struct join *join, const struct bag_member *member)
+static void keep_row(struct join *join, struct change change)
 {
     struct epoch *epoch = join->step.epoch;
+    struct bag_member member = member_for(join, join->side, change);
     struct slice key = key_in(join, join->side);
 
     if (!plan_of(join)->is_unique[join->side]) {
-        bags_add(&epoch->bags, key, member, join->step.plan->inputs[join->side]->is_set);
-    } else if (member->weight > 0) {
+        bags_add(&epoch->bags, key, &member, join->step.plan->inputs[join->side]->is_set);
+    } else if (change.weight > 0) {
         state_put(&epoch->state, STORE_STATE, key, buffer_slice(&join->row));
     } else {
         state_delete(&epoch->state, STORE_STATE, key);
@@ -240,21 +310,23 @@ static void index_row(struct join *join, const struct bag_member *member)
 
 static void finish_change(struct join *join, struct change change)
 {
-    buffer_reset(&join->row);
-    row_encode(change.row, join->step.inputs[join->side].width, &join->row);
-    struct bag_member member = member_for(buffer_slice(&join->row), change.weight, &join->id);
+    enum part side = join->side;
 
-    index_row(join, &member);
-    join->sizes[join->side] += change.weight;
-    if (!is_outer(join) || join->side == RIGHT) {
+    if (!join->shared[side] && !(counts_suffice(join) && side == RIGHT)) {
+        keep_row(join, change);
+    }
+    join->sizes[side] += change.weight;
+    if (!is_watched(join, side)) {
         return;
     }
-    if (join->partners == 0) {
-        emit_padded(join, change.row, change.weight);
+    emit_alone(join, side, change, join->partners != 0);
+    if (!plan_of(join)->condition) {
+        return;
     }
-    if (plan_of(join)->condition &&
-        add_to_tally(join, member.id, (struct tally){.rows = change.weight}).rows == 0) {
-        add_to_tally(join, member.id, (struct tally){.partners = join->partners});
+    struct slice id = member_for(join, side, change).id;
+
+    if (add_to_tally(join, side, id, (struct tally){.rows = change.weight}).rows == 0) {
+        add_to_tally(join, side, id, (struct tally){.partners = join->partners});
     }
 }
 
@@ -276,11 +348,21 @@ static bool apply(struct join *join, struct change change)
     return true;
 }
 
+static void invalidate(struct join *join, enum part side)
+{
+    if (join->shared[side]) {
+        shared_side_invalidate(join->shared[side]);
+    }
+}
+
 static void join_run(struct step *step)
 {
     struct join *join = (struct join *)step;
 
-    while (!step_is_full(step)) {
+    join->keys = arena_alloc(&step->arena, plan_of(join)->key_count, sizeof *join->keys);
+    invalidate(join, LEFT);
+    invalidate(join, RIGHT);
+    do {
         if (!join->is_midway) {
             join->side = queue_is_empty(&step->inputs[RIGHT]) ? LEFT : RIGHT;
         }
@@ -290,7 +372,16 @@ static void join_run(struct step *step)
             return;
         }
         queue_pop(input);
-    }
+        invalidate(join, join->side);
+    } while (!step_is_full(step));
+}
+
+static void join_connect(struct step *step)
+{
+    struct join *join = (struct join *)step;
+
+    join->shared[LEFT] = shared_side_create(step, LEFT);
+    join->shared[RIGHT] = counts_suffice(join) ? NULL : shared_side_create(step, RIGHT);
 }
 
 static void join_save(const struct step *step, struct buffer *out)
@@ -303,6 +394,7 @@ static void join_save(const struct step *step, struct buffer *out)
     buffer_append_byte(out, (uint8_t)join->side);
     buffer_append_sized(out, buffer_slice(&join->resume_at));
     buffer_append_signed(out, join->partners);
+    buffer_append_signed(out, join->peers);
 }
 
 static void join_restore(struct step *step, struct decoder *saved)
@@ -315,12 +407,15 @@ static void join_restore(struct step *step, struct decoder *saved)
     join->side = decode_byte(saved) ? RIGHT : LEFT;
     buffer_set(&join->resume_at, decode_sized(saved));
     join->partners = decode_signed(saved);
+    join->peers = decode_signed(saved);
 }
 
 static void join_destroy(struct step *step)
 {
     struct join *join = (struct join *)step;
 
+    shared_side_destroy(join->shared[LEFT]);
+    shared_side_destroy(join->shared[RIGHT]);
     buffer_free(&join->resume_at);
     buffer_free(&join->join_key);
     buffer_free(&join->key);
@@ -330,6 +425,7 @@ static void join_destroy(struct step *step)
 
 const struct operator_class join_operator = {
     .size = sizeof(struct join),
+    .connect = join_connect,
     .run = join_run,
     .save = join_save,
     .restore = join_restore,

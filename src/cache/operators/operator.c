@@ -1,6 +1,8 @@
 #include "cache/operators/operator.h"
 
 #include "cache/dataflow.h"
+#include "data/key.h"
+#include "data/row.h"
 
 void queue_grow(struct queue *queue)
 {
@@ -11,6 +13,23 @@ void queue_grow(struct queue *queue)
 void step_start_key(const struct step *step, uint8_t part, struct buffer *key)
 {
     dataflow_start_key(step->flow->space, step->number, part, key);
+}
+
+void step_hold(struct step *step, size_t bytes)
+{
+    step->epoch->held_bytes += bytes - step->held_bytes;
+    step->held_bytes = bytes;
+}
+
+const struct value *step_decode_row(struct step *step, struct slice row, size_t width)
+{
+    struct value *values = arena_alloc(&step->arena, width, sizeof *values);
+
+    if (!row_decode(arena_copy(&step->arena, row), values, width)) {
+        state_damaged(&step->epoch->state, "an operator's row");
+        memset(values, 0, width * sizeof *values);
+    }
+    return values;
 }
 
 void step_raise(struct step *step, const struct error *err, int64_t weight)
@@ -40,6 +59,20 @@ bool step_eval_all(struct step *step, const struct expr *const *exprs, size_t co
         if (!step_eval(step, exprs[i], change, &out[i])) {
             return false;
         }
+    }
+    return true;
+}
+
+bool step_encode_key(struct step *step, const struct expr *const *exprs, size_t count,
+                     struct change change, struct buffer *key)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct value value;
+
+        if (!step_eval(step, exprs[i], change, &value)) {
+            return false;
+        }
+        key_encode(exprs[i]->type, &value, key);
     }
     return true;
 }

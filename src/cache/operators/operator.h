@@ -40,7 +40,11 @@ struct step {
     struct epoch *epoch;
     uint16_t number; /* Its place in the dataflow, which is part of its keys. */
     struct queue inputs[2];
+    struct step *producers[2]; /* Of those. */
     struct queue *output;
+    struct queue **more_outputs; /* Of its other consumers. The dataflow copies `output` to them. */
+    size_t more_output_count;
+    bool has_backlog;   /* `run` has work to do even with no input. `save` records that work. */
     size_t held_bytes;  /* Of what waits for `flush`. The epoch has the total. */
     struct arena arena; /* For output rows, and for evaluating expressions. */
 };
@@ -48,6 +52,8 @@ struct step {
 /* Only `size` and `run` are required. */
 struct operator_class {
     size_t size;
+    /* Once its producers are known. */
+    void (*connect)(struct step *step);
     /* Once in the life of a view's state, before any input. */
     void (*start)(struct step *step);
     void (*run)(struct step *step);
@@ -62,6 +68,12 @@ extern const struct operator_class filter_operator;
 extern const struct operator_class project_operator;
 extern const struct operator_class join_operator;
 extern const struct operator_class aggregate_operator;
+extern const struct operator_class unit_operator;
+extern const struct operator_class union_operator;
+extern const struct operator_class unnest_operator;
+extern const struct operator_class bound_operator;
+extern const struct operator_class top_operator;
+extern const struct operator_class window_operator;
 
 enum {
     STEP_BATCH_CHANGES = 1024,
@@ -112,6 +124,11 @@ static inline struct value *step_new_row(struct step *step)
 /* Starts `key` with the prefix of one part of an operator's state. */
 void step_start_key(const struct step *step, uint8_t part, struct buffer *key);
 
+/* Tells the epoch how much the step now holds until it is flushed. */
+void step_hold(struct step *step, size_t bytes);
+/* A copy of a stored row, which lasts as long as the step's output does. */
+const struct value *step_decode_row(struct step *step, struct slice row, size_t width);
+
 /*
  * Evaluates an expression for a change. An error is a change too: it is added to
  * the view's errors with the same weight, so it goes when its row goes.
@@ -120,6 +137,9 @@ MUST_CHECK bool step_eval(struct step *step, const struct expr *expr, struct cha
                           struct value *out);
 MUST_CHECK bool step_eval_all(struct step *step, const struct expr *const *exprs, size_t count,
                               struct change change, struct value *out);
+/* Evaluates the expressions, and appends them as a key. */
+MUST_CHECK bool step_encode_key(struct step *step, const struct expr *const *exprs, size_t count,
+                                struct change change, struct buffer *key);
 /* Whether the condition is true. NULL stands for no condition. */
 bool step_test(struct step *step, const struct expr *condition, struct change change);
 void step_raise(struct step *step, const struct error *err, int64_t weight);

@@ -4,7 +4,7 @@
 
 void scan_offer(struct scan *scan, struct slice key, struct change change)
 {
-    if (scan->is_backfilled || slice_compare(key, buffer_slice(&scan->cursor)) <= 0) {
+    if (scan_has_reached(scan, key)) {
         queue_push(&scan->step.inputs[0], change.row, change.weight);
         dataflow_activate(scan->step.flow);
     }
@@ -24,6 +24,18 @@ static bool cancel_out(const struct column_list *list, struct change first, stru
     return true;
 }
 
+const struct value *scan_project(const struct scan *scan, const struct value *row,
+                                 struct arena *arena)
+{
+    const struct column_list *list = &scan->step.plan->scan.columns;
+    struct value *projected = arena_alloc(arena, list->count, sizeof *projected);
+
+    for (size_t i = 0; i < list->count; i++) {
+        projected[i] = row[list->columns[i]];
+    }
+    return projected;
+}
+
 static void scan_run(struct step *step)
 {
     const struct column_list *list = &step->plan->scan.columns;
@@ -36,12 +48,8 @@ static void scan_run(struct step *step)
             queue_pop(input);
             continue;
         }
-        struct value *row = step_new_row(step);
-
-        for (size_t i = 0; i < list->count; i++) {
-            row[i] = change.row[list->columns[i]];
-        }
-        queue_push(step->output, row, change.weight);
+        queue_push(step->output, scan_project((struct scan *)step, change.row, &step->arena),
+                   change.weight);
     }
 }
 
