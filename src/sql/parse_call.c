@@ -135,6 +135,7 @@ static void parse_call_arguments(struct parser *parser, struct sql_expr *node,
                                  struct sql_function *function)
 {
     parser_expect(parser, "(");
+    parser->deepest = 0;
     if (parser_accept(parser, "*")) {
         function->star = true;
     } else if (!parser_at(parser, ")")) {
@@ -142,6 +143,7 @@ static void parse_call_arguments(struct parser *parser, struct sql_expr *node,
         do {
             parser_add_argument(parser, node, parse_argument(parser));
         } while (parser_accept(parser, ","));
+        parser->deepest = 0;
         if (parser_accept(parser, "order by")) {
             function->order = parse_sorts(parser);
         }
@@ -156,7 +158,6 @@ const struct sql_expr *parse_function_call(struct parser *parser, const struct s
     size_t terms_before = parser->terms;
     int outside = parser->deepest;
 
-    parser->deepest = 0;
     function->name = *name;
     node->function = function;
     parse_call_arguments(parser, node, function);

@@ -1,4 +1,5 @@
 /* The operands of operators: literals, columns, calls, and forms with a syntax of their own. */
+#include "base/map.h"
 #include "sql/parser.h"
 
 static struct sql_expr *text_node(struct parser *parser, enum sql_expr_kind kind,
@@ -12,13 +13,18 @@ static struct sql_expr *text_node(struct parser *parser, enum sql_expr_kind kind
 
 /* A subquery is as deep as the deepest expression in it, so that a walk's depth has one limit. */
 static void parse_subquery(struct parser *parser, struct sql_expr *node,
-                           const struct sql_expr *first)
+                           const struct sql_expr *first, const char *start)
 {
+    struct sql_query *query = arena_alloc(parser->arena, 1, sizeof *query);
     int outside = parser->deepest;
 
     parser->deepest = first ? first->depth : 1;
     node->kind = SQL_SUBQUERY;
-    node->query = first ? parse_query_tail(parser, first->query) : parse_query(parser);
+    *query = *(first ? parse_query_tail(parser, first->query) : parse_query(parser));
+    if (!parser->failed) {
+        query->digest = map_hash(parser_taken_since(parser, start));
+    }
+    node->query = query;
     node->depth = parser->deepest + 1;
     parser->deepest = outside > node->depth ? outside : node->depth;
     parser_expect(parser, ")");
@@ -27,16 +33,17 @@ static void parse_subquery(struct parser *parser, struct sql_expr *node,
 struct sql_expr *parse_list_or_query(struct parser *parser)
 {
     struct sql_expr *node = parser_node(parser, SQL_ROW, parser_position(parser));
+    const char *start = parser->tokens[0].source.data;
 
     parser_expect(parser, "(");
     if (parser_at_query(parser)) {
-        parse_subquery(parser, node, NULL);
+        parse_subquery(parser, node, NULL, start);
         return node;
     }
     const struct sql_expr *first = parse_expr(parser);
 
     if (first->kind == SQL_SUBQUERY && (parser_at_query_tail(parser) || parser_at(parser, ")"))) {
-        parse_subquery(parser, node, first);
+        parse_subquery(parser, node, first, start);
         return node;
     }
     parser_add_argument(parser, node, first);

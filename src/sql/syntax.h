@@ -254,6 +254,7 @@ enum sql_query_kind {
 struct sql_query {
     enum sql_query_kind kind;
     struct sql_position position; /* Of the operator, if it has one. */
+    uint64_t digest;              /* Of a subquery's text, by which GROUP BY knows it again. */
     struct sql_select select;
     struct sql_exprs rows; /* Of VALUES. Each is a SQL_ROW. */
     const struct sql_query *sides[2];
