@@ -307,6 +307,9 @@ enum weir_case_rule {
  * "fold:letters", "fold:accents" or "fold:case" for the Unicode Collation Algorithm up to that
  * level, or "fold:general" or "fold:swedish" as MySQL has them. With ":pad" after it, spaces at
  * the end do not count. "fold:bytes:pad" ignores only those.
+ *
+ * They can order text that does not sort by bytes only if a space follows the locale, and then the
+ * library, its version and the locale that sort it: "libc:2.36:en_US.UTF-8" or "icu:153.120:en".
  */
 struct weir_collation {
     const char *name;

@@ -12,7 +12,11 @@
 static const char default_collation_statement[] =
     "SELECT 'default', coalesce(d ->> 'datlocprovider', 'c'), d ->> 'datcollate',"
     " d ->> 'datctype', coalesce(d ->> 'datlocale', d ->> 'daticulocale', d ->> 'datcollate'),"
-    " true, current_database()"
+    " true, CASE WHEN d ->> 'daticurules' IS NULL THEN coalesce((SELECT"
+    "  max(pg_collation_actual_version(oid)) FROM pg_collation WHERE collprovider = 'd' OR"
+    "  collprovider = 'c' AND collcollate = replace(d ->> 'datcollate', 'UTF-8', 'utf8')"
+    "  AND coalesce(d ->> 'datlocprovider', 'c') = 'c'), d ->> 'datcollversion') END,"
+    " current_database()"
     " FROM pg_database, to_jsonb(pg_database) d WHERE datname = current_database()";
 
 enum collation_field {
@@ -22,6 +26,7 @@ enum collation_field {
     COLLATION_CTYPE,
     COLLATION_LOCALE,
     COLLATION_DETERMINISTIC,
+    COLLATION_VERSION, /* Of the library. NULL if it does not say, or if rules change the order. */
     COLLATION_FIELD_COUNT,
 };
 
@@ -32,7 +37,9 @@ enum collation_field {
 static const char columns_statement[] =
     "SELECT l.collname, l.collprovider, l.collcollate, l.collctype,"
     " coalesce(to_jsonb(l) ->> 'colllocale', to_jsonb(l) ->> 'colliculocale', l.collcollate),"
-    " l.collisdeterministic, a.attname, quote_ident(a.attname), a.atttypid, a.atttypmod,"
+    " l.collisdeterministic, CASE WHEN l.collprovider <> 'd' AND to_jsonb(l) ->> 'collicurules'"
+    " IS NULL THEN pg_collation_actual_version(l.oid) END,"
+    " a.attname, quote_ident(a.attname), a.atttypid, a.atttypmod,"
     " a.attnotnull, a.attgenerated <> '', has_column_privilege(a.attrelid, a.attnum, 'SELECT'),"
     " " PLACE_IN_INDEX("indisprimary") ", " PLACE_IN_INDEX(
         "indisreplident") " FROM pg_attribute a LEFT JOIN pg_collation l ON l.oid = a.attcollation"
@@ -74,12 +81,18 @@ static bool is_one_of(const char *text, const char *first, const char *second)
     return strcasecmp(text, first) == 0 || strcasecmp(text, second) == 0;
 }
 
-/* Weir holds UTF-8, so a server's byte order is Weir's only if it is by code point. */
-static bool encoding_keeps_order(const struct pg_link *link)
+static bool encoding_is(const struct pg_link *link, const char *name)
 {
     const char *encoding = PQparameterStatus(link->connection, "server_encoding");
 
-    return encoding && (is_one_of(encoding, "UTF8", "LATIN1") || !strcmp(encoding, "SQL_ASCII"));
+    return encoding && strcasecmp(encoding, name) == 0;
+}
+
+/* Weir holds UTF-8, so a server's byte order is Weir's only if it is by code point. */
+static bool encoding_keeps_order(const struct pg_link *link)
+{
+    return encoding_is(link, "UTF8") || encoding_is(link, "LATIN1") ||
+           encoding_is(link, "SQL_ASCII");
 }
 
 static const struct weir_collation *read_collation(const struct pg_link *link, int row,
@@ -106,6 +119,13 @@ static const struct weir_collation *read_collation(const struct pg_link *link, i
     } else if (provider == 'b' && strcmp(locale, "PG_UNICODE_FAST") == 0) {
         collation->case_rule = WEIR_CASE_ICU; /* Unicode's full mapping is ICU's root locale. */
         collation->locale = "und";
+    }
+    const char *version = pg_link_text(link, row, COLLATION_VERSION);
+
+    if (!is_code_point_order && version[0] && encoding_is(link, "UTF8")) {
+        collation->locale =
+            arena_printf(arena, "%s %s:%s:%s", collation->locale, provider == 'i' ? "icu" : "libc",
+                         version, provider == 'i' ? locale : order);
     }
     return collation;
 }

@@ -146,7 +146,7 @@ static UChar32 take_weight(const struct folding *folding, struct slice *text)
     return folding->weigh(character);
 }
 
-static void append_sort_key(const UCollator *collator, struct slice text, struct buffer *out)
+void folding_append_sort_key(const UCollator *collator, struct slice text, struct buffer *out)
 {
     UChar *units = memory_resize(NULL, text.length + 1, sizeof *units);
     UErrorCode status = U_ZERO_ERROR;
@@ -169,7 +169,7 @@ void folding_append(const struct folding *folding, struct slice text, struct buf
 {
     text = significant(folding, text);
     if (!folding->weigh) {
-        append_sort_key(collator_of(folding), text, out);
+        folding_append_sort_key(collator_of(folding), text, out);
         return;
     }
     while (text.length) {

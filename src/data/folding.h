@@ -9,6 +9,7 @@
 #include "data/type.h"
 
 struct folding;
+struct UCollator;
 
 const struct folding *folding_find(const char *locale);
 
@@ -24,3 +25,7 @@ void folding_append(const struct folding *folding, struct slice text, struct buf
 int folding_compare(const struct folding *folding, struct slice left, struct slice right);
 /* Changes when a new release of a library may change those bytes. */
 unsigned folding_version(void);
+
+/* Appends ICU's sort key, without the zero that ends it. */
+void folding_append_sort_key(const struct UCollator *collator, struct slice text,
+                             struct buffer *out);

@@ -95,9 +95,12 @@ static bool parse_unicode_escape(struct json_parser *parser)
         U16_IS_TRAIL(trail)) {
         code = U16_GET_SUPPLEMENTARY(code, trail);
     }
+    if (code == 0 || U_IS_SURROGATE(code)) {
+        return false;
+    }
     buffer_reserve(&parser->string, U8_MAX_LENGTH);
     U8_APPEND_UNSAFE(parser->string.data, parser->string.length, code);
-    return code != 0 && !U_IS_SURROGATE(code);
+    return true;
 }
 
 static bool parse_escape(struct json_parser *parser)
@@ -114,7 +117,7 @@ static bool parse_escape(struct json_parser *parser)
 }
 
 /* After the opening quote. */
-static bool parse_string(struct json_parser *parser)
+static bool read_string(struct json_parser *parser)
 {
     buffer_set(&parser->string, scan_while(&parser->rest, is_plain));
     while (scan_character(&parser->rest, '\\')) {
@@ -123,8 +126,25 @@ static bool parse_string(struct json_parser *parser)
         }
         buffer_append_slice(&parser->string, scan_while(&parser->rest, is_plain));
     }
-    json_text_quote(buffer_slice(&parser->string), &parser->out);
     return scan_character(&parser->rest, '"');
+}
+
+static bool parse_string(struct json_parser *parser)
+{
+    bool is_valid = read_string(parser);
+
+    json_text_quote(buffer_slice(&parser->string), &parser->out);
+    return is_valid;
+}
+
+struct slice json_text_unquote(struct slice string, struct arena *arena)
+{
+    struct json_parser parser = {.rest = slice_from(string, 1), .is_jsonb = true};
+
+    read_string(&parser);
+    string = arena_copy(arena, buffer_slice(&parser.string));
+    buffer_free(&parser.string);
+    return string;
 }
 
 static bool scan_digits(struct slice *text)

@@ -10,6 +10,9 @@ enum {
 /* Appends a JSON string, with the escapes that PostgreSQL chooses. */
 void json_text_quote(struct slice text, struct buffer *out);
 
+/* The text of a JSON string. It ends early at an escape that stands for no character. */
+struct slice json_text_unquote(struct slice string, struct arena *arena);
+
 /*
  * As value_parse, for JSON that does not come from the database. It checks the
  * syntax, and gives a jsonb the text that PostgreSQL would print: keys in order and

@@ -5,7 +5,8 @@
  *              follow. Below zero, 1f..18 do. Booleans, dates and times are integers.
  *   bytes      The bytes and then 00. Each 00, 01, fe or ff among them is escaped as
  *              01 01, 01 02, fe 01 or fe 02. Every type not named here is its bytes.
- *              Text in a collation with a folding is folded first.
+ *              Text in a collation with a folding is folded first, and sorted
+ *              text is what sorting_append gives.
  *   float      01, then the 64 bits with the sign flipped, or all flipped if it was set.
  *   numeric    Its numeric_class. If negative or positive, then the exponent as an
  *              integer, a byte of 1 + each pair of digits, and 00. These are inverted
@@ -16,6 +17,8 @@
  *   uuid       01, then the bytes.
  *   array      01 before each element's key, and 00 after the last. Then as integers the
  *              number of dimensions, their lengths and their lower bounds.
+ *   jsonb      Its part_kind, then a string's, number's or boolean's key, or a container's size
+ *              and its keys and values. A whole value that is an empty array is 01.
  *   struct     01, then the key of each field.
  *   map        For each entry 01 and the keys of its key and value, in the order of those bytes.
  *              Then 00.
@@ -29,9 +32,11 @@
 #include "data/floating.h"
 #include "data/folding.h"
 #include "data/interval.h"
+#include "data/json_parts.h"
 #include "data/numeric.h"
 #include "data/row.h"
 #include "data/scanner.h"
+#include "data/sorting.h"
 
 enum {
     KEY_END = 0x00,
@@ -75,19 +80,27 @@ static void encode_bytes(struct slice bytes, struct buffer *out)
     buffer_append_byte(out, KEY_END);
 }
 
-/* The folded text is made after its place in `out`, with room between for every escape. */
-static void encode_folded(const struct folding *folding, struct slice text, struct buffer *out)
+/* Other bytes for the text are made after its place in `out`, with room for every escape. */
+static void encode_text(const struct collation *collation, struct slice text, struct buffer *out)
 {
+    const struct sorting *sorting = sorting_of(collation);
+    const struct folding *folding = folding_of(collation);
     size_t start = out->length;
 
-    folding_append(folding, text, out);
-
+    if (sorting) {
+        sorting_append(sorting, text, out);
+    } else if (folding) {
+        folding_append(folding, text, out);
+    } else {
+        encode_bytes(text, out);
+        return;
+    }
     size_t length = out->length - start;
-    char *folded = buffer_reserve(out, 2 * length + 1) + length + 1;
+    char *moved = buffer_reserve(out, 2 * length + 1) + length + 1;
 
-    memcpy(folded, out->data + start, length);
+    memcpy(moved, out->data + start, length);
     out->length = start;
-    encode_bytes((struct slice){folded, length}, out);
+    encode_bytes((struct slice){moved, length}, out);
 }
 
 static void encode_float(double real, struct buffer *out)
@@ -190,6 +203,41 @@ static void encode_struct(const struct type *type, const struct value *value, st
     }
 }
 
+static void encode_part(const struct collation *collation, struct slice part, struct arena *scratch,
+                        struct buffer *out)
+{
+    enum part_kind kind = part_kind_of(part);
+    struct value number;
+    struct error ignored;
+
+    buffer_append_byte(out, kind);
+    if (kind == PART_STRING) {
+        encode_text(collation, part_text(part, scratch), out);
+    } else if (kind == PART_NUMBER && numeric_parse(part, scratch, &number, &ignored)) {
+        encode_numeric(&number, out);
+    } else {
+        encode_integer(kind == PART_BOOLEAN ? part.data[0] == 't' : part_count(part), out);
+    }
+    for (struct part_reader reader = part_open(part); part_next(&reader);) {
+        if (reader.is_object) {
+            encode_text(collation, part_text(reader.key, scratch), out);
+        }
+        encode_part(collation, reader.value, scratch, out);
+    }
+}
+
+static void encode_jsonb(const struct type *type, const struct value *value, struct buffer *out)
+{
+    struct arena scratch = {0};
+
+    if (slice_equal(part_of(value), slice_of("[]"))) {
+        buffer_append_byte(out, KEY_PRESENT);
+    } else {
+        encode_part(type->collation, part_of(value), &scratch, out);
+    }
+    arena_free(&scratch);
+}
+
 static int compare_entries(const void *left, const void *right)
 {
     return slice_compare(*(const struct slice *)left, *(const struct slice *)right);
@@ -228,11 +276,6 @@ void key_encode(const struct type *type, const struct value *value, struct buffe
         buffer_append_byte(out, KEY_NULL);
         return;
     }
-    if (folding_of(type->collation)) {
-        encode_folded(folding_of(type->collation),
-                      type->id == TYPE_CHAR ? value_unpadded(value) : value_slice(value), out);
-        return;
-    }
     switch (type->id) {
     case TYPE_REAL:
     case TYPE_DOUBLE:
@@ -242,7 +285,10 @@ void key_encode(const struct type *type, const struct value *value, struct buffe
         encode_numeric(value, out);
         break;
     case TYPE_CHAR:
-        encode_bytes(value_unpadded(value), out);
+        encode_text(type->collation, value_unpadded(value), out);
+        break;
+    case TYPE_JSONB:
+        encode_jsonb(type, value, out);
         break;
     case TYPE_TIMETZ:
         encode_timetz(timetz_of(value), out);
@@ -267,6 +313,6 @@ void key_encode(const struct type *type, const struct value *value, struct buffe
         encode_map(type, value, out);
         break;
     default:
-        encode_bytes(value_slice(value), out);
+        encode_text(type->collation, value_slice(value), out);
     }
 }

@@ -6,13 +6,17 @@
  *   type        id, has modifier [, precision, scale], and then what the id calls for:
  *               a collation; name, count, label...; delimiter, element type; a name;
  *               key type, value type; or count, (name, type)...
- *   collation   present [, name, locale, sorts by bytes, deterministic, case rule]
+ *               A record has 2 in place of has modifier.
+ *   collation   present [, name, locale, sorts by bytes, deterministic, case rule [, order]],
+ *               where present is 2 if there is an order
  *   key         count, position...
  *   a name      0 if absent, else 1 + its length and then its bytes
  */
 #include "data/schema.h"
 
 enum {
+    WITH_ORDER = 2,
+    AS_RECORD = 2,
     DEEPEST_TYPE = 100 /* No statement can make a deeper one. */
 };
 
@@ -26,7 +30,7 @@ static void encode_name(const char *name, struct buffer *out)
 
 static void encode_collation(const struct collation *collation, struct buffer *out)
 {
-    buffer_append_byte(out, collation != NULL);
+    buffer_append_byte(out, collation && collation->order ? WITH_ORDER : collation != NULL);
     if (collation) {
         encode_name(collation->name, out);
         encode_name(collation->locale, out);
@@ -34,12 +38,15 @@ static void encode_collation(const struct collation *collation, struct buffer *o
         buffer_append_byte(out, collation->deterministic);
         buffer_append_byte(out, collation->case_rule);
     }
+    if (collation && collation->order) {
+        encode_name(collation->order, out);
+    }
 }
 
 static void encode_type(const struct type *type, struct buffer *out)
 {
     buffer_append_byte(out, type->id);
-    buffer_append_byte(out, type->has_modifier);
+    buffer_append_byte(out, type_is_record(type) ? AS_RECORD : type->has_modifier);
     if (type->has_modifier) {
         buffer_append_signed(out, type->precision);
         buffer_append_signed(out, type->scale);
@@ -130,7 +137,9 @@ static const char *decode_required_name(struct decoder *decoder, struct arena *a
 
 static const struct collation *decode_collation(struct decoder *decoder, struct arena *arena)
 {
-    if (!decode_byte(decoder)) {
+    uint8_t presence = decode_byte(decoder);
+
+    if (!presence) {
         return NULL;
     }
     struct collation *collation = arena_alloc(arena, 1, sizeof *collation);
@@ -140,6 +149,7 @@ static const struct collation *decode_collation(struct decoder *decoder, struct 
     collation->sorts_by_bytes = decode_byte(decoder);
     collation->deterministic = decode_byte(decoder);
     collation->case_rule = (enum case_rule)decode_below(decoder, CASE_ICU + 1);
+    collation->order = presence == WITH_ORDER ? decode_required_name(decoder, arena) : NULL;
     return collation;
 }
 
@@ -159,7 +169,10 @@ static const struct type *decode_type(struct decoder *decoder, struct arena *are
     struct type *type = arena_alloc(arena, 1, sizeof *type);
 
     type->id = (enum type_id)decode_below(decoder, TYPE_ID_COUNT);
-    type->has_modifier = decode_byte(decoder);
+    uint8_t form = decode_byte(decoder);
+
+    type->name = form == AS_RECORD ? "record" : NULL;
+    type->has_modifier = form && form != AS_RECORD;
     if (type->has_modifier) {
         type->precision = (int32_t)decode_signed(decoder);
         type->scale = (int32_t)decode_signed(decoder);

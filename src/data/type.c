@@ -59,7 +59,7 @@ const struct type *type_simple(enum type_id id)
 
 const char *type_base_name(const struct type *type)
 {
-    bool is_named = type->id == TYPE_ENUM || type->id == TYPE_OTHER;
+    bool is_named = type->id == TYPE_ENUM || type->id == TYPE_OTHER || type->id == TYPE_STRUCT;
 
     return is_named && type->name ? type->name : base_names[type->id];
 }
@@ -71,7 +71,7 @@ const char *type_name(const struct type *type, struct arena *arena)
     if (type->id == TYPE_ARRAY) {
         return arena_printf(arena, "%s[]", type_name(type->element, arena));
     }
-    if (type->id == TYPE_STRUCT || type->id == TYPE_MAP) {
+    if ((type->id == TYPE_STRUCT && !type_is_record(type)) || type->id == TYPE_MAP) {
         return ksql_type_name(type, arena);
     }
     if (!type->has_modifier) {
@@ -125,8 +125,9 @@ bool type_has_equality(const struct type *type)
 {
     switch (type->id) {
     case TYPE_JSON:
-    case TYPE_JSONB: /* It is held as text, where 1.0 and 1.00 differ. */
         return false;
+    case TYPE_STRUCT:
+        return !type_is_record(type) || holds_for_fields(type, type_has_equality);
     case TYPE_OTHER:
         return has_canonical_text(type);
     case TYPE_ARRAY:
@@ -145,8 +146,11 @@ bool type_has_order(const struct type *type)
     if (type->id == TYPE_STRUCT) {
         return holds_for_fields(type, type_has_order);
     }
-    if (type_is_string(type) && type->collation && !type->collation->sorts_by_bytes) {
+    if (type->collation && !type->collation->sorts_by_bytes && !type->collation->orders_keys) {
         return false;
+    }
+    if (type->id == TYPE_JSONB) {
+        return type->collation != NULL; /* Its strings sort in the database's default. */
     }
     return type->id != TYPE_OTHER && type->id != TYPE_MAP && type_has_equality(type);
 }
@@ -160,6 +164,7 @@ bool type_equal_means_identical(const struct type *type)
     case TYPE_REAL:
     case TYPE_DOUBLE:
     case TYPE_INTERVAL:
+    case TYPE_JSONB:
     case TYPE_MAP:
         return false;
     case TYPE_STRUCT:
@@ -188,6 +193,7 @@ bool collation_identical(const struct collation *left, const struct collation *r
     left = left ? left : &c;
     right = right ? right : &c;
     return names_equal(left->name, right->name) && left->sorts_by_bytes == right->sorts_by_bytes &&
+           left->orders_keys == right->orders_keys && names_equal(left->order, right->order) &&
            left->deterministic == right->deterministic && left->case_rule == right->case_rule &&
            (left->case_rule != CASE_ICU || names_equal(left->locale, right->locale));
 }
@@ -241,7 +247,7 @@ bool type_identical(const struct type *left, const struct type *right)
         (left->precision != right->precision || left->scale != right->scale)) {
         return false;
     }
-    if (type_is_string(left)) {
+    if (type_is_string(left) || left->id == TYPE_JSONB) {
         return collation_identical(left->collation, right->collation);
     }
     return names_equal(type_base_name(left), type_base_name(right)) && labels_equal(left, right);

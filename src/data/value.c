@@ -12,6 +12,7 @@
 #include "data/numeric.h"
 #include "data/row.h"
 #include "data/scanner.h"
+#include "data/sorting.h"
 
 #define ORDER_OF(left, right) (((left) > (right)) - ((left) < (right)))
 
@@ -68,6 +69,9 @@ static int compare_texts(const struct type *type, struct slice left, struct slic
 {
     const struct folding *folding = folding_of(type->collation);
 
+    if (type->collation && type->collation->orders_keys) {
+        return sorting_compare(sorting_of(type->collation), left, right);
+    }
     return folding ? folding_compare(folding, left, right) : slice_compare(left, right);
 }
 
@@ -91,7 +95,7 @@ static int compare_structs(const struct type *type, const struct value *left,
     return order;
 }
 
-static int compare_maps(const struct type *type, const struct value *left,
+static int compare_keys(const struct type *type, const struct value *left,
                         const struct value *right)
 {
     struct buffer keys = {0};
@@ -137,7 +141,8 @@ int value_compare(const struct type *type, const struct value *left, const struc
     case TYPE_STRUCT:
         return compare_structs(type, left, right);
     case TYPE_MAP:
-        return compare_maps(type, left, right);
+    case TYPE_JSONB:
+        return value_identical(left, right) ? 0 : compare_keys(type, left, right);
     default:
         return compare_texts(type, value_slice(left), value_slice(right));
     }
@@ -243,7 +248,23 @@ bool value_parse(const struct type *type, struct slice text, struct arena *arena
     }
 }
 
-/* PostgreSQL has neither type. They print much as its rows do, with scalars quoted. */
+static void print_field(struct slice text, struct buffer *out)
+{
+    bool needs_quotes = !text.length;
+
+    for (size_t i = 0; i < text.length; i++) {
+        needs_quotes =
+            needs_quotes || scan_is_space(text.data[i]) || strchr("\"\\(),", text.data[i]);
+    }
+    buffer_append(out, "\"", needs_quotes);
+    for (size_t i = 0; i < text.length; i++) {
+        buffer_append(out, &text.data[i], text.data[i] == '"' || text.data[i] == '\\');
+        buffer_append(out, &text.data[i], 1);
+    }
+    buffer_append(out, "\"", needs_quotes);
+}
+
+/* ksqlDB's structs and maps print much as PostgreSQL's records do, with every scalar quoted. */
 static void print_items(const struct type *type, const struct value *value, struct buffer *out)
 {
     struct decoder items = container_items(type, value);
@@ -260,12 +281,12 @@ static void print_items(const struct type *type, const struct value *value, stru
         if (value_is_null(&item)) {
             continue;
         }
-        if (type_is_container(item_type)) {
+        if (type_is_container(item_type) && !type_is_record(type)) {
             value_print(item_type, &item, out);
         } else {
             text.length = 0;
             value_print(item_type, &item, &text);
-            json_text_quote(buffer_slice(&text), out);
+            (type_is_record(type) ? print_field : json_text_quote)(buffer_slice(&text), out);
         }
     }
     buffer_append_byte(out, ')');

@@ -55,8 +55,6 @@ struct aggregate_function {
     int64_t (*rank)(const struct aggregate_call *call, size_t mark, int64_t count);
     bool (*pick)(const struct aggregate_call *call, const struct value *marked, int64_t count,
                  struct arena *arena, struct value *out, struct error *err);
-
-    bool empty_is_zero; /* With no values the result is the integer 0, and not NULL. */
 };
 
 struct aggregate_call {

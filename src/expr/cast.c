@@ -7,6 +7,7 @@
 #include "data/array.h"
 #include "data/floating.h"
 #include "data/interval.h"
+#include "data/json_parts.h"
 #include "data/json_text.h"
 #include "data/numeric_math.h"
 #include "data/row.h"
@@ -236,6 +237,24 @@ static bool time_to_interval(const struct cast *cast, struct value *value)
     return true;
 }
 
+static bool from_jsonb(const struct cast *cast, struct value *value)
+{
+    static const char *const names[] = {
+        [PART_NULL] = "null",       [PART_STRING] = "string", [PART_NUMBER] = "numeric",
+        [PART_BOOLEAN] = "boolean", [PART_ARRAY] = "array",   [PART_OBJECT] = "object"};
+    enum part_kind kind = part_kind_of(part_of(value));
+    const struct type *held = type_simple(kind == PART_NUMBER ? TYPE_NUMERIC : TYPE_BOOLEAN);
+    struct value scalar;
+
+    if (kind != (cast->to->id == TYPE_BOOLEAN ? PART_BOOLEAN : PART_NUMBER)) {
+        error_set(cast->err, ERROR_DATA, "cannot cast jsonb %s to type %s", names[kind],
+                  type_base_name(cast->to));
+        return false;
+    }
+    return value_parse(held, part_of(value), cast->arena, &scalar, cast->err) &&
+           cast_value(held, cast->to, &scalar, cast->arena, value, cast->err);
+}
+
 static const struct {
     enum type_id from;
     enum type_id to;
@@ -289,7 +308,8 @@ static struct conversion number_conversion(const struct type *from, const struct
 /* Weir cannot tell what the database would make of a carried type's text. */
 static bool can_be_read(const struct type *type)
 {
-    return type->id == TYPE_ARRAY ? can_be_read(type->element) : type->id != TYPE_OTHER;
+    return type->id == TYPE_ARRAY ? can_be_read(type->element)
+                                  : type->id != TYPE_OTHER && type->id != TYPE_STRUCT;
 }
 
 static bool cast_can_fail(const struct type *from, const struct type *to);
@@ -309,6 +329,9 @@ static struct conversion conversion_for(const struct type *from, const struct ty
     }
     if (is_number(from) && is_number(to)) {
         return number_conversion(from, to);
+    }
+    if (from->id == TYPE_JSONB && (is_number(to) || to->id == TYPE_BOOLEAN)) {
+        return (struct conversion){from_jsonb, true};
     }
     if (type_is_string(to)) {
         /* The output function of xml rewrites the declaration, which the cast keeps. */

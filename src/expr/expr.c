@@ -224,15 +224,31 @@ bool expr_is_key_equality(const struct expr *expr)
     return expr->kind == EXPR_CALL && expr->function == &function_equal;
 }
 
-static void describe_type(const struct type *type, struct buffer *out)
+static void describe_collations(const struct type *type, struct buffer *out)
 {
-    struct arena arena = {0};
-    const struct collation *collation = (type->id == TYPE_ARRAY ? type->element : type)->collation;
+    const struct collation *collation = type->collation;
 
-    buffer_printf(out, "::%s", type_name(type, &arena));
+    if (type->id == TYPE_ARRAY) {
+        describe_collations(type->element, out);
+    }
+    for (size_t i = 0; type_is_record(type) && i < type->field_count; i++) {
+        buffer_printf(out, " \"%s\"", type->fields[i].name);
+        describe_collations(type->fields[i].type, out);
+    }
     if (collation && collation->name) {
         buffer_printf(out, " collate \"%s\"", collation->name);
     }
+    if (collation && collation->orders_keys) {
+        buffer_printf(out, " sorted by %s", collation->order);
+    }
+}
+
+static void describe_type(const struct type *type, struct buffer *out)
+{
+    struct arena arena = {0};
+
+    buffer_printf(out, "::%s", type_name(type, &arena));
+    describe_collations(type, out);
     arena_free(&arena);
 }
 

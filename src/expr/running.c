@@ -127,7 +127,7 @@ bool running_result(struct running_aggregate *running, struct value *out, struct
     const struct aggregate_function *function = running->call->function;
     int64_t count = running->added - running->removed;
 
-    if (function->kind == AGGREGATE_COUNT || (count == 0 && function->empty_is_zero)) {
+    if (function->kind == AGGREGATE_COUNT) {
         *out = value_integer(count);
     } else if (count == 0) {
         *out = (struct value){0};

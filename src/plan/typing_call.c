@@ -1,6 +1,7 @@
 /* Calls by name. Those whose types no fixed signature describes have a rule of their own here. */
 #include <ctype.h>
 
+#include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
 static const char *const clock_functions[] = {
@@ -60,6 +61,10 @@ static const struct expr **copy_of(const struct typing *typing, const struct exp
 static const struct expr *call_test(const struct typing *typing, const struct function *function,
                                     const struct expr *operand, struct error *err)
 {
+    if (function->parameters[0] != TYPE_BOOLEAN && type_is_record(operand->type)) {
+        function =
+            strstr(function->name, "not") ? &function_record_is_not_null : &function_record_is_null;
+    }
     if (function->parameters[0] == TYPE_BOOLEAN) {
         char *construct = arena_string(typing->arena, function->name);
 
@@ -104,11 +109,14 @@ static const struct expr *call_extreme(const struct typing *typing, const struct
     const struct expr **unified = copy_of(typing, arguments, count);
 
     if (!typing_unify(typing, unified, count, function == &function_least ? "LEAST" : "GREATEST",
-                      err) ||
-        !typing_require_order(unified[0]->type, err)) {
+                      err)) {
         return NULL;
     }
-    return typing_build(typing, function, unified[0]->type, unified, count);
+    const struct type *sorted = typing_sorted(typing, unified[0]->type, err);
+
+    return sorted ? typing_relabel(typing, typing_build(typing, function, sorted, unified, count),
+                                   unified[0]->type)
+                  : NULL;
 }
 
 static const struct expr *call_greatest(const struct typing *typing,
@@ -154,38 +162,55 @@ static const struct expr *call_subscript(const struct typing *typing,
                      base->type->id != TYPE_ARRAY;
     size_t earlier = continues ? base->argument_count : 1;
 
+    if (base->type->id == TYPE_JSONB) {
+        return typing_json_subscript(typing, base, index, err);
+    }
     if (!continues && base->type->id != TYPE_ARRAY) {
         error_set(err, ERROR_INVALID, "cannot subscript type %s", typing_label(typing, base->type));
-        error_hint(err, "Only an array takes a subscript.");
-        return NULL;
-    }
-    if (index->type->id != TYPE_UNKNOWN && typing_category(index->type->id) != CATEGORY_NUMBER) {
-        error_set(err, ERROR_INVALID, "array subscript must have type integer");
-        error_hint(err, "Cast it to integer.");
+        error_hint(err, "Only an array or a jsonb takes a subscript.");
         return NULL;
     }
     const struct expr **operands = arena_alloc(typing->arena, earlier + 1, sizeof *operands);
 
     memcpy(operands, continues ? base->arguments : arguments, earlier * sizeof *operands);
-    operands[earlier] = typing_coerce(typing, index, type_simple(TYPE_INTEGER), err);
+    operands[earlier] = typing_array_index(typing, index, err);
     /* Not folded, so that another subscript can still join. */
     return operands[earlier] ? expr_call(typing->arena, &function_subscript,
                                          operands[0]->type->element, operands, earlier + 1)
                              : NULL;
 }
 
+static const struct expr *call_variadic(const struct typing *typing,
+                                        const struct function *function,
+                                        const struct expr *const *arguments, size_t count,
+                                        struct error *err)
+{
+    const struct expr **operands = copy_of(typing, arguments, count);
+    const struct collation *collation;
+
+    if (function->parameters[0] &&
+        !typing_converts_implicitly(arguments[0]->type->id, function->parameters[0])) {
+        typing_fail_call(typing, function->name, "does not exist", arguments, count, err);
+        return NULL;
+    }
+    if (function->parameters[0]) {
+        operands[0] =
+            typing_coerce(typing, arguments[0], type_simple(function->parameters[0]), err);
+    }
+    if (!operands[0] ||
+        !typing_derive_collation(typing, arguments, count, COLLATION_UNUSED, &collation, err)) {
+        return NULL;
+    }
+    return typing_build(typing, function,
+                        typing_collated(typing, type_simple(function->result), collation), operands,
+                        count);
+}
+
 static const struct expr *call_concat(const struct typing *typing,
                                       const struct expr *const *arguments, size_t count,
                                       struct error *err)
 {
-    const struct collation *collation;
-
-    if (!typing_derive_collation(typing, arguments, count, COLLATION_UNUSED, &collation, err)) {
-        return NULL;
-    }
-    return typing_build(typing, &function_concat,
-                        typing_collated(typing, type_simple(TYPE_TEXT), collation), arguments,
-                        count);
+    return call_variadic(typing, &function_concat, arguments, count, err);
 }
 
 static bool is_textual(const struct type *type)
@@ -270,6 +295,24 @@ static const struct expr *call_ilike(const struct typing *typing,
     return call_pattern(typing, true, arguments, count, err);
 }
 
+static const struct expr *call_not_like(const struct typing *typing,
+                                        const struct expr *const *arguments, size_t count,
+                                        struct error *err)
+{
+    const struct expr *like = call_like(typing, arguments, count, err);
+
+    return like ? call_test(typing, function_test("not"), like, err) : NULL;
+}
+
+static const struct expr *call_not_ilike(const struct typing *typing,
+                                         const struct expr *const *arguments, size_t count,
+                                         struct error *err)
+{
+    const struct expr *like = call_ilike(typing, arguments, count, err);
+
+    return like ? call_test(typing, function_test("not"), like, err) : NULL;
+}
+
 static const struct expr *call_date(const struct typing *typing,
                                     const struct expr *const *arguments, size_t count,
                                     struct error *err)
@@ -293,6 +336,12 @@ static const struct special_form {
     {.name = "least", .fewest = 1, .most = SIZE_MAX, .call = call_least},
     {.name = "array", .fewest = 0, .most = SIZE_MAX, .call = call_array},
     {.name = "subscript", .fewest = 2, .most = 2, .call = call_subscript},
+    {.name = "slice", .fewest = 3, .most = 3, .call = typing_slice},
+    {.name = "field", .fewest = 2, .most = 2, .call = typing_field},
+    {.name = "~~", .fewest = 2, .most = 2, .call = call_like},
+    {.name = "~~*", .fewest = 2, .most = 2, .call = call_ilike},
+    {.name = "!~~", .fewest = 2, .most = 2, .call = call_not_like},
+    {.name = "!~~*", .fewest = 2, .most = 2, .call = call_not_ilike},
     {.name = "concat", .fewest = 1, .most = SIZE_MAX, .call = call_concat},
     {.name = "||", .fewest = 2, .most = 2, .call = call_concatenation},
     {.name = "like", .fewest = 2, .most = 3, .call = call_like},
@@ -300,17 +349,59 @@ static const struct special_form {
     {.name = "date", .fewest = 1, .most = 1, .call = call_date},
 };
 
+static const struct expr *call_by_name(const struct typing *typing, const char *name,
+                                       const struct expr *const *arguments, size_t count,
+                                       struct error *err)
+{
+    const char *last_word = strrchr(name, ' ');
+
+    if (last_word && count == 2 &&
+        (strcmp(last_word, " any") == 0 || strcmp(last_word, " all") == 0)) {
+        return typing_quantify(
+            typing, arena_text(typing->arena, (struct slice){name, (size_t)(last_word - name)}),
+            strcmp(last_word, " all") == 0, arguments, err);
+    }
+    for (const struct function *function = variadic_functions; count && function->name;
+         function++) {
+        if (strcmp(function->name, name) == 0) {
+            return call_variadic(typing, function, arguments, count, err);
+        }
+    }
+    if (typing_builds_json(name)) {
+        return typing_build_json(typing, name, arguments, count, err);
+    }
+    if (count > 1 && name[0] == 'j' && strstr(name, "_extract_path")) {
+        return typing_extract_path(typing, name, arguments, count, err);
+    }
+    if (count == 1 && (strcmp(name, "quote_literal") == 0 || strcmp(name, "quote_nullable") == 0)) {
+        const struct expr *text = typing_cast(typing, arguments[0], type_simple(TYPE_TEXT), err);
+
+        return text ? typing_resolve(typing, name, &text, 1, err) : NULL;
+    }
+    if (typing_returns_set(name)) {
+        error_set(err, ERROR_INVALID, "set-returning function %s is not allowed here", name);
+        error_hint(err, "Call it in FROM.");
+        return NULL;
+    }
+    return require_repeatable(name, err) ? typing_resolve(typing, name, arguments, count, err)
+                                         : NULL;
+}
+
 const struct expr *typing_call(const struct typing *typing, const char *name,
                                const struct expr *const *arguments, size_t count, struct error *err)
 {
     const struct function *comparison = count == 2 ? function_comparison(name) : NULL;
     const struct function *test = count == 1 ? function_test(name) : NULL;
+    const struct function *on_elements = typing_find_on_elements(name, arguments, count);
 
     if (comparison) {
         return typing_compare(typing, comparison, copy_of(typing, arguments, count), err);
     }
     if (test) {
         return call_test(typing, test, arguments[0], err);
+    }
+    if (on_elements) {
+        return typing_on_elements(typing, on_elements, arguments, count, err);
     }
     for (size_t i = 0; i < COUNT_OF(special_forms); i++) {
         const struct special_form *form = &special_forms[i];
@@ -325,6 +416,5 @@ const struct expr *typing_call(const struct typing *typing, const char *name,
         error_hint(err, "Check the number of arguments.");
         return NULL;
     }
-    return require_repeatable(name, err) ? typing_resolve(typing, name, arguments, count, err)
-                                         : NULL;
+    return call_by_name(typing, name, arguments, count, err);
 }

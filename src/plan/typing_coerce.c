@@ -40,6 +40,14 @@ bool typing_same_base(const struct type *left, const struct type *right)
     if (left->id == TYPE_ARRAY && right->id == TYPE_ARRAY) {
         return typing_same_base(left->element, right->element);
     }
+    if (left->id == TYPE_STRUCT && right->id == TYPE_STRUCT) {
+        bool is_same = left->field_count == right->field_count;
+
+        for (size_t i = 0; is_same && i < left->field_count; i++) {
+            is_same = typing_same_base(left->fields[i].type, right->fields[i].type);
+        }
+        return is_same;
+    }
     return left->id == right->id && strcmp(type_base_name(left), type_base_name(right)) == 0;
 }
 
@@ -95,7 +103,7 @@ static const struct expr *fail_cast(const struct typing *typing, const struct ty
         error_set(err, ERROR_UNSUPPORTED, "literals of type %s are not supported", target);
         error_hint(err, "Weir only carries this type. Cast the column to text.");
     } else {
-        bool is_carried = from->id == TYPE_OTHER || to->id == TYPE_OTHER || from->id == TYPE_JSONB;
+        bool is_carried = from->id == TYPE_OTHER || to->id == TYPE_OTHER;
 
         error_set(err, is_carried ? ERROR_UNSUPPORTED : ERROR_INVALID, "cannot cast type %s to %s",
                   typing_label(typing, from), target);

@@ -1,5 +1,6 @@
 /* How collations pass from arguments to results, and what each one allows. */
 #include "data/folding.h"
+#include "data/sorting.h"
 #include "plan/typing_rules.h"
 
 /* What columns of two collations give. As in PostgreSQL, that is an error only once it is used. */
@@ -54,7 +55,7 @@ static bool allows(const struct collation *collation, enum collation_use use, st
         error_set(err, ERROR_UNSUPPORTED, "cannot order text in collation \"%s\"", name);
         error_cause(err, "Its order depends on the database's locale library.");
         error_hint(err, "Write COLLATE \"C\" after the text to order it by its bytes.");
-        return false;
+        return collation->order && collation->deterministic && sorting_find(collation->order, err);
     }
     return true;
 }
@@ -104,31 +105,97 @@ bool typing_derive_collation(const struct typing *typing, const struct expr *con
     return !has_strings || allows(*out, use, err);
 }
 
-static bool require(const struct type *type, enum collation_use use, struct error *err)
+static bool fail_comparison(const char *verb, const struct type *type, struct error *err)
 {
-    bool is_order = use == COLLATION_ORDER;
-
-    type = innermost(type);
-    if (type_is_string(type)) {
-        return allows(type->collation, use, err);
-    }
-    if (is_order ? type_has_order(type) : type_has_equality(type)) {
-        return true;
-    }
-    error_set(err, ERROR_UNSUPPORTED, "cannot %s values of type %s", is_order ? "order" : "compare",
-              type_base_name(type));
-    error_hint(err, "Cast them to text, if their text is what matters.");
+    error_set(err, ERROR_UNSUPPORTED, "cannot %s values of type %s", verb, type_base_name(type));
+    error_hint(err, type->id == TYPE_JSON ? "Cast them to jsonb, or to text."
+                                          : "Cast them to text, if their text is what matters.");
     return false;
 }
 
 bool typing_require_equality(const struct type *type, struct error *err)
 {
-    return require(type, COLLATION_EQUALITY, err);
+    type = innermost(type);
+    for (size_t i = 0; type_is_record(type) && i < type->field_count; i++) {
+        if (!typing_require_equality(type->fields[i].type, err)) {
+            return false;
+        }
+    }
+    if (type_is_string(type)) {
+        return allows(type->collation, COLLATION_EQUALITY, err);
+    }
+    return type_has_equality(type) || fail_comparison("compare", type, err);
 }
 
-bool typing_require_order(const struct type *type, struct error *err)
+static bool sort_texts(const struct typing *typing, struct type *type, struct error *err)
 {
-    return require(type, COLLATION_ORDER, err);
+    static const struct collation by_bytes = {
+        .name = "C", .locale = "C", .sorts_by_bytes = true, .deterministic = true};
+    const struct collation *given = type->id == TYPE_JSONB ? typing->collation : type->collation;
+    struct collation *sorted = arena_alloc(typing->arena, 1, sizeof *sorted);
+
+    if (!allows(given, COLLATION_ORDER, err)) {
+        return false;
+    }
+    *sorted = given ? *given : by_bytes;
+    sorted->orders_keys = !sorted->sorts_by_bytes;
+    type->collation = sorted;
+    return true;
+}
+
+static bool sort_fields(const struct typing *typing, struct type *type, struct error *err)
+{
+    struct type_field *fields = arena_alloc(typing->arena, type->field_count, sizeof *fields);
+
+    for (size_t i = 0; i < type->field_count; i++) {
+        fields[i] = (struct type_field){type->fields[i].name,
+                                        typing_sorted(typing, type->fields[i].type, err)};
+        if (!fields[i].type) {
+            return false;
+        }
+    }
+    type->fields = fields;
+    return true;
+}
+
+const struct type *typing_sorted(const struct typing *typing, const struct type *type,
+                                 struct error *err)
+{
+    if (type_has_order(type)) {
+        return type;
+    }
+    struct type *copy = arena_alloc(typing->arena, 1, sizeof *copy);
+
+    *copy = *type;
+    if (type->id == TYPE_ARRAY) {
+        copy->element = typing_sorted(typing, type->element, err);
+        return copy->element ? copy : NULL;
+    }
+    if (type->id == TYPE_STRUCT) {
+        return sort_fields(typing, copy, err) ? copy : NULL;
+    }
+    if (type_is_string(type) || type->id == TYPE_JSONB) {
+        return sort_texts(typing, copy, err) ? copy : NULL;
+    }
+    fail_comparison("order", type, err);
+    return NULL;
+}
+
+const struct expr *typing_relabel(const struct typing *typing, const struct expr *expr,
+                                  const struct type *type)
+{
+    return type_identical(expr->type, type)
+               ? expr
+               : typing_build(typing, &function_relabel, type, &expr, 1);
+}
+
+const struct expr *typing_sortable(const struct typing *typing, const struct expr *expr,
+                                   struct error *err)
+{
+    expr = typing_settle(typing, expr);
+    const struct type *type = typing_sorted(typing, expr->type, err);
+
+    return type ? typing_relabel(typing, expr, type) : NULL;
 }
 
 static bool find_collation(const struct typing *typing, const char *name, struct collation *out)
@@ -147,6 +214,7 @@ static bool find_collation(const struct typing *typing, const char *name, struct
         out->locale = arena_text(typing->arena, (struct slice){name, (size_t)(suffix - name)});
         out->sorts_by_bytes = false;
         out->case_rule = CASE_ICU;
+        out->order = arena_printf(typing->arena, "icu::%s", out->locale);
         return true;
     }
     return strcmp(name, "C") == 0 || strcmp(name, "POSIX") == 0 || strcmp(name, "ucs_basic") == 0;

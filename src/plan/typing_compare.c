@@ -54,6 +54,29 @@ static const struct expr *comparable(const struct typing *typing, const struct e
     return typing_coerce(typing, operand, type, err);
 }
 
+/* Both sides get keys in the collation's order, for an operator that keeps them sorted. */
+static const struct expr *build_ordering(const struct typing *typing,
+                                         const struct function *function,
+                                         const struct expr *const operands[2],
+                                         const struct collation *collation, struct error *err)
+{
+    const struct expr *sorted[2];
+
+    for (size_t i = 0; i < 2; i++) {
+        const struct type *own = operands[i]->type;
+        const struct type *type =
+            typing_sorted(typing, typing_collated(typing, own, collation), err);
+
+        if (!type) {
+            return NULL;
+        }
+        bool is_by_bytes = type_has_order(own) && (!collation || collation->sorts_by_bytes);
+
+        sorted[i] = is_by_bytes ? operands[i] : typing_relabel(typing, operands[i], type);
+    }
+    return typing_build(typing, function, type_simple(TYPE_BOOLEAN), sorted, 2);
+}
+
 static const struct expr *build_comparison(const struct typing *typing,
                                            const struct function *function,
                                            const struct expr *const operands[2], struct error *err)
@@ -63,10 +86,10 @@ static const struct expr *build_comparison(const struct typing *typing,
     if (!typing_derive_collation(typing, operands, 2, function->collation_use, &collation, err)) {
         return NULL;
     }
-    const struct type *type = typing_collated(typing, operands[0]->type, collation);
-
-    if (!(function->collation_use == COLLATION_ORDER ? typing_require_order(type, err)
-                                                     : typing_require_equality(type, err))) {
+    if (function->collation_use == COLLATION_ORDER) {
+        return build_ordering(typing, function, operands, collation, err);
+    }
+    if (!typing_require_equality(typing_collated(typing, operands[0]->type, collation), err)) {
         return NULL;
     }
     const struct expr *collated[] = {operands[0], operands[1]};

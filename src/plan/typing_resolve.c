@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
 enum {
@@ -13,8 +14,9 @@ enum {
 };
 
 static const struct function *const families[] = {
-    arithmetic_functions, array_functions,    calendar_functions,
-    pattern_functions,    temporal_functions, text_functions,
+    arithmetic_functions, array_functions, calendar_functions,    pattern_functions,
+    temporal_functions,   text_functions,  array_shape_functions, json_functions,
+    json_edit_functions,  regex_functions, series_functions,      string_functions,
 };
 
 struct resolution {
@@ -45,7 +47,7 @@ static bool accepts(const struct function *function, const struct resolution *re
         enum type_id parameter = function->parameters[i];
 
         if ((parameter != TYPE_UNKNOWN) != (i < resolution->count) ||
-            (parameter == TYPE_ARRAY
+            (parameter == TYPE_ARRAY && !function->element
                  ? resolution->arguments[i] != TYPE_ARRAY
                  : !typing_converts_implicitly(resolution->arguments[i], parameter))) {
             return false;
@@ -204,8 +206,23 @@ static void describe_signature(const struct function *function, struct buffer *o
 
 static void hint_at_others(const char *name, struct error *err)
 {
-    static const char *const special_names[] = {"coalesce", "nullif", "greatest", "least", "concat",
-                                                "count",    "sum",    "avg",      "min",   "max"};
+    static const char *const special_names[] = {"coalesce",
+                                                "nullif",
+                                                "greatest",
+                                                "least",
+                                                "concat",
+                                                "count",
+                                                "sum",
+                                                "avg",
+                                                "min",
+                                                "max",
+                                                "array_agg",
+                                                "string_agg",
+                                                "json_agg",
+                                                "jsonb_agg",
+                                                "concat_ws",
+                                                "json_build_object",
+                                                "jsonb_build_object"};
     struct suggestion suggestion = {.wanted = name};
     struct buffer signatures = {0};
 
@@ -233,6 +250,13 @@ static void hint_at_others(const char *name, struct error *err)
     buffer_free(&signatures);
 }
 
+static const struct type *declared_type(const struct typing *typing,
+                                        const struct function *function, enum type_id id)
+{
+    return id == TYPE_ARRAY ? typing_array_of(typing, type_simple(function->element))
+                            : type_simple(id);
+}
+
 static const struct expr *apply(const struct typing *typing, const struct function *function,
                                 const struct expr *const *arguments, size_t count,
                                 struct error *err)
@@ -243,9 +267,15 @@ static const struct expr *apply(const struct typing *typing, const struct functi
     for (size_t i = 0; i < count; i++) {
         enum type_id parameter = function->parameters[i];
 
-        coerced[i] = parameter == TYPE_ARRAY
+        if (parameter == TYPE_ARRAY && function->element && arguments[i]->type->id == TYPE_ARRAY &&
+            !typing_converts_implicitly(arguments[i]->type->element->id, function->element)) {
+            typing_fail_call(typing, function->name, "does not exist", arguments, count, err);
+            return NULL;
+        }
+        coerced[i] = parameter == TYPE_ARRAY && !function->element
                          ? arguments[i]
-                         : typing_coerce(typing, arguments[i], type_simple(parameter), err);
+                         : typing_coerce(typing, arguments[i],
+                                         declared_type(typing, function, parameter), err);
         if (!coerced[i]) {
             return NULL;
         }
@@ -254,7 +284,8 @@ static const struct expr *apply(const struct typing *typing, const struct functi
                                  err)) {
         return NULL;
     }
-    const struct type *type = typing_collated(typing, type_simple(function->result), collation);
+    const struct type *type =
+        typing_collated(typing, declared_type(typing, function, function->result), collation);
 
     if (function->check &&
         !function->check(expr_call(typing->arena, function, type, coerced, count), typing->arena,

@@ -46,7 +46,45 @@ MUST_CHECK bool typing_derive_collation(const struct typing *typing,
                                         const struct expr *const *exprs, size_t count,
                                         enum collation_use use, const struct collation **out,
                                         struct error *err);
-MUST_CHECK bool typing_require_order(const struct type *type, struct error *err);
+/* The same type, but for how its texts are compared, such that keys sort as PostgreSQL sorts. */
+const struct type *typing_sorted(const struct typing *typing, const struct type *type,
+                                 struct error *err);
+/* The same value under another type that is held alike. */
+const struct expr *typing_relabel(const struct typing *typing, const struct expr *expr,
+                                  const struct type *type);
+
+/* typing_container.c */
+
+/* A record that `function` makes. Fields with no names are f1, f2 and so on. */
+const struct expr *typing_pack(const struct typing *typing, const struct function *function,
+                               const char *const *names, const struct expr *const *fields,
+                               size_t count);
+const struct expr *typing_field_at(const struct typing *typing, const struct expr *record,
+                                   size_t position);
+const struct expr *typing_field(const struct typing *typing, const struct expr *const *arguments,
+                                size_t count, struct error *err);
+const struct expr *typing_array_index(const struct typing *typing, const struct expr *index,
+                                      struct error *err);
+const struct expr *typing_slice(const struct typing *typing, const struct expr *const *arguments,
+                                size_t count, struct error *err);
+/* The entry of element_functions for the call, or NULL. */
+const struct function *typing_find_on_elements(const char *name,
+                                               const struct expr *const *arguments, size_t count);
+const struct expr *typing_on_elements(const struct typing *typing, const struct function *function,
+                                      const struct expr *const *arguments, size_t count,
+                                      struct error *err);
+/* `value OP ANY (array)` or ALL, for the operator of that name. */
+const struct expr *typing_quantify(const struct typing *typing, const char *name, bool is_all,
+                                   const struct expr *const operands[2], struct error *err);
+const struct expr *typing_json_subscript(const struct typing *typing, const struct expr *base,
+                                         const struct expr *index, struct error *err);
+bool typing_builds_json(const char *name);
+const struct expr *typing_build_json(const struct typing *typing, const char *name,
+                                     const struct expr *const *arguments, size_t count,
+                                     struct error *err);
+const struct expr *typing_extract_path(const struct typing *typing, const char *name,
+                                       const struct expr *const *arguments, size_t count,
+                                       struct error *err);
 
 /* typing_resolve.c */
 

@@ -1,11 +1,13 @@
 /*
  * accumulator.h - one aggregate call's state in one group.
  *
- * It is small, and stored with its group. What DISTINCT, min and max must also
- * know about each value is stored apart, so no change reads a whole group:
+ * It is small, and stored with its group. What it must also know about each value
+ * is stored apart, so no change reads a whole group unless the result holds it:
  *
  *     VALUES     call, group key, value key          copies of a DISTINCT value
- *     VALUES     call, group key, value id           a bag in the order of min or max
+ *     VALUES     call, group key, value id           a bag in the order of min, max or percentile
+ *     VALUES     call, group key, copies, value id   a bag for mode, the commonest first
+ *     VALUES     call, group key, order, value       a bag of the values to collect
  *     SPELLINGS  call, group key, value key, value   a bag of the ways it is written
  */
 #pragma once
@@ -18,15 +20,9 @@ enum aggregate_part {
     AGGREGATE_SPELLINGS
 };
 
-struct extreme {
-    struct value value;
-    struct slice id; /* No value in the group has a lesser one. */
-    bool may_be_gone;
-};
-
 struct accumulator {
     int64_t count;
-    void *state; /* The function's own, or a struct extreme. */
+    void *state; /* The function's own, or what its kind needs. */
 };
 
 /* Which call of which group, and the memory that its accumulator uses. */
@@ -40,9 +36,9 @@ struct accumulator_site {
 /* `stored` is NULL for a new group. */
 void accumulator_load(struct accumulator *accumulator, const struct accumulator_site *site,
                       struct decoder *stored);
-/* The value is not NULL, except for count(*). */
+/* The value is not NULL, except for count(*). `order` places it among the values to collect. */
 void accumulator_add(struct accumulator *accumulator, const struct accumulator_site *site,
-                     const struct value *value, int64_t weight);
+                     const struct value *value, struct slice order, int64_t weight);
 /* After additions, and before the result is read or stored. */
 void accumulator_settle(struct accumulator *accumulator, const struct accumulator_site *site);
 /* The result may point into the site's arena. */

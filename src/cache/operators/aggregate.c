@@ -28,6 +28,7 @@ struct aggregate {
     struct buffer group_key;
     struct buffer key;
     struct buffer stored;
+    struct buffer value_order;
 };
 
 static const struct plan_aggregate *plan_of(const struct aggregate *aggregate)
@@ -157,6 +158,21 @@ static struct group *hold_group(struct aggregate *aggregate, const struct value 
     return group;
 }
 
+static bool find_value_order(struct aggregate *aggregate, const struct aggregate_call *call,
+                             struct change change)
+{
+    struct error err;
+
+    aggregate->value_order.length = 0;
+    if (call->function->kind == AGGREGATE_COLLECTED &&
+        !ordering_encode(&call->order, change.row, &aggregate->step.arena, &aggregate->value_order,
+                         &err)) {
+        step_raise(&aggregate->step, &err, change.weight);
+        return false;
+    }
+    return true;
+}
+
 static void add_to_group(struct aggregate *aggregate, struct group *group, struct change change)
 {
     struct step *step = &aggregate->step;
@@ -167,12 +183,13 @@ static void add_to_group(struct aggregate *aggregate, struct group *group, struc
         struct accumulator_site site = site_of(aggregate, group, i);
         struct value value = {0};
 
-        if (!step_test(step, call->filter, change)) {
+        if (!step_test(step, call->filter, change) || !find_value_order(aggregate, call, change)) {
             continue;
         }
         if (!call->argument ||
             (step_eval(step, call->argument, change, &value) && !value_is_null(&value))) {
-            accumulator_add(&group->accumulators[i], &site, &value, change.weight);
+            accumulator_add(&group->accumulators[i], &site, &value,
+                            buffer_slice(&aggregate->value_order), change.weight);
         }
     }
 }
@@ -293,6 +310,7 @@ static void aggregate_destroy(struct step *step)
     buffer_free(&aggregate->group_key);
     buffer_free(&aggregate->key);
     buffer_free(&aggregate->stored);
+    buffer_free(&aggregate->value_order);
 }
 
 const struct operator_class aggregate_operator = {

@@ -32,10 +32,15 @@ static const struct collation *convert_collation(const struct weir_collation *gi
     assert((size_t)given->case_rule < COUNT_OF(case_rules));
 
     struct collation *collation = arena_alloc(arena, 1, sizeof *collation);
+    const char *libc = given->locale ? strstr(given->locale, " libc:") : NULL;
+    const char *order = libc || !given->locale ? libc : strstr(given->locale, " icu:");
 
     *collation = (struct collation){
         .name = arena_string(arena, given->name),
-        .locale = arena_string(arena, given->locale),
+        .locale = order ? arena_text(arena,
+                                     (struct slice){given->locale, (size_t)(order - given->locale)})
+                        : arena_string(arena, given->locale),
+        .order = order ? arena_string(arena, order + 1) : NULL,
         .sorts_by_bytes = given->sorts_by_bytes,
         .deterministic = given->deterministic,
         .case_rule = case_rules[given->case_rule],

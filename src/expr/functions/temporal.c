@@ -2,7 +2,7 @@
 #include "data/interval.h"
 #include "data/scanner.h"
 #include "expr/cast.h"
-#include "expr/function.h"
+#include "expr/functions/family.h"
 
 enum variant {
     ADD,
@@ -45,10 +45,10 @@ static bool return_interval(const struct call *call, __int128 months, __int128 d
     return true;
 }
 
-static bool return_timestamp(const struct call *call, __int128 timestamp, struct value *out)
+static bool set_timestamp(int64_t *out, __int128 timestamp, struct error *err)
 {
-    *out = value_integer((int64_t)timestamp);
-    return timestamp_in_range(timestamp) || fail_out_of_range("timestamp", call->err);
+    *out = (int64_t)timestamp;
+    return timestamp_in_range(timestamp) || fail_out_of_range("timestamp", err);
 }
 
 static bool shift_date(const struct call *call, struct value *out)
@@ -102,22 +102,26 @@ static __int128 add_months(int64_t timestamp, int64_t months)
            floor_remainder(timestamp, MICROS_PER_DAY);
 }
 
-static bool shift_timestamp(const struct call *call, struct value *out)
+bool timestamp_shift(int64_t *timestamp, struct interval interval, int sign, struct error *err)
 {
-    struct interval interval = interval_of(amount_of(call));
-    __int128 sign = sign_of(call);
+    __int128 days = (__int128)sign * interval.days;
 
-    if (!interval_require_finite(interval, call->err) || !base_timestamp(call, out)) {
-        return false;
-    }
-    if (datetime_is_infinite(out->integer)) {
+    if (datetime_is_infinite(*timestamp)) {
         return true;
     }
     return (!interval.months ||
-            return_timestamp(call, add_months(out->integer, (int64_t)sign * interval.months),
-                             out)) &&
-           return_timestamp(call, out->integer + sign * interval.days * MICROS_PER_DAY, out) &&
-           return_timestamp(call, out->integer + sign * interval.micros, out);
+            set_timestamp(timestamp, add_months(*timestamp, (int64_t)sign * interval.months),
+                          err)) &&
+           set_timestamp(timestamp, *timestamp + days * MICROS_PER_DAY, err) &&
+           set_timestamp(timestamp, *timestamp + (__int128)sign * interval.micros, err);
+}
+
+static bool shift_timestamp(const struct call *call, struct value *out)
+{
+    struct interval interval = interval_of(amount_of(call));
+
+    return interval_require_finite(interval, call->err) && base_timestamp(call, out) &&
+           timestamp_shift(&out->integer, interval, sign_of(call), call->err);
 }
 
 static bool subtract_timestamps(const struct call *call, struct value *out)

@@ -290,7 +290,7 @@ static bool starts_with(const struct call *call, struct value *out)
 }
 
 const struct function function_concat = {
-    .name = "concat", .eval = concatenate, .accepts_null = true};
+    .name = "concat", .result = TYPE_TEXT, .eval = concatenate, .accepts_null = true};
 
 #define MEASURE(text, type, unit)                                                                  \
     {                                                                                              \
@@ -322,11 +322,6 @@ const struct function function_concat = {
         .name = (text), .parameters = {TYPE_TEXT, __VA_ARGS__}, .result = (type),                  \
         .eval = (function), .collation_use = COLLATION_EQUALITY, .never_fails = (is_safe)          \
     }
-#define REGULAR_EXPRESSION(...)                                                                    \
-    {                                                                                              \
-        .name = "substring", .parameters = {__VA_ARGS__},                                          \
-        .refusal = "Weir has no regular expressions. Use position or split_part."                  \
-    }
 
 const struct function text_functions[] = {
     {.name = "||",
@@ -354,8 +349,6 @@ const struct function text_functions[] = {
     SUBSTRING("substring", TYPE_BYTEA, IN_BYTES),
     SUBSTRING("substr", TYPE_TEXT, IN_CHARACTERS),
     SUBSTRING("substr", TYPE_BYTEA, IN_BYTES),
-    REGULAR_EXPRESSION(TYPE_TEXT, TYPE_TEXT),
-    REGULAR_EXPRESSION(TYPE_TEXT, TYPE_TEXT, TYPE_TEXT),
     SAFE("left", left, 0, TYPE_TEXT, TYPE_INTEGER),
     SAFE("right", right, 0, TYPE_TEXT, TYPE_INTEGER),
     SEARCH("position", TYPE_INTEGER, position, true, TYPE_TEXT),
