@@ -86,17 +86,14 @@ def test_aggregates_equal_the_database_as_rows_come_and_go(cases):
 
 def test_what_cannot_be_kept_exact_is_refused(cases):
     for expression, cause in {
-        "tt > now()": "depends on the clock",
-        "d = current_date": "not on the time",
         "d = 'today'": "depends on the clock",
         "random()": "is volatile",
         "d = '01/02/2024'": "year first",
-        "icu < 'a'": 'COLLATE "C"',
-        "tt AT TIME ZONE 'Europe/Paris'": "only for 'UTC'",
-        "jb = '{}'": "cannot compare values of type jsonb",
+        "j = '{}'": "cannot compare values of type json",
         "ip = '::1'": "Cast the column to text",
-        "m ^ 2": "double precision",
-        "substring(t FROM 'a.')": "regular expressions",
+        "t ~ 'a(b'": "parentheses () not balanced",
+        "t ~ '[[.space.]]'": "not supported",
+        r"substring(t FROM '(.)\1')": "back reference",
         "e = 'glad'": "invalid input value for enum",
         "t = i4": "operator does not exist: text = integer",
         "lenght(t)": 'Did you mean "length"',

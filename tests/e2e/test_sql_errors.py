@@ -30,7 +30,6 @@ CASES = [
     (VIEW + "SELECT id FROM orders WHERE placed ^> 'last week'", "last week"),
     (VIEW + "SELECT ^CASE WHEN id > 1 THEN id ELSE placed END FROM orders", "cannot be matched"),
     (VIEW + "SELECT count(*) FROM customers GROUP BY ^profile", "json"),
-    (VIEW + "SELECT ^min(city) FROM customers", 'COLLATE "C"'),
     (VIEW + "SELECT id FROM orders WHERE placed < ^now()", "now"),
     (VIEW + "SELECT id FROM orders PRIMARY KEY (^amount)", "select list"),
     (VIEW + "SELECT " + "(" * 500 + "^" + "(" * 50_000, "nesting"),

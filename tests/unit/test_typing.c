@@ -153,7 +153,7 @@ static void refusals_name_the_cause(void **state)
     assert_refused(call("=", column(0, "text"), column(1, "int4")), "text = integer", "casts");
     assert_refused(call("+", column(0, "date"), literal("1")), "not unique", "cast");
     assert_refused(call("now", NULL, NULL), "depends on the clock", "when you read");
-    assert_refused(call("=", column(0, "jsonb"), literal("1")), "cannot compare", "text");
+    assert_refused(call("=", column(0, "json"), literal("1")), "cannot compare", "text");
     assert_refused(call("date_trunc", literal("dya"), column(0, "date")), "not recognized", "day");
     assert_refused(call("timezone", literal("Europe/Paris"), column(0, "timestamp")),
                    "only for 'UTC'", "UTC");
