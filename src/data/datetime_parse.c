@@ -3,7 +3,7 @@
  *
  *   date    2024-01-05   2024/1/5   20240105   Jan 5, 2024   5 January 2024
  *   time    10:00   10:00:00.25   10:00 pm
- *   zone    Z   UTC   GMT   +02   -0330   +05:30:15
+ *   zone    Z   UTC   PST   Europe/Paris   +02   -0330   +05:30:15
  *   whole   date [[T] time] [zone] [AD | BC]
  */
 #include <math.h>
@@ -12,6 +12,7 @@
 #include "base/text.h"
 #include "data/datetime.h"
 #include "data/scanner.h"
+#include "data/zone.h"
 
 enum {
     LARGEST_OFFSET_HOURS = 15,
@@ -19,6 +20,7 @@ enum {
 };
 
 struct fields {
+    struct zone zone; /* If it was named. */
     bool has_date;
     bool has_time;
     bool is_bc;
@@ -199,13 +201,26 @@ static bool scan_offset(struct slice *text, struct fields *fields)
     return true;
 }
 
+static bool is_in_zone_name(char character)
+{
+    return !scan_is_space(character);
+}
+
 static bool scan_zone(struct slice *text, struct fields *fields)
 {
     if (scan_peek(text) == '+' || (scan_peek(text) == '-' && fields->has_time)) {
         return scan_offset(text, fields);
     }
-    if (text->length && !scan_keyword(text, "z") && !scan_keyword(text, "utc")) {
-        scan_keyword(text, "gmt");
+    struct slice rest = *text;
+    struct slice name =
+        scan_is_letter(scan_peek(text)) ? scan_while(&rest, is_in_zone_name) : (struct slice){0};
+    struct error ignored;
+
+    if (name.length && !scan_is_word(name, "ad") && !scan_is_word(name, "bc") &&
+        zone_find(name, &fields->zone, &ignored)) {
+        fields->offset_seconds = fields->zone.offset_seconds;
+        *text = rest;
+        scan_spaces(text);
     }
     return true;
 }
@@ -314,7 +329,9 @@ static bool moment_of(const struct type *type, const struct fields *fields, stru
     }
     __int128 timestamp = (__int128)date * MICROS_PER_DAY + time_of(fields);
 
-    if (type->id == TYPE_TIMESTAMPTZ) {
+    if (type->id == TYPE_TIMESTAMPTZ && fields->zone.rules && timestamp_in_range(timestamp)) {
+        timestamp -= zone_local_offset(fields->zone, (int64_t)timestamp) * MICROS_PER_SECOND;
+    } else if (type->id == TYPE_TIMESTAMPTZ) {
         timestamp -= fields->offset_seconds * MICROS_PER_SECOND;
     }
     *out = value_integer((int64_t)timestamp);
@@ -328,7 +345,7 @@ bool datetime_parse(const struct type *type, struct slice text, struct arena *ar
     struct fields fields = {0};
 
     if (!scan_fields(trimmed, &fields) ||
-        !(is_time_type(type) ? fields.has_time : fields.has_date)) {
+        !(is_time_type(type) ? fields.has_time && !fields.zone.rules : fields.has_date)) {
         return parse_special(type, trimmed, out) || fail_syntax(type, text, err);
     }
     if (!fields_in_range(&fields)) {

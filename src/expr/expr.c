@@ -287,6 +287,9 @@ void expr_describe(const struct expr *expr, struct buffer *out)
             buffer_append_text(out, " => ");
             expr_describe(expr->function->bodies[i], out);
         }
+        if (expr->kind == EXPR_CALL && expr->function->edition) {
+            buffer_printf(out, " as of %s", expr->function->edition());
+        }
         buffer_append_byte(out, ')');
     }
     if (expr->type->id != TYPE_BOOLEAN) {

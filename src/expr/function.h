@@ -45,9 +45,10 @@ struct function {
     enum collation_use collation_use;
     /* If set, why Weir lacks this signature. It is listed so that no other is taken for it. */
     const char *refusal;
+    /* If set, it names the data that the results follow. Views are rebuilt when that changes. */
+    const char *(*edition)(void);
 
-    /* The rest are for ksqlDB's dialect. */
-    bool forgives; /* An argument that fails is NULL, and its error stays set. */
+    bool forgives; /* For ksqlDB: an argument that fails is NULL, and its error stays set. */
     /* If set, this entry was made for one call, and entries with one origin are the same. */
     const void *origin;
     /* Of its lambdas. Each reads a row of its variables, and then the call's last arguments. */

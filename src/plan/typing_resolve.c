@@ -14,9 +14,12 @@ enum {
 };
 
 static const struct function *const families[] = {
-    arithmetic_functions, array_functions, calendar_functions,    pattern_functions,
-    temporal_functions,   text_functions,  array_shape_functions, json_functions,
-    json_edit_functions,  regex_functions, series_functions,      string_functions,
+    arithmetic_functions,    array_functions,        calendar_functions,
+    pattern_functions,       temporal_functions,     text_functions,
+    array_shape_functions,   json_functions,         json_edit_functions,
+    regex_functions,         series_functions,       string_functions,
+    date_printing_functions, date_reading_functions, encoding_functions,
+    math_functions,          moment_functions,       number_printing_functions,
 };
 
 struct resolution {

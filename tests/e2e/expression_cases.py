@@ -59,13 +59,14 @@ def cell(values, row):
     return [*map(literal, values), "NULL"][row % (len(values) + 1)]
 
 
-def create_table():
+def create_table(more_columns):
+    columns = COLUMNS | more_columns
     rows = [
-        f"({row}, {', '.join(cell(values, row) for values in COLUMNS.values())})"
+        f"({row}, {', '.join(cell(values, row) for values in columns.values())})"
         for row in range(ROW_COUNT)
     ]
     return (
-        f"{PREPARE}; CREATE TABLE cases (id integer PRIMARY KEY, {', '.join(COLUMNS)});"
+        f"{PREPARE}; CREATE TABLE cases (id integer PRIMARY KEY, {', '.join(columns)});"
         f"INSERT INTO cases VALUES {', '.join(rows)}"
     )
 

@@ -1,8 +1,13 @@
 """Expressions and aggregates give PostgreSQL's values, and fail on the rows that it fails on."""
 
+import expression_cases
+import function_cases
 import pytest
-from expression_cases import AGGREGATES, EXPRESSIONS, ROW_COUNT, create_table
+from expression_cases import ROW_COUNT, create_table
 from harness import exact, refusal
+
+EXPRESSIONS = expression_cases.EXPRESSIONS | function_cases.EXPRESSIONS
+AGGREGATES = expression_cases.AGGREGATES + function_cases.AGGREGATES
 
 # The rows on which an expression raises an error, each with the message.
 FAILURES = """
@@ -23,7 +28,7 @@ END $$
 
 @pytest.fixture
 def cases(cache):
-    cache.database.execute(create_table())
+    cache.database.execute(create_table(function_cases.COLUMNS))
     cache.database.execute(FAILURES)
     return cache
 

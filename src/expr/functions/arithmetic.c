@@ -1,6 +1,6 @@
 /* Operators and functions on integers, floats and numerics. */
 #include "data/floating.h"
-#include "data/numeric_math.h"
+#include "data/numeric_power.h"
 #include "expr/function.h"
 
 static bool return_integer(const struct call *call, __int128 number, struct value *out)
@@ -95,6 +95,11 @@ static bool raise_float(const struct call *call, struct value *out)
     }
     return return_float(call, pow(base, exponent), base == 0 || isinf(base) || isinf(exponent),
                         out);
+}
+
+static bool raise_numeric(const struct call *call, struct value *out)
+{
+    return numeric_power(&call->arguments[0], &call->arguments[1], call->arena, out, call->err);
 }
 
 static bool calculate_numerics(const struct call *call, struct value *out)
@@ -202,12 +207,7 @@ static bool round_numeric(const struct call *call, struct value *out)
     UNARY(text, TYPE_DOUBLE, round_float, how, true),                                              \
         UNARY(text, TYPE_NUMERIC, round_numeric, how, false)
 #define POWER(text)                                                                                \
-    SAME(text, 0, TYPE_DOUBLE, raise_float, NULL),                                                 \
-    {                                                                                              \
-        .name = (text), .parameters = {TYPE_NUMERIC, TYPE_NUMERIC},                                \
-        .refusal = "Its digits differ between versions of PostgreSQL. Cast to double precision, "  \
-                   "or multiply."                                                                  \
-    }
+    SAME(text, 0, TYPE_DOUBLE, raise_float, NULL), SAME(text, 0, TYPE_NUMERIC, raise_numeric, NULL)
 
 const struct function arithmetic_functions[] = {
     ON_ALL_NUMBERS("+", '+', NULL),
@@ -218,9 +218,11 @@ const struct function arithmetic_functions[] = {
     ON_LIKE_EXACT_TYPES("mod", '%', integer_division_can_fail),
     POWER("^"),
     POWER("power"),
+    POWER("pow"),
     ON_ANY_NUMBER("+", keep),
     ON_ANY_NUMBER("-", negate),
     ON_ANY_NUMBER("abs", absolute),
+    ON_ANY_NUMBER("@", absolute),
     UNARY("sign", TYPE_DOUBLE, sign_of_float, 0, true),
     UNARY("sign", TYPE_NUMERIC, sign_of_numeric, 0, true),
     ROUNDING("round", ROUND_NEAREST),

@@ -5,7 +5,7 @@
 #include "data/numeric_math.h"
 #include "data/scanner.h"
 #include "expr/cast.h"
-#include "expr/function.h"
+#include "expr/functions/family.h"
 
 /* What extract can give besides the units of time. */
 enum field {
@@ -85,7 +85,7 @@ static int64_t truncate_date(enum time_unit unit, int64_t date)
     return date_from_civil(civil);
 }
 
-static bool truncate_timestamp(const struct call *call, struct value *out)
+bool timestamp_truncate(const struct call *call, struct value *out)
 {
     enum time_unit unit = time_unit_named(call_slice(call, 0));
 
@@ -385,12 +385,9 @@ static bool check_unit(const struct expr *expr, struct arena *arena, struct erro
         BY_UNIT(text, TYPE_INTERVAL, type, extract_from_interval)
 
 const struct function calendar_functions[] = {
-    BY_UNIT("date_trunc", TYPE_TIMESTAMP, TYPE_TIMESTAMP, truncate_timestamp),
-    BY_UNIT("date_trunc", TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ, truncate_timestamp),
+    BY_UNIT("date_trunc", TYPE_TIMESTAMP, TYPE_TIMESTAMP, timestamp_truncate),
+    BY_UNIT("date_trunc", TYPE_TIMESTAMPTZ, TYPE_TIMESTAMPTZ, timestamp_truncate),
     BY_UNIT("date_trunc", TYPE_INTERVAL, TYPE_INTERVAL, truncate_interval),
-    {.name = "date_trunc",
-     .parameters = {TYPE_TEXT, TYPE_TIMESTAMPTZ, TYPE_TEXT},
-     .refusal = "Weir works in UTC. Leave out the time zone."},
     PARTS("extract", TYPE_NUMERIC, extract_from_date),
     PARTS("date_part", TYPE_DOUBLE, extract_from_timestamp),
     {0},

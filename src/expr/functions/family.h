@@ -12,8 +12,14 @@ enum {
 };
 
 extern const struct function array_shape_functions[];
+extern const struct function date_printing_functions[];
+extern const struct function date_reading_functions[];
+extern const struct function encoding_functions[];
 extern const struct function json_functions[];
 extern const struct function json_edit_functions[];
+extern const struct function math_functions[];
+extern const struct function moment_functions[];
+extern const struct function number_printing_functions[];
 extern const struct function regex_functions[];
 extern const struct function string_functions[];
 /* Each gives its rows as an array. A second column is a function with " values" after the name. */
@@ -50,6 +56,9 @@ MUST_CHECK bool json_finish(const struct type *type, struct slice text, struct a
 /* Adds the interval, or with a sign of -1 subtracts it. An infinite timestamp stays. */
 MUST_CHECK bool timestamp_shift(int64_t *timestamp, struct interval interval, int sign,
                                 struct error *err);
+
+/* date_trunc of a unit and a timestamp. */
+MUST_CHECK bool timestamp_truncate(const struct call *call, struct value *out);
 
 /* A table's entry. The parameters' types come last. */
 #define FUNCTION(text, type, function, how, ...)                                                   \

@@ -1,6 +1,5 @@
 /* Arithmetic on dates, times, timestamps and intervals. The time zone is always UTC. */
 #include "data/interval.h"
-#include "data/scanner.h"
 #include "expr/cast.h"
 #include "expr/functions/family.h"
 
@@ -182,28 +181,6 @@ static bool scale_interval(const struct call *call, struct value *out)
     return true;
 }
 
-static bool change_zone(const struct call *call, struct value *out)
-{
-    *out = call->arguments[1];
-    return true;
-}
-
-static bool check_zone(const struct expr *expr, struct arena *arena, struct error *err)
-{
-    static const char *const names[] = {"utc", "etc/utc", "gmt", "z"};
-    const struct expr *zone = expr->arguments[0];
-
-    (void)arena;
-    for (size_t i = 0; zone->kind == EXPR_CONSTANT && i < COUNT_OF(names); i++) {
-        if (scan_is_word(value_slice(&zone->constant), names[i])) {
-            return true;
-        }
-    }
-    error_set(err, ERROR_UNSUPPORTED, "AT TIME ZONE is supported only for 'UTC'");
-    error_hint(err, "Keep the view in UTC and convert in the client, or add a fixed interval.");
-    return false;
-}
-
 #define OPERATOR(text, how, left, right, type, function)                                           \
     {                                                                                              \
         .name = (text), .parameters = {left, right}, .result = (type), .eval = (function),         \
@@ -217,11 +194,6 @@ static bool check_zone(const struct expr *expr, struct arena *arena, struct erro
         OPERATOR("-", SUBTRACT, base, amount, type, function)
 #define DIFFERENCE(operands, type, function)                                                       \
     OPERATOR("-", SUBTRACT, operands, operands, type, function)
-#define ZONE(from, to)                                                                             \
-    {                                                                                              \
-        .name = "timezone", .parameters = {TYPE_TEXT, from}, .result = (to), .eval = change_zone,  \
-        .check = check_zone, .never_fails = true                                                   \
-    }
 
 const struct function temporal_functions[] = {
     SHIFT(TYPE_DATE, TYPE_INTEGER, TYPE_DATE, shift_date),
@@ -245,7 +217,5 @@ const struct function temporal_functions[] = {
      .variant = SUBTRACT},
     COMMUTATIVE("*", TYPE_INTERVAL, TYPE_DOUBLE, TYPE_INTERVAL, scale_interval),
     OPERATOR("/", DIVIDE, TYPE_INTERVAL, TYPE_DOUBLE, TYPE_INTERVAL, scale_interval),
-    ZONE(TYPE_TIMESTAMP, TYPE_TIMESTAMPTZ),
-    ZONE(TYPE_TIMESTAMPTZ, TYPE_TIMESTAMP),
     {0},
 };

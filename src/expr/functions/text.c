@@ -12,7 +12,8 @@ enum {
 
 enum {
     TO_LOWER,
-    TO_UPPER
+    TO_UPPER,
+    TO_TITLE
 };
 
 enum {
@@ -59,34 +60,39 @@ static void map_ascii(struct slice text, bool to_upper, struct buffer *out)
     }
 }
 
-static UChar32 map_character(UChar32 code, bool to_upper, bool is_turkic)
+static UChar32 map_character(UChar32 code, bool to_upper, bool has_dotless_i)
 {
     enum {
         CAPITAL_DOTTED_I = 0x130,
         SMALL_DOTLESS_I = 0x131
     };
 
-    if (is_turkic && code == (to_upper ? 'i' : 'I')) {
+    if (has_dotless_i && code == (to_upper ? 'i' : 'I')) {
         return to_upper ? CAPITAL_DOTTED_I : SMALL_DOTLESS_I;
     }
     return to_upper ? u_toupper(code) : u_tolower(code);
 }
 
+static bool is_turkic(const char *locale)
+{
+    return strncmp(locale, "tr_", 3) == 0 || strncmp(locale, "az_", 3) == 0;
+}
+
 static void map_simple(struct slice text, bool to_upper, const char *locale, struct buffer *out)
 {
-    bool is_turkic = strncmp(locale, "tr_", 3) == 0 || strncmp(locale, "az_", 3) == 0;
+    bool has_dotless_i = is_turkic(locale);
 
     for (size_t i = 0; i < text.length;) {
         UChar32 code;
 
         U8_NEXT_OR_FFFD(text.data, i, text.length, code);
-        code = map_character(code, to_upper, is_turkic);
+        code = map_character(code, to_upper, has_dotless_i);
         buffer_reserve(out, U8_MAX_LENGTH);
         U8_APPEND_UNSAFE(out->data, out->length, code);
     }
 }
 
-static bool map_fully(struct slice text, bool to_upper, const char *locale, struct buffer *out)
+static bool map_fully(struct slice text, int direction, const char *locale, struct buffer *out)
 {
     enum {
         LARGEST_GROWTH = 3
@@ -96,8 +102,11 @@ static bool map_fully(struct slice text, bool to_upper, const char *locale, stru
     UErrorCode status = U_ZERO_ERROR;
     UCaseMap *map = ucasemap_open(locale, 0, &status);
 
-    if (U_SUCCESS(status) && text.length) {
-        out->length = (size_t)(to_upper ? ucasemap_utf8ToUpper : ucasemap_utf8ToLower)(
+    if (U_SUCCESS(status) && text.length && direction == TO_TITLE) {
+        out->length = (size_t)ucasemap_utf8ToTitle(map, buffer_reserve(out, room), (int32_t)room,
+                                                   text.data, (int32_t)text.length, &status);
+    } else if (U_SUCCESS(status) && text.length) {
+        out->length = (size_t)(direction == TO_UPPER ? ucasemap_utf8ToUpper : ucasemap_utf8ToLower)(
             map, buffer_reserve(out, room), (int32_t)room, text.data, (int32_t)text.length,
             &status);
     }
@@ -105,18 +114,39 @@ static bool map_fully(struct slice text, bool to_upper, const char *locale, stru
     return U_SUCCESS(status);
 }
 
+/* A word is a run of letters and digits. */
+static void map_words(struct slice text, bool is_ascii, const char *locale, struct buffer *out)
+{
+    bool is_in_word = false;
+
+    for (size_t i = 0; i < text.length;) {
+        UChar32 code;
+
+        U8_NEXT_OR_FFFD(text.data, i, text.length, code);
+        bool has_class = !is_ascii || code <= INT8_MAX;
+
+        code = has_class ? map_character(code, !is_in_word, is_turkic(locale)) : code;
+        is_in_word = has_class && (u_isUAlphabetic(code) || u_isdigit(code));
+        buffer_reserve(out, U8_MAX_LENGTH);
+        U8_APPEND_UNSAFE(out->data, out->length, code);
+    }
+}
+
 static bool change_case(const struct call *call, struct value *out)
 {
     const struct collation *collation = call->expr->type->collation;
     const char *locale = collation && collation->locale ? collation->locale : "";
+    enum case_rule rule = collation ? collation->case_rule : CASE_ASCII;
     bool to_upper = call_variant(call) == TO_UPPER;
     struct buffer text = {0};
 
-    if (!collation || collation->case_rule == CASE_ASCII) {
+    if (call_variant(call) == TO_TITLE && rule != CASE_ICU) {
+        map_words(call_slice(call, 0), rule == CASE_ASCII, locale, &text);
+    } else if (rule == CASE_ASCII) {
         map_ascii(call_slice(call, 0), to_upper, &text);
-    } else if (collation->case_rule == CASE_SIMPLE) {
+    } else if (rule == CASE_SIMPLE) {
         map_simple(call_slice(call, 0), to_upper, locale, &text);
-    } else if (!map_fully(call_slice(call, 0), to_upper, locale, &text)) {
+    } else if (!map_fully(call_slice(call, 0), call_variant(call), locale, &text)) {
         buffer_free(&text);
         return call_fail(call, "case conversion failed");
     }
@@ -342,6 +372,7 @@ const struct function text_functions[] = {
     MEASURE("octet_length", TYPE_BYTEA, IN_BYTES),
     CASE("lower", TO_LOWER),
     CASE("upper", TO_UPPER),
+    CASE("initcap", TO_TITLE),
     TRIM("btrim", TRIM_START | TRIM_END),
     TRIM("ltrim", TRIM_START),
     TRIM("rtrim", TRIM_END),
@@ -354,6 +385,7 @@ const struct function text_functions[] = {
     SEARCH("position", TYPE_INTEGER, position, true, TYPE_TEXT),
     SEARCH("strpos", TYPE_INTEGER, position, true, TYPE_TEXT),
     SEARCH("starts_with", TYPE_BOOLEAN, starts_with, true, TYPE_TEXT),
+    SEARCH("^@", TYPE_BOOLEAN, starts_with, true, TYPE_TEXT),
     SEARCH("replace", TYPE_TEXT, replace, false, TYPE_TEXT, TYPE_TEXT),
     SEARCH("split_part", TYPE_TEXT, split_part, false, TYPE_TEXT, TYPE_INTEGER),
     {.name = "position",
