@@ -1,6 +1,7 @@
 /* Each result is computed in binary with digits to spare, and rounded once. */
 #include "data/numeric_power.h"
 
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -8,6 +9,7 @@
 
 enum {
     SIGNIFICANT_DIGITS = 16,
+    ESTIMATE_DIGITS = 8,
     LARGEST_SCALE = 1000,
     LARGEST_EXPONENT = 6000, /* Of e. */
     SPARE_DIGITS = 60,
@@ -353,12 +355,22 @@ static bool raise_to_integer(const struct value *base, int32_t exponent, struct 
     return finish(real, scale, arena, out, err);
 }
 
+/* The result's natural logarithm, rounded as in PostgreSQL, since that decides the scale. */
+static double rough_growth(const struct value *base, const struct value *exponent,
+                           struct arena *arena)
+{
+    struct value size = numeric_classify(base) < NUMERIC_ZERO ? numeric_negate(base, arena) : *base;
+    double unit = pow(10, fmin(ESTIMATE_DIGITS - logarithm_weight(&size, arena), DBL_MAX_10_EXP));
+    double units = round(rough_logarithm(base) * unit);
+
+    return units == 0 ? 0 : round(units * rough_value(exponent)) / unit;
+}
+
 static bool raise_by_logarithm(const struct value *base, const struct value *exponent,
                                bool is_negative, struct arena *arena, struct value *out,
                                struct error *err)
 {
-    double growth = rough_logarithm(base);
-    double rough = growth == 0 ? 0 : growth * rough_value(exponent);
+    double rough = rough_growth(base, exponent, arena);
     int scale = choose_scale(SIGNIFICANT_DIGITS - trunc(rough * M_LOG10E), base, exponent);
     mpf_t real;
     mpf_t factor;

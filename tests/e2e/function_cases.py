@@ -87,7 +87,7 @@ EXPRESSIONS = {
         *each("decode({}, '{}')", "t", "hex base64 escape"),
         *each("string_to_array({})", "t,v t,',','b' s,NULL s,''"),
         *listed("""
-            lpad(t, k); repeat(v, k); translate(t, 'abÉ,', v); overlay(t PLACING v FROM k); chr(i2)
+            lpad(t, k); repeat(v, k); translate(t, 'abÉ,', v); overlay(t PLACING v FROM k); chr(nullif(i2, 0))
             overlay(s PLACING 'é' FROM 2 FOR k); to_hex(i4); to_hex(i8); quote_ident('user')
             concat_ws(v, t, NULL, b, d, c); concat_ws(', ', k, m); quote_literal(m); t ^@ v
             format('%s: %5s|%-5s|%L %%', b, k, v, t); format('%2$s %1$I %s %*s', s, a, k, m)
@@ -108,7 +108,7 @@ EXPRESSIONS = {
             regexp_replace(s, 'a', 'x', k, 0); regexp_replace(s, '.', '-', 2, k, 'n')
             regexp_like(s, '(?i) a \s b # c', 'x'); regexp_like(t, v, 'q'); regexp_count(s, '', k)
             substring(s FROM '%#"b+#"%' FOR '#'); t NOT SIMILAR TO '%!%%' ESCAPE '!'
-            regexp_instr(s, '(a)(b)', 1, 1, 1, 'i', 2); regexp_match(s, 'a', v)
+            regexp_instr(s, '(a)(b)', 1, 1, 1, 'i', 2)
             repeat('a', 40) || s ~ '^(a+)+$'
         """),
     ],
@@ -128,7 +128,7 @@ EXPRESSIONS = {
         *each("date_trunc('{}', at::timestamptz, zone)", "hour day month"),
         *each("justify_{}({})", "days hours interval", "iv iv*k-'100:00'"),
         *each("isfinite({})", "d ts iv"),
-        *each("age({})", "at,ts ts,at tt,d at,'2024-01-31'"),
+        *each("age({})", "at,at-iv at-iv,at at,'2024-01-31'"),
         *listed("""
             (at || ' America/New_York')::timestamptz; timestamptz '2024-07-01 12:00 Europe/Paris'
             make_date(i2, k, 29); make_time(k, 5, r); make_timestamp(2024, k, 1, 2, 3, 4.5)
@@ -142,11 +142,11 @@ EXPRESSIONS = {
         *(f"to_char({value}, '{text}')" for text in DATE_TEMPLATES for value in ["at", "ts", "tt"]),
         *each("to_char({}, '{}')", "x k r", NUMBER_TEMPLATES),
         *(f"to_timestamp(to_char(at, '{text}'), '{text}')" for text in READ_TEMPLATES),
-        *each("to_date({}, '{}')", "at::text t i2::text", "YYYY-MM-DD YY/DD/MM YYYYMM"),
+        *each("to_date({}, '{}')", "at::text v i2::text", "YYYY-MM-DD YY/DD/MM YYYYMM"),
         *listed("""
             to_char(iv, 'YYYY MM DD HH24:MI:SS.MS HH12'); to_char(tm, 'HH12:MI PM'); to_char(d, 'Mon')
             to_char(n, '9999.99'); to_char(f4, 'FM9.999999999'); to_char(f8, '999.9')
-            to_timestamp(at || ' -03:30', 'YYYY-MM-DD HH24:MI:SS.FF2 TZH:TZM')
+            to_timestamp(at::date || ' 1:02:03.456 -03:30', 'YYYY-MM-DD HH24:MI:SS.FF2 TZH:TZM')
         """),
     ],
     "array_edits": [

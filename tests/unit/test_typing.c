@@ -155,8 +155,8 @@ static void refusals_name_the_cause(void **state)
     assert_refused(call("now", NULL, NULL), "depends on the clock", "when you read");
     assert_refused(call("=", column(0, "json"), literal("1")), "cannot compare", "text");
     assert_refused(call("date_trunc", literal("dya"), column(0, "date")), "not recognized", "day");
-    assert_refused(call("timezone", literal("Europe/Paris"), column(0, "timestamp")),
-                   "only for 'UTC'", "UTC");
+    assert_refused(call("timezone", literal("../../etc/passwd"), column(0, "timestamp")),
+                   "not recognized", "Europe/Lisbon");
 }
 
 static void like_does_not_backtrack_without_bound(void **state)

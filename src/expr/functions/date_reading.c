@@ -253,6 +253,13 @@ static bool find_time(const struct reading *reading, int64_t *out)
            fields[DATE_ZONE_MINUTE] >= 0 && fields[DATE_ZONE_MINUTE] < 60;
 }
 
+static bool fail_range(const struct call *call, const char *what)
+{
+    error_set(call->err, ERROR_DATA, "%s out of range: \"%.*s\"", what,
+              SLICE_ARGUMENTS(call_slice(call, 0)));
+    return false;
+}
+
 static bool read_moment(const struct call *call, struct value *out)
 {
     struct reading reading = {.call = call, .text = call_slice(call, 0)};
@@ -269,13 +276,11 @@ static bool read_moment(const struct call *call, struct value *out)
         return false;
     }
     if (!find_date(fields, &date) || !find_time(&reading, &time)) {
-        error_set(call->err, ERROR_DATA, "date/time field value out of range: \"%.*s\"",
-                  SLICE_ARGUMENTS(call_slice(call, 0)));
-        return false;
+        return fail_range(call, "date/time field value");
     }
     if (call->expr->type->id == TYPE_DATE) {
         *out = value_integer(date);
-        return date_in_range(date) || fail_out_of_range("date", call->err);
+        return date_in_range(date) || fail_range(call, "date");
     }
     int64_t east = (fields[DATE_ZONE_HOUR] * 60 + fields[DATE_ZONE_MINUTE]) *
                    (reading.is_west ? -MICROS_PER_MINUTE : MICROS_PER_MINUTE);

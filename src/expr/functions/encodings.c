@@ -122,6 +122,30 @@ static bool decode_base64(const struct call *call, struct value *out)
     return true;
 }
 
+static bool decode_hex(const struct call *call, struct value *out)
+{
+    struct slice text = call_slice(call, 0);
+    struct buffer *bytes = workbench_text();
+
+    for (scan_spaces(&text); text.length; scan_spaces(&text)) {
+        int byte = 0;
+
+        for (int i = 0; i < 2; i++) {
+            if (!text.length) {
+                return call_fail(call, "invalid hexadecimal data: odd number of digits");
+            }
+            if (binary_hex_digit(text.data[0]) < 0) {
+                error_set(call->err, ERROR_DATA, "invalid hexadecimal digit: \"%.*s\"",
+                          SLICE_ARGUMENTS(characters_first(text, 1)));
+                return false;
+            }
+            byte = byte * 16 + binary_hex_digit(*scan_take(&text, 1).data);
+        }
+        buffer_append_byte(bytes, (uint8_t)byte);
+    }
+    return call_return_copy(call, bytes, out);
+}
+
 static bool decode(const struct call *call, struct value *out)
 {
     struct slice text = call_slice(call, 0);
@@ -130,10 +154,12 @@ static bool decode(const struct call *call, struct value *out)
         return decode_base64(call, out);
     }
     if (scan_is_word(call_slice(call, 1), "hex")) {
-        text = slice_of(arena_printf(call->arena, "\\x%.*s", SLICE_ARGUMENTS(text)));
-    } else if (!scan_is_word(call_slice(call, 1), "escape")) {
+        return decode_hex(call, out);
+    }
+    if (!scan_is_word(call_slice(call, 1), "escape")) {
         return fail_encoding(call);
-    } else if (slice_starts_with(text, slice_of("\\x"))) {
+    }
+    if (slice_starts_with(text, slice_of("\\x"))) {
         return call_fail(call, "invalid input syntax for type bytea");
     }
     return bytea_parse(text, call->arena, out, call->err);

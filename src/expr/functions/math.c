@@ -129,19 +129,15 @@ static bool calculate(const struct call *call, char operation, const struct valu
 }
 
 /* What is left when the remainder is taken away divides exactly. */
-static bool divide_wholly(const struct call *call, const struct value *left,
-                          const struct value *right, struct value *out)
+static bool whole_quotient(const struct call *call, struct value *out)
 {
+    const struct value *left = &call->arguments[0];
+    const struct value *right = &call->arguments[1];
     struct value rest = numeric_small(0, 0);
 
     return (!numeric_is_finite(left) || calculate(call, '%', left, right, &rest)) &&
            calculate(call, '-', left, &rest, out) && calculate(call, '/', out, right, out) &&
            numeric_round(out, 0, ROUND_NEAREST, call->arena, out, call->err);
-}
-
-static bool whole_quotient(const struct call *call, struct value *out)
-{
-    return divide_wholly(call, &call->arguments[0], &call->arguments[1], out);
 }
 
 static bool return_integer(const struct call *call, __int128 number, struct value *out)
@@ -243,7 +239,8 @@ static bool width_bucket(const struct call *call, struct value *out)
     }
     return calculate(call, '-', &given[2], &given[1], &width) &&
            calculate(call, '-', &given[0], &given[1], out) &&
-           calculate(call, '*', out, &buckets, out) && divide_wholly(call, out, &width, out) &&
+           calculate(call, '*', out, &buckets, out) && calculate(call, '/', out, &width, out) &&
+           numeric_round(out, 0, ROUND_DOWN, call->arena, out, call->err) &&
            return_integer(call, out->integer + 1, out);
 }
 

@@ -105,8 +105,10 @@ static bool round_to_layout(const struct call *call, struct layout *layout, stru
     struct buffer *text = workbench_text();
 
     if (value.kind == VALUE_FLOAT) {
-        int spare = (call_type(call, 0)->id == TYPE_REAL ? FLT_DIG : DBL_DIG) -
-                    (int)strlen(arena_printf(call->arena, "%.0f", fabs(value.real)));
+        int spare =
+            (call_type(call, 0)->id == TYPE_REAL ? FLT_DIG : DBL_DIG) -
+            (int)strlen(isinf(value.real) ? "Infinity"
+                                          : arena_printf(call->arena, "%.0f", fabs(value.real)));
 
         layout->fraction_digits = spare < 0                         ? 0
                                   : spare < layout->fraction_digits ? spare
@@ -177,14 +179,13 @@ static bool is_before_point(char character)
 
 static struct printer start_printer(struct layout layout, struct slice number)
 {
-    struct printer printer = {.layout = layout,
-                              .is_negative = scan_sign(&number),
-                              .digits = number,
-                              .out = workbench_text()};
+    bool is_negative = scan_sign(&number);
+    struct printer printer = {
+        .layout = layout, .is_negative = is_negative, .digits = number, .out = workbench_text()};
     int whole = (int)scan_while(&number, is_before_point).length;
 
     /* A lone zero before the point is not shown. */
-    if (layout.has_point && whole == 1 && printer.digits.data[0] == '0') {
+    if (layout.has_point && layout.whole_digits && whole == 1 && printer.digits.data[0] == '0') {
         scan_take(&printer.digits, 1);
         whole = 0;
     }
@@ -196,8 +197,8 @@ static struct printer start_printer(struct layout layout, struct slice number)
         printer.shown_end--;
     }
     /* If nothing follows the point, that zero is all there is. */
-    if (whole == 0 && layout.whole_digits && layout.is_compact &&
-        printer.shown_end == layout.whole_digits && layout.first_zero >= layout.whole_digits) {
+    if (whole == 0 && layout.is_compact && printer.shown_end == layout.whole_digits &&
+        layout.first_zero >= layout.whole_digits) {
         printer.layout.first_zero = layout.whole_digits - 1;
     }
     return printer;

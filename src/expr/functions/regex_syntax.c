@@ -570,6 +570,9 @@ bool regex_from_similar(struct slice pattern, struct slice escape, struct buffer
             buffer_append_slice(out, character);
         } else if (!escapes) {
             append_similar(character, out);
+            buffer_append(out, "?",
+                          symbol == '%' && !separator_count &&
+                              !starts_quantifier(slice_from(pattern, 1)));
         }
         is_escaped = escapes;
     }
