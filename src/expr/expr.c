@@ -288,7 +288,7 @@ void expr_describe(const struct expr *expr, struct buffer *out)
             expr_describe(expr->function->bodies[i], out);
         }
         if (expr->kind == EXPR_CALL && expr->function->edition) {
-            buffer_printf(out, " as of %s", expr->function->edition());
+            buffer_printf(out, " as of %s", expr->function->edition(expr->function));
         }
         buffer_append_byte(out, ')');
     }

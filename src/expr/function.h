@@ -46,7 +46,7 @@ struct function {
     /* If set, why Weir lacks this signature. It is listed so that no other is taken for it. */
     const char *refusal;
     /* If set, it names the data that the results follow. Views are rebuilt when that changes. */
-    const char *(*edition)(void);
+    const char *(*edition)(const struct function *function);
 
     bool forgives; /* For ksqlDB: an argument that fails is NULL, and its error stays set. */
     /* If set, this entry was made for one call, and entries with one origin are the same. */

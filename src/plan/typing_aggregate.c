@@ -1,5 +1,6 @@
 /* The arguments and results of aggregate functions. */
 #include "expr/aggregates/aggregates.h"
+#include "expr/extensions.h"
 #include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
@@ -39,10 +40,17 @@ static bool is_total(const char *name)
     return strcmp(name, "sum") == 0 || strcmp(name, "avg") == 0;
 }
 
+static const struct extension *find_extension(const char *name)
+{
+    const struct extension *extension = extensions_find(name);
+
+    return extension && extension->aggregate.name ? extension : NULL;
+}
+
 bool typing_is_aggregate(const char *name)
 {
-    return strcmp(name, "count") == 0 || is_total(name) || is_extreme(name) ||
-           find_ordered_set(name) || find_in(collecting_aggregates, name) ||
+    return find_extension(name) || strcmp(name, "count") == 0 || is_total(name) ||
+           is_extreme(name) || find_ordered_set(name) || find_in(collecting_aggregates, name) ||
            find_in(boolean_aggregates, name) || find_in(bit_aggregates, name) ||
            find_in(float_spread_aggregates, name) || find_in(regression_aggregates, name);
 }
@@ -133,24 +141,37 @@ static bool type_simple_call(const struct typing *typing, const struct aggregate
     return out->argument != NULL;
 }
 
-/* Converts both arguments, if they convert implicitly. */
-static bool coerce_pair(const struct typing *typing, const struct aggregate_request *request,
-                        enum type_id id, const struct expr *pair[2], struct error *err)
+/* Converts the arguments, if they convert implicitly. The list of types ends with TYPE_UNKNOWN. */
+static bool coerce_all(const struct typing *typing, const struct aggregate_request *request,
+                       const enum type_id *ids, const struct expr **out, struct error *err)
 {
-    for (size_t i = 0; i < 2; i++) {
-        if (request->argument_count != 2 ||
-            !typing_converts_implicitly(request->arguments[i]->type->id, id)) {
-            return fail_signature(typing, request,
-                                  arena_printf(typing->arena, "It takes two arguments of type %s.",
-                                               type_base_name(type_simple(id))),
-                                  err);
-        }
-        pair[i] = typing_coerce(typing, request->arguments[i], type_simple(id), err);
-        if (!pair[i]) {
+    const char *names = "";
+    size_t count = 0;
+    bool fits = true;
+
+    for (; count < FUNCTION_MAX_PARAMETERS && ids[count]; count++) {
+        names = arena_printf(typing->arena, "%s%s%s", names, count ? ", " : "",
+                             type_base_name(type_simple(ids[count])));
+        fits = fits && count < request->argument_count &&
+               typing_converts_implicitly(request->arguments[count]->type->id, ids[count]);
+    }
+    if (!fits || count != request->argument_count) {
+        return fail_signature(typing, request, arena_printf(typing->arena, "It takes (%s).", names),
+                              err);
+    }
+    for (size_t i = 0; i < count; i++) {
+        out[i] = typing_coerce(typing, request->arguments[i], type_simple(ids[i]), err);
+        if (!out[i]) {
             return false;
         }
     }
     return true;
+}
+
+static bool coerce_pair(const struct typing *typing, const struct aggregate_request *request,
+                        enum type_id id, const struct expr *pair[2], struct error *err)
+{
+    return coerce_all(typing, request, (const enum type_id[]){id, id, TYPE_UNKNOWN}, pair, err);
 }
 
 static bool type_regression(const struct typing *typing, const struct aggregate_request *request,
@@ -247,6 +268,25 @@ static bool type_collecting(const struct typing *typing, const struct aggregate_
     return type_order(typing, request, &out->order, err);
 }
 
+static bool type_extension(const struct typing *typing, const struct aggregate_request *request,
+                           struct aggregate_call *out, struct error *err)
+{
+    const struct extension *extension = find_extension(request->name);
+    const struct expr *fields[FUNCTION_MAX_PARAMETERS];
+
+    if (!coerce_all(typing, request, extension->function.parameters, fields, err)) {
+        return false;
+    }
+    out->function = &extension->aggregate;
+    out->type = typing_collated(typing, type_simple(extension->function.result), typing->collation);
+    out->argument =
+        typing_pack(typing, &extension->function, NULL, fields, request->argument_count);
+    if (out->function->kind == AGGREGATE_COLLECTED) {
+        return type_order(typing, request, &out->order, err);
+    }
+    return !out->distinct || typing_require_equality(out->argument->type, err);
+}
+
 static bool type_fractions(const struct typing *typing, const struct expr *fractions,
                            struct aggregate_call *out, struct error *err)
 {
@@ -338,6 +378,9 @@ bool typing_aggregate_call(const struct typing *typing, const struct aggregate_r
     }
     if (request->is_within_group) {
         return type_ordered_set(typing, request, out, err);
+    }
+    if (find_extension(name)) {
+        return type_extension(typing, request, out, err);
     }
     if (find_in(collecting_aggregates, name)) {
         return type_collecting(typing, request, out, err);

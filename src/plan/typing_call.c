@@ -1,6 +1,7 @@
 /* Calls by name. Those whose types no fixed signature describes have a rule of their own here. */
 #include <ctype.h>
 
+#include "expr/extensions.h"
 #include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
@@ -383,8 +384,9 @@ static const struct expr *call_by_name(const struct typing *typing, const char *
         error_hint(err, "Call it in FROM.");
         return NULL;
     }
-    return require_repeatable(name, err) ? typing_resolve(typing, name, arguments, count, err)
-                                         : NULL;
+    return extensions_find(name) || require_repeatable(name, err)
+               ? typing_resolve(typing, name, arguments, count, err)
+               : NULL;
 }
 
 const struct expr *typing_call(const struct typing *typing, const char *name,

@@ -6,6 +6,7 @@
 #include <ctype.h>
 
 #include "base/text.h"
+#include "expr/extensions.h"
 #include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
@@ -61,7 +62,15 @@ static bool accepts(const struct function *function, const struct resolution *re
 
 static void gather(struct resolution *resolution, const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(families); i++) {
+    for (const struct extension *own = extensions_first(); own; own = own->next) {
+        if (strcmp(own->function.name, name) == 0 && accepts(&own->function, resolution) &&
+            resolution->candidate_count < MAX_CANDIDATES) {
+            resolution->candidates[resolution->candidate_count++] = &own->function;
+        }
+    }
+    /* A plugin's come first, so that its views keep their meaning when Weir gains a function. */
+    for (size_t i = resolution->candidate_count ? COUNT_OF(families) : 0; i < COUNT_OF(families);
+         i++) {
         for (const struct function *function = families[i]; function->name; function++) {
             if (strcmp(function->name, name) == 0 && accepts(function, resolution)) {
                 assert(resolution->candidate_count < MAX_CANDIDATES);
@@ -240,8 +249,15 @@ static void hint_at_others(const char *name, struct error *err)
             }
         }
     }
+    for (const struct extension *own = extensions_first(); own; own = own->next) {
+        suggestion_offer(&suggestion, own->function.name);
+        if (strcmp(own->function.name, name) == 0) {
+            describe_signature(&own->function, &signatures);
+        }
+    }
     if (!signatures.length) {
-        error_cause(err, "Weir has the everyday part of PostgreSQL's functions and operators.");
+        error_cause(err, "It is not built in, no plugin in plugin.path brings it, and no CREATE "
+                         "FUNCTION has made it.");
         if (suggestion.best && !is_operator(name)) {
             error_hint(err, "Did you mean \"%s\"?", suggestion.best);
         } else {

@@ -12,6 +12,7 @@
 #include "connect/ingest/ingest.h"
 #include "connect/plugins/descriptor.h"
 #include "connect/transforms/transforms.h"
+#include "expr/extensions.h"
 #include "file/file.h"
 #include "http_sink/http_sink.h"
 #include "jdbc/jdbc.h"
@@ -165,6 +166,7 @@ static bool add_converters(struct plugins *plugins, struct error *err)
 
 static const struct weir_plugin *open_library(const char *path, struct error *err)
 {
+    static const struct weir_plugin no_classes = {.abi_version = WEIR_ABI_VERSION};
     void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
 
     if (!library) {
@@ -173,9 +175,16 @@ static const struct weir_plugin *open_library(const char *path, struct error *er
         return NULL;
     }
     const struct weir_plugin *plugin = dlsym(library, "weir_plugin");
+    const struct weir_functions *functions = dlsym(library, "weir_functions");
 
+    if (functions && !extensions_add(functions, err)) {
+        return NULL;
+    }
+    if (functions && !plugin) {
+        return &no_classes;
+    }
     if (!plugin) {
-        error_set(err, ERROR_CONFIG, "it does not define \"weir_plugin\"");
+        error_set(err, ERROR_CONFIG, "it does not define \"weir_plugin\" or \"weir_functions\"");
         error_hint(err, "Keep libraries that are not plugins in a directory outside plugin.path.");
         return NULL;
     }

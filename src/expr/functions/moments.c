@@ -363,11 +363,17 @@ static bool overlaps(const struct call *call, struct value *out)
     return true;
 }
 
+static const char *edition_of_zones(const struct function *function)
+{
+    (void)function;
+    return zone_release();
+}
+
 #define N TYPE_INTEGER
 #define ZONED(text, type, function, position, fails, ...)                                          \
     {                                                                                              \
         .name = (text), .result = (type), .eval = (function), .variant = (position),               \
-        .check = check_zone, .can_fail = (fails), .edition = zone_release, .parameters = {         \
+        .check = check_zone, .can_fail = (fails), .edition = edition_of_zones, .parameters = {     \
             __VA_ARGS__                                                                            \
         }                                                                                          \
     }
