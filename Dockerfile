@@ -14,7 +14,8 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates curl libbz2-1.0 libc6 libcurl4 \
         libgcc-s1 libgmp10 libhiredis0.14 libicu72 libjansson4 libjemalloc2 liblz4-1 libmariadb3 \
         libmicrohttpd12 libpcre2-8-0 libpq5 librdkafka1 libsnappy1v5 libsqlite3-0 libssl3 \
-        libedit2 libodbc2 libodbcinst2 libstdc++6 libxxhash0 libzstd1 zlib1g \
+        libedit2 libodbc2 libodbcinst2 libstdc++6 libxxhash0 libzstd1 zlib1g locales tzdata \
+    && localedef -i en_US -f UTF-8 en_US.UTF-8 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --home-dir /var/lib/weir weir \
     && install -d -o weir -g weir /var/lib/weir
