@@ -211,9 +211,9 @@ static bool scan_zone(struct slice *text, struct fields *fields)
     if (scan_peek(text) == '+' || (scan_peek(text) == '-' && fields->has_time)) {
         return scan_offset(text, fields);
     }
-    struct slice rest = *text;
+    struct slice rest = text_trim(*text);
     struct slice name =
-        scan_is_letter(scan_peek(text)) ? scan_while(&rest, is_in_zone_name) : (struct slice){0};
+        scan_is_letter(scan_peek(&rest)) ? scan_while(&rest, is_in_zone_name) : (struct slice){0};
     struct error ignored;
 
     if (name.length && !scan_is_word(name, "ad") && !scan_is_word(name, "bc") &&

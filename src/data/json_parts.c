@@ -85,6 +85,24 @@ int64_t part_count(struct slice part)
     return count;
 }
 
+bool part_is_too_deep(struct slice part)
+{
+    int64_t depth = 0;
+    bool is_quoted = false;
+
+    for (size_t i = 0;
+         part.length > JSON_TEXT_MAX_DEPTH && i < part.length && depth <= JSON_TEXT_MAX_DEPTH + 1;
+         i++) {
+        char character = part.data[i];
+
+        i += character == '\\';
+        is_quoted = is_quoted != (character == '"');
+        depth += !is_quoted && (character == '[' || character == '{');
+        depth -= !is_quoted && depth && (character == ']' || character == '}');
+    }
+    return depth > JSON_TEXT_MAX_DEPTH + 1;
+}
+
 struct slice part_text(struct slice part, struct arena *arena)
 {
     if (part_kind_of(part) != PART_STRING || part.length < 2) {

@@ -31,6 +31,8 @@ enum part_kind part_kind_of(struct slice part);
 struct part_reader part_open(struct slice part);
 bool part_next(struct part_reader *reader);
 int64_t part_count(struct slice part);
+/* Whether it nests deeper than JSON_TEXT_MAX_DEPTH, as a database's may. Test before recursing. */
+bool part_is_too_deep(struct slice part);
 /* A string without its quotes and escapes, and any other part as it is. It may use `arena`. */
 struct slice part_text(struct slice part, struct arena *arena);
 

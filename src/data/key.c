@@ -18,7 +18,8 @@
  *   array      01 before each element's key, and 00 after the last. Then as integers the
  *              number of dimensions, their lengths and their lower bounds.
  *   jsonb      Its part_kind, then a string's, number's or boolean's key, or a container's size
- *              and its keys and values. A whole value that is an empty array is 01.
+ *              and its keys and values. A whole value that is an empty array is 01, and
+ *              one that is too deep is 08 and its text.
  *   struct     01, then the key of each field.
  *   map        For each entry 01 and the keys of its key and value, in the order of those bytes.
  *              Then 00.
@@ -232,6 +233,9 @@ static void encode_jsonb(const struct type *type, const struct value *value, str
 
     if (slice_equal(part_of(value), slice_of("[]"))) {
         buffer_append_byte(out, KEY_PRESENT);
+    } else if (part_is_too_deep(part_of(value))) {
+        buffer_append_byte(out, PART_OBJECT + 1);
+        encode_bytes(part_of(value), out);
     } else {
         encode_part(type->collation, part_of(value), &scratch, out);
     }

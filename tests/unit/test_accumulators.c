@@ -7,7 +7,8 @@
 
 #include <cmocka.h>
 
-#include "expr/aggregate.h"
+#include "expr/running.h"
+#include "plan/typing.h"
 
 enum {
     MOST_VALUES = 12
@@ -169,12 +170,82 @@ static void a_float_sum_is_rounded_once(void **state)
     assert_string_equal(outcome(&sum), "1e-300");
 }
 
+static struct value result_over(struct running_aggregate *running, const struct value *rows,
+                                size_t count)
+{
+    struct value result;
+    struct error err;
+
+    for (size_t i = 0; i < count; i++) {
+        assert_true(running_add(running, &rows[i], 1, &err));
+    }
+    assert_true(running_result(running, &result, &err));
+    return result;
+}
+
+static void slide(const struct aggregate_call *call, const struct value *rows, size_t count)
+{
+    struct running_aggregate *sliding = running_start(call, &arena);
+    struct error err;
+
+    for (size_t first = 0, end = 0; first < count;) {
+        bool grows = end < count && (first == end || nrand48(seed) % 2);
+
+        assert_true(running_add(sliding, &rows[grows ? end++ : first++], grows ? 1 : -1, &err));
+        struct value found = result_over(sliding, NULL, 0);
+        struct value expected = result_over(running_start(call, &arena), rows + first, end - first);
+
+        assert_true(value_identical(&found, &expected));
+    }
+}
+
+static void resume(const struct aggregate_call *call, const struct value *rows, size_t count)
+{
+    struct running_aggregate *whole = running_start(call, &arena);
+    struct buffer bytes = {0};
+
+    result_over(whole, rows, count / 2);
+    running_encode(whole, &bytes);
+    struct decoder decoder = {.rest = buffer_slice(&bytes)};
+    struct value found =
+        result_over(running_decode(call, &decoder, &arena), rows + count / 2, count / 2);
+    struct value expected = result_over(whole, rows + count / 2, count / 2);
+
+    assert_true(!decoder.failed && !decoder.rest.length && value_identical(&found, &expected));
+    buffer_free(&bytes);
+}
+
+static void a_running_aggregate_slides_and_resumes(void **state)
+{
+    static const char *const names[] = {"count",  "avg",     "min",      "max",
+                                        "stddev", "bit_and", "array_agg"};
+    const struct expr *column = expr_column(&arena, 0, type_simple(TYPE_INTEGER));
+    struct value rows[200];
+    struct error err;
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(rows); i++) {
+        rows[i] = nrand48(seed) % 5 ? value_integer(nrand48(seed) % 9 - 3) : (struct value){0};
+    }
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct aggregate_call call = {0};
+
+        assert_true(typing_aggregate(&(struct typing){.arena = &arena}, names[i], &column, 1, false,
+                                     &call, &err));
+        slide(&call, rows, COUNT_OF(rows));
+        if (running_is_small(&call)) {
+            resume(&call, rows, COUNT_OF(rows));
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(incremental_equals_recomputed),
         cmocka_unit_test(a_numeric_sum_has_the_largest_scale_present),
         cmocka_unit_test(an_overflow_heals),
+        cmocka_unit_test(a_running_aggregate_slides_and_resumes),
         cmocka_unit_test(a_float_sum_is_rounded_once),
     };
     int failures = cmocka_run_group_tests(tests, NULL, NULL);

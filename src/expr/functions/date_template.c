@@ -116,20 +116,18 @@ bool date_template_next(struct date_template *template, struct date_token *out)
 {
     struct slice *rest = &template->rest;
 
-    *out = (struct date_token){0};
-    while (scan_character(rest, '"')) {
-        template->is_quoted = !template->is_quoted;
-    }
-    if (!template->is_quoted) {
-        out->is_compact = scan_keyword(rest, "FM", false);
-        out->is_translated = !out->is_compact && scan_keyword(rest, "TM", false);
-        if (scan_field(rest, out)) {
+    do {
+        *out = (struct date_token){0};
+        while (scan_character(rest, '"')) {
+            template->is_quoted = !template->is_quoted;
+        }
+        out->is_compact = !template->is_quoted && scan_keyword(rest, "FM", false);
+        out->is_translated =
+            !template->is_quoted && !out->is_compact && scan_keyword(rest, "TM", false);
+        if (!template->is_quoted && scan_field(rest, out)) {
             return true;
         }
-        if (scan_peek(rest) == '"') {
-            return date_template_next(template, out);
-        }
-    }
+    } while (scan_peek(rest) == '"');
     if (rest->length > 1 && rest->data[0] == '\\' &&
         (template->is_quoted || rest->data[1] == '"')) {
         scan_take(rest, 1);

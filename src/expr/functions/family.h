@@ -46,6 +46,8 @@ extern const struct function function_to_json;
 extern const struct function function_json_array;
 extern const struct function function_json_object;
 
+/* Fails if the argument nests too deeply to be walked by recursion. */
+MUST_CHECK bool json_require_shallow(const struct call *call, size_t argument);
 /* Appends a value as the key of an object. */
 MUST_CHECK bool json_append_key(const struct type *type, const struct value *key,
                                 struct arena *arena, struct buffer *out, struct error *err);

@@ -124,10 +124,19 @@ static bool contains(const struct call *call, struct value *out)
     struct slice whole = call_part(call, (size_t)call_variant(call));
     struct slice sought = call_part(call, (size_t)(1 - call_variant(call)));
 
+    if (!json_require_shallow(call, (size_t)(1 - call_variant(call)))) {
+        return false;
+    }
     *out = value_integer(part_kind_of(whole) == PART_ARRAY && part_is_scalar(sought)
                              ? has_element(whole, sought, call->arena)
                              : part_contains(whole, sought, call->arena));
     return true;
+}
+
+/* A constant has been read from text, which bounds its depth. */
+static bool contains_can_fail(const struct expr *expr)
+{
+    return expr->arguments[1 - expr->function->variant]->kind != EXPR_CONSTANT;
 }
 
 static bool is_string(struct slice part, struct slice text, struct arena *arena)
@@ -244,6 +253,14 @@ static bool object_keys(const struct call *call, struct value *out)
             TYPE_ARRAY                                                                             \
         }                                                                                          \
     }
+#define CONTAINS(text, whole)                                                                      \
+    {                                                                                              \
+        .name = (text), .result = TYPE_BOOLEAN, .eval = contains, .variant = (whole),              \
+        .can_fail = contains_can_fail, .parameters = {                                             \
+            TYPE_JSONB,                                                                            \
+            TYPE_JSONB                                                                             \
+        }                                                                                          \
+    }
 #define ROWS(text, item, function, how, type)                                                      \
     ARRAY_FUNCTION(text, TYPE_ARRAY, item, function, how, type)
 #define FOR_TYPE(prefix, type)                                                                     \
@@ -268,9 +285,9 @@ static bool object_keys(const struct call *call, struct value *out)
 const struct function json_functions[] = {
     FOR_TYPE("json", TYPE_JSON),
     FOR_TYPE("jsonb", TYPE_JSONB),
-    SAFE_FUNCTION("@>", TYPE_BOOLEAN, contains, 0, TYPE_JSONB, TYPE_JSONB),
-    SAFE_FUNCTION("<@", TYPE_BOOLEAN, contains, 1, TYPE_JSONB, TYPE_JSONB),
-    SAFE_FUNCTION("jsonb_contains", TYPE_BOOLEAN, contains, 0, TYPE_JSONB, TYPE_JSONB),
+    CONTAINS("@>", 0),
+    CONTAINS("<@", 1),
+    CONTAINS("jsonb_contains", 0),
     SAFE_FUNCTION("?", TYPE_BOOLEAN, exists, FOR_ONE, TYPE_JSONB, TYPE_TEXT),
     SAFE_FUNCTION("jsonb_exists", TYPE_BOOLEAN, exists, FOR_ONE, TYPE_JSONB, TYPE_TEXT),
     WITH_TEXTS("?|", TYPE_BOOLEAN, exists, FOR_ANY, TYPE_JSONB),

@@ -28,6 +28,16 @@ bool json_finish(const struct type *type, struct slice text, struct arena *arena
     return true;
 }
 
+bool json_require_shallow(const struct call *call, size_t argument)
+{
+    if (part_is_too_deep(call_slice(call, argument))) {
+        error_set(call->err, ERROR_DATA, "JSON is nested more than %d levels deep",
+                  JSON_TEXT_MAX_DEPTH);
+        return false;
+    }
+    return true;
+}
+
 bool json_append_key(const struct type *type, const struct value *key, struct arena *arena,
                      struct buffer *out, struct error *err)
 {
@@ -294,7 +304,8 @@ static bool edit_path(const struct call *call, struct value *out)
         *out = call->arguments[0];
         return true;
     }
-    return edit_part(&edit, whole, 0) && finish(call, edit.out, out);
+    return json_require_shallow(call, 0) && edit_part(&edit, whole, 0) &&
+           finish(call, edit.out, out);
 }
 
 static void append_without_nulls(struct slice part, struct arena *arena, struct buffer *out)
@@ -326,6 +337,9 @@ static bool strip_nulls(const struct call *call, struct value *out)
 {
     struct buffer *text = workbench_text();
 
+    if (!json_require_shallow(call, 0)) {
+        return false;
+    }
     append_without_nulls(part_of(&call->arguments[0]), call->arena, text);
     return finish(call, text, out);
 }
@@ -363,6 +377,9 @@ static bool pretty(const struct call *call, struct value *out)
 {
     struct buffer *text = workbench_text();
 
+    if (!json_require_shallow(call, 0)) {
+        return false;
+    }
     append_pretty(part_of(&call->arguments[0]), 0, text);
     return call_return_copy(call, text, out);
 }
