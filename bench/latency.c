@@ -2,11 +2,7 @@
  * Sends paced inserts, and prints for each the seconds until it was seen: by a bare
  * replication client, or with WEIR_PORT by a lookup in the view.
  */
-#include <arpa/inet.h>
-#include <string.h>
-#include <sys/socket.h>
-
-#include "replication.h"
+#include "weir_client.h"
 
 enum {
     PACE_MS = 5,
@@ -14,51 +10,19 @@ enum {
     CUSTOMER_STRIDE = 7919, /* A prime, so that the inserts spread over all customers. */
 };
 
-static int connect_to_weir(const char *port)
-{
-    struct sockaddr_in address = {.sin_family = AF_INET,
-                                  .sin_port = htons((uint16_t)strtol(port, NULL, 10)),
-                                  .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    int weir = socket(AF_INET, SOCK_STREAM, 0);
-
-    if (weir < 0 || connect(weir, (struct sockaddr *)&address, sizeof address) != 0) {
-        die("could not connect to Weir on port", port);
-    }
-    return weir;
-}
-
 /* The number of orders that the view shows for the customer. */
 static long look_up(int weir, const char *customer)
 {
     static const char field[] = "\"orders\":";
-    char text[4096];
-    int length =
-        snprintf(text, sizeof text,
-                 "GET /v1/views/customer_totals/%s HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n", customer);
+    char path[128];
 
-    if (send(weir, text, (size_t)length, MSG_NOSIGNAL) != length) {
-        die("could not send a lookup for customer", customer);
+    snprintf(path, sizeof path, "/v1/views/customer_totals/%s", customer);
+    const char *orders = strstr(weir_get(weir, path), field);
+
+    if (!orders) {
+        die("no count of orders for customer", customer);
     }
-    for (size_t filled = 0;;) {
-        ssize_t received = recv(weir, text + filled, sizeof text - 1 - filled, 0);
-
-        if (received <= 0) {
-            die("no answer to a lookup for customer", customer);
-        }
-        filled += (size_t)received;
-        text[filled] = '\0';
-        const char *body = strstr(text, "\r\n\r\n");
-        const char *header = strcasestr(text, "Content-Length:");
-
-        if (body && header && strlen(body + 4) >= strtoul(strchr(header, ':') + 1, NULL, 10)) {
-            const char *orders = strstr(body, field);
-
-            if (!orders) {
-                die("a lookup failed", text);
-            }
-            return strtol(orders + strlen(field), NULL, 10);
-        }
-    }
+    return strtol(orders + strlen(field), NULL, 10);
 }
 
 static void send_insert(PGconn *database, const char *customer)

@@ -35,7 +35,7 @@ struct scenario {
 
 struct tested_view {
     struct view_spec spec;
-    struct view_binding bindings[8];
+    struct view_binding bindings[16];
     const struct plan *plan;
     bool is_added;
     int64_t checked_position;
@@ -494,6 +494,65 @@ static void test_fan_out_spans_epochs(void **state)
         2);
 }
 
+static void test_subqueries_and_sets(void **state)
+{
+    (void)state;
+    play_small((const char *[]){
+        "SELECT a.id, b.id AS other FROM a FULL JOIN b ON a.k = b.k AND a.v < b.v",
+        "SELECT m.t, b.id FROM m FULL JOIN b ON m.v = b.v",
+        "SELECT id FROM a WHERE EXISTS (SELECT FROM m WHERE m.v = a.v)",
+        "SELECT k, t FROM m WHERE NOT EXISTS (SELECT FROM b WHERE b.k = m.k AND b.v <> m.v)",
+        "SELECT id, v IN (SELECT v FROM b WHERE b.k = a.k) AS found FROM a",
+        "SELECT id FROM a WHERE v > (SELECT avg(v) FROM b)",
+        "SELECT k, v FROM m WHERE v <= (SELECT min(v) + 2 FROM a WHERE a.k = m.k)",
+        "SELECT k FROM a EXCEPT ALL SELECT k FROM m UNION ALL SELECT 7",
+        "WITH s AS (SELECT k, sum(v) AS v FROM m GROUP BY k) "
+        "SELECT x.k, y.v FROM s x JOIN s y ON x.k = y.k + 1",
+        NULL,
+    });
+}
+
+static void test_ordered_rows(void **state)
+{
+    (void)state;
+    play_small((const char *[]){
+        "SELECT id, v FROM a ORDER BY v DESC, id LIMIT 5",
+        "SELECT k, t FROM m ORDER BY k, t LIMIT 3 OFFSET 4",
+        "SELECT k FROM m ORDER BY k NULLS FIRST OFFSET 3",
+        "SELECT id, k FROM b ORDER BY k FETCH FIRST 4 ROWS WITH TIES",
+        "SELECT DISTINCT ON (k) k, id FROM a ORDER BY k, v, id",
+        "SELECT id, lag(v) OVER w, lead(t, 2) OVER w FROM a WINDOW w AS (ORDER BY k, id)",
+        "SELECT k, v, rank() OVER w, dense_rank() OVER w, sum(v) OVER w FROM m "
+        "WINDOW w AS (PARTITION BY k ORDER BY v DESC)",
+        "SELECT k, row_number() OVER (ORDER BY k) FROM m",
+        "SELECT id, max(v) OVER w, first_value(t) OVER w FROM b "
+        "WINDOW w AS (ORDER BY id ROWS BETWEEN 3 PRECEDING AND 1 FOLLOWING)",
+        NULL,
+    });
+}
+
+/* One change moves more rows than an operator may give out in a batch, or a few among many. */
+static void test_long_partitions(void **state)
+{
+    (void)state;
+    play_seeds(
+        &(struct scenario){
+            (const char *[]){
+                "SELECT id FROM a WHERE v > (SELECT max(v) FROM b)",
+                "SELECT id FROM a ORDER BY v, id LIMIT 1200 OFFSET 100",
+                "SELECT id, row_number() OVER (ORDER BY v, id) FROM a",
+                "SELECT id, lag(v) OVER w, lead(v, 3) OVER w FROM a WINDOW w AS (ORDER BY t, id)",
+                "SELECT id, sum(v) OVER (ORDER BY id ROWS 2 PRECEDING) FROM a WHERE id % 4 = 0",
+                "SELECT id, n FROM b, generate_series(1, 1100) n",
+                NULL,
+            },
+            {1500, 1, 1},
+            3,
+            10,
+            8},
+        2);
+}
+
 static void test_huge_transactions(void **state)
 {
     (void)state;
@@ -522,6 +581,9 @@ int main(void)
         cmocka_unit_test(test_joins_on_keys),
         cmocka_unit_test(test_errors_and_duplicate_keys_come_and_go),
         cmocka_unit_test(test_fan_out_spans_epochs),
+        cmocka_unit_test(test_subqueries_and_sets),
+        cmocka_unit_test(test_ordered_rows),
+        cmocka_unit_test(test_long_partitions),
         cmocka_unit_test(test_huge_transactions),
     };
 
