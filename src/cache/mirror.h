@@ -17,7 +17,7 @@ struct mirror {
     const struct table_schema *schema;
     struct slice encoded_schema;
     uint64_t row_count;
-    struct scan *readers; /* Linked by `next_reader`. Every change is offered to each. */
+    struct scan *readers;         /* Linked by `next_reader`. Every change is offered to each. */
     struct shared_index *indexes; /* Those that its readers use, linked by `next_of_mirror`. */
     bool is_probed;               /* Some of its rows may be remembered. */
 

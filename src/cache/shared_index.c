@@ -10,7 +10,8 @@
 enum {
     LONGEST_COPY = 256,
     HASH_BYTES = 8,
-    LAYOUT_VERSION = 1, /* Raise it with STATE_LAYOUT_VERSION when entries are stored differently. */
+    LAYOUT_VERSION =
+        1, /* Raise it with STATE_LAYOUT_VERSION when entries are stored differently. */
 };
 
 static const char record_kind[] = "index";

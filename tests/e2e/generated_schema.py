@@ -35,8 +35,8 @@ class Table:
             for name, kind in self.columns.items()
         ]
         if self.key:
-            return f"CREATE TABLE {self.name} ({', '.join(parts)}, PRIMARY KEY ({', '.join(self.key)}));"
-        identity = f"ALTER TABLE {self.name} REPLICA IDENTITY FULL;"
+            parts.append(f"PRIMARY KEY ({', '.join(self.key)})")
+        identity = "" if self.key else f"ALTER TABLE {self.name} REPLICA IDENTITY FULL;"
         return f"CREATE TABLE {self.name} ({', '.join(parts)}); {identity}"
 
     def value(self, generator, column):
@@ -83,7 +83,9 @@ def make_tables(generator):
 
 def filling(generator, tables):
     insertions = (
-        table.insertion(generator) for table in tables for _ in range(generator.choice([0, 5, 9, 12, 16]))
+        table.insertion(generator)
+        for table in tables
+        for _ in range(generator.choice([0, 5, 9, 12, 16]))
     )
     return " ".join([*(table.definition() for table in tables), *insertions])
 

@@ -282,6 +282,7 @@ def test_a_drop_that_races_with_a_new_view_never_takes_its_table(cache):
                 cache.create_connector()
 
 
+@pytest.mark.thorough
 def test_a_sinks_offsets_can_be_read_while_a_new_broker_sets_up_its_groups(make_weir):
     config = {"connector.class": "FileStreamSink", "topics": "t", "value.converter": "String"}
     with KafkaServer() as broker:
@@ -294,6 +295,7 @@ def test_a_sinks_offsets_can_be_read_while_a_new_broker_sets_up_its_groups(make_
         weir.stop()
 
 
+@pytest.mark.thorough
 def test_with_the_broker_down_reads_go_on_and_changes_do_not_pile_up(make_weir):
     config = {"connector.class": "FileStreamSink", "topics": "t"}
     with KafkaServer() as broker, ThreadPoolExecutor(1) as pool:

@@ -401,6 +401,7 @@ def test_configs_that_cannot_work_are_refused(target, worker, tmp_path_factory):
 
 
 @on("odbc")
+@pytest.mark.usefixtures("leaky_driver")
 def test_passwords_and_a_masked_query_are_not_shown(target, worker):
     source = poll(worker, target, "bulk", {"query.masked": "SELECT hush", "topic.prefix": "t"})
     shown = failure(source) + str(worker.weir.sql(f'DESCRIBE CONNECTOR "{source.name}";'))

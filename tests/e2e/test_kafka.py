@@ -141,6 +141,7 @@ def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database,
         weir.stop()
 
 
+@pytest.mark.thorough
 def test_asking_for_a_sinks_offsets_in_an_outage_does_no_harm(make_weir, tmp_path):
     with KafkaServer() as kafka:
         weir = make_weir({**kafka.weir_settings(), "allowed.paths": str(tmp_path)})

@@ -86,6 +86,7 @@ def test_kills_lose_no_line_and_repeat_none_where_promised(request, make_worker,
 
 @pytest.mark.randomised
 @pytest.mark.parametrize("exactly_once", ["disabled", "enabled"] if IS_SOAK else ["enabled"])
+@pytest.mark.thorough
 def test_a_source_waits_for_the_broker_reading_little_and_losing_nothing(make_worker, exactly_once):
     with KafkaServer() as kafka:
         settings = {**kafka.weir_settings(), "exactly.once.source.support": exactly_once}
@@ -108,6 +109,7 @@ def test_a_source_waits_for_the_broker_reading_little_and_losing_nothing(make_wo
         worker.weir.stop()
 
 
+@pytest.mark.thorough
 def test_a_transaction_that_an_outage_outlasts_is_made_again(make_worker):
     kafka = KafkaServer({"transaction.abort.timed.out.transaction.cleanup.interval.ms": "200"})
     kafka.environment["PEER_LOG_LEVEL"] = "INFO"

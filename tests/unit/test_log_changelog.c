@@ -268,6 +268,14 @@ static bool find_no_successor(void *is_asked, struct error *err)
     return true;
 }
 
+static bool find_no_commit(void *is_asked, int64_t *end, struct error *err)
+{
+    (void)is_asked;
+    (void)err;
+    *end = 0;
+    return true;
+}
+
 static void test_a_transaction_that_times_out_is_made_again(void **state)
 {
     struct log_rig *rig = *state;
@@ -275,6 +283,7 @@ static void test_a_transaction_that_times_out_is_made_again(void **state)
     struct transactor_spec spec = {.topic = log_rig_topic(rig, "t", 1, NULL),
                                    .transactional_id = log_rig_name(rig, "id"),
                                    .check_no_successor = find_no_successor,
+                                   .find_last_commit = find_no_commit,
                                    .context = &is_asked};
     int64_t end;
 

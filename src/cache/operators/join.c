@@ -127,8 +127,8 @@ static struct tally add_to_tally(struct join *join, enum part side, struct slice
 static struct value *widen(struct join *join, enum part side, const struct value *half)
 {
     size_t widths[2] = {join->step.inputs[LEFT].width, join->step.inputs[RIGHT].width};
-    struct value *row =
-        arena_alloc(&join->step.arena, widths[LEFT] + widths[RIGHT] + !gives_pairs(join), sizeof *row);
+    struct value *row = arena_alloc(&join->step.arena,
+                                    widths[LEFT] + widths[RIGHT] + !gives_pairs(join), sizeof *row);
 
     memcpy(side == LEFT ? row : row + widths[LEFT], half, widths[side] * sizeof *row);
     return row;

@@ -288,7 +288,8 @@ static bool pay_visit(struct window *window)
 {
     struct visit visit = ordered_visit(&window->ordered);
     struct slice computed = buffer_slice(&window->computed);
-    bool goes_on = window->is_midway || (computed.length && slice_compare(computed, visit.low) >= 0);
+    bool goes_on =
+        window->is_midway || (computed.length && slice_compare(computed, visit.low) >= 0);
     struct pass *pass = begin_pass(window, goes_on ? computed : visit.low);
     int64_t first = goes_on ? 1 : first_to_see_anchor(pass);
 

@@ -55,7 +55,8 @@ bool call_accepts(struct step *step, const struct window_call *call, struct chan
     return can_evaluate(step, call->value, change) && can_evaluate(step, call->fallback, change) &&
            can_evaluate(step, call->start.value, change) &&
            can_evaluate(step, call->end.value, change) &&
-           (call->function != WINDOW_AGGREGATE || aggregate_accepts(step, &call->aggregate, change));
+           (call->function != WINDOW_AGGREGATE ||
+            aggregate_accepts(step, &call->aggregate, change));
 }
 
 static int64_t frame_start(const struct call_pass *pass, int64_t index)
@@ -219,7 +220,8 @@ static bool compute_nth(struct call_pass *pass, int64_t index, struct value *out
     int64_t start = is_cumulative(call) ? end - 1 : frame_start(pass, index);
     int64_t target = is_last_value(call) ? end - 1 : stretch_step(start - 1, call->number);
 
-    return evaluate_at(pass, start <= target && target < end ? call->value : NULL, target, out, err);
+    return evaluate_at(pass, start <= target && target < end ? call->value : NULL, target, out,
+                       err);
 }
 
 static bool take_row(struct call_pass *pass, int64_t index, int64_t weight, struct error *err)
