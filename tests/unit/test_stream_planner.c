@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <stdlib.h>
 
 #include "catalog/ksql/records.h"
 #include "plan/ksql/planner.h"
@@ -119,6 +120,7 @@ static struct persistent_plan plan_of(const char *text)
 
     if (!statement || !plan_persistent(statement, &planned)) {
         fail_msg("%s: %s", text, err.message);
+        abort(); /* The analyzer cannot see that a failure does not return. */
     }
     return planned;
 }
