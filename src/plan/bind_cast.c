@@ -62,10 +62,10 @@ static bool has_type_name(const char *full, const char *name)
 }
 
 /* Weir knows an enum only from a column that has it. */
-static const struct type *find_enum(const struct query *query, const char *name)
+static const struct type *find_enum(const struct planner *planner, const char *name)
 {
-    for (size_t i = 0; i < query->slot_count; i++) {
-        const struct type *type = query->slots[i].column->type;
+    for (size_t i = 0; i < planner->column_count; i++) {
+        const struct type *type = planner->types[i];
 
         if (type->id == TYPE_ARRAY) {
             type = type->element;
@@ -81,7 +81,7 @@ static const struct type *bind_element_type(struct binder *binder, const struct 
 {
     const struct sql_type *syntax = cast->type;
     const struct sql_name *last = &syntax->name.parts[syntax->name.count - 1];
-    const struct type *type = find_enum(binder->query, fold_name(last, binder->arena));
+    const struct type *type = find_enum(binder->planner, fold_name(last, binder->arena));
 
     if (type && syntax->modifier_count == 0) {
         return type;

@@ -1,7 +1,7 @@
 /* Expressions. typing.h chooses the functions; this expands the shorthands of the syntax. */
 #include "plan/binder.h"
 
-static const struct expr *located(struct binder *binder, const struct expr *result,
+const struct expr *binder_located(struct binder *binder, const struct expr *result,
                                   struct sql_position position)
 {
     if (!result) {
@@ -14,8 +14,8 @@ const struct expr *binder_call(struct binder *binder, const char *name,
                                const struct expr *const *arguments, size_t count,
                                struct sql_position position)
 {
-    return located(binder, typing_call(binder->typing, name, arguments, count, binder->err),
-                   position);
+    return binder_located(binder, typing_call(binder->typing, name, arguments, count, binder->err),
+                          position);
 }
 
 const char *binder_builtin_name(struct binder *binder, const struct sql_path *path,
@@ -45,13 +45,12 @@ const struct expr *bind_condition(struct binder *binder, const struct sql_expr *
     if (!expr) {
         return NULL;
     }
-    return located(binder, typing_condition(binder->typing, expr, construct, binder->err),
-                   syntax->position);
+    return binder_located(binder, typing_condition(binder->typing, expr, construct, binder->err),
+                          syntax->position);
 }
 
-/* With a `construct`, each must be a boolean. */
-static const struct expr **bind_arguments(struct binder *binder, const struct sql_expr *syntax,
-                                          const char *construct)
+const struct expr **bind_arguments(struct binder *binder, const struct sql_expr *syntax,
+                                   const char *construct)
 {
     const struct sql_exprs *list = &syntax->arguments;
     const struct expr **arguments = arena_alloc(binder->arena, list->count + 1, sizeof *arguments);
@@ -78,6 +77,9 @@ static const struct expr *call_with(struct binder *binder, const char *name,
 
 static const struct expr *bind_operator(struct binder *binder, const struct sql_expr *syntax)
 {
+    if (is_row_operator(binder, syntax)) {
+        return bind_row_operator(binder, syntax);
+    }
     if (strcmp(syntax->text, "is unknown") == 0) {
         return call_with(binder, "is null", syntax, "IS UNKNOWN");
     }
@@ -89,6 +91,9 @@ static const struct expr *bind_operator(struct binder *binder, const struct sql_
 
 static const struct expr *bind_quantified(struct binder *binder, const struct sql_expr *syntax)
 {
+    if (syntax->arguments.items[1]->kind == SQL_QUERY_ROWS) {
+        return bind_subquery(binder, syntax);
+    }
     return call_with(
         binder,
         arena_printf(binder->arena, "%s %s", syntax->text, syntax->kind == SQL_ANY ? "any" : "all"),
@@ -178,7 +183,7 @@ static const struct expr *bind_case(struct binder *binder, const struct sql_expr
         return NULL;
     }
     if (!typing_unify(binder->typing, results, branches + 1, "CASE", binder->err)) {
-        return located(binder, NULL, syntax->position);
+        return binder_located(binder, NULL, syntax->position);
     }
     for (size_t i = 0; i < branches; i++) {
         arguments[2 * i + 1] = results[i + 1];
@@ -187,101 +192,26 @@ static const struct expr *bind_case(struct binder *binder, const struct sql_expr
     return expr_compound(binder->arena, EXPR_CASE, results[0]->type, arguments, count);
 }
 
-static bool bind_aggregate_call(struct binder *binder, const char *name,
-                                const struct sql_expr *syntax, struct aggregate_call *call)
+static const struct expr *bind_field(struct binder *binder, const struct sql_expr *syntax)
 {
-    const struct sql_function *function = syntax->function;
-    const struct expr **arguments = bind_arguments(binder, syntax, NULL);
+    const struct sql_path *table = binder_whole_row_name(binder, syntax->arguments.items[0]);
 
-    if (!arguments) {
-        return false;
+    if (table) {
+        return bind_column(binder, &(struct sql_column){*table, *syntax->field});
     }
-    struct order_key *keys = arena_alloc(binder->arena, function->order.count, sizeof *keys);
-    struct aggregate_request request = {name,
-                                        arguments,
-                                        syntax->arguments.count,
-                                        function->distinct,
-                                        function->is_within_group,
-                                        {keys, function->order.count}};
+    const struct expr *operands[] = {
+        bind_expr(binder, syntax->arguments.items[0]),
+        expr_constant(binder->arena, value_bytes(slice_of(fold_name(syntax->field, binder->arena))),
+                      type_simple(TYPE_UNKNOWN))};
 
-    for (size_t i = 0; i < function->order.count; i++) {
-        const struct sql_sort *sort = &function->order.items[i];
-
-        keys[i] =
-            (struct order_key){bind_expr(binder, sort->expr), sort->descending, sort->nulls_first};
-        if (!keys[i].expr) {
-            return false;
-        }
-    }
-    if (!typing_aggregate_call(binder->typing, &request, call, binder->err)) {
-        binder_locate(binder, syntax->position);
-        return false;
-    }
-    if (syntax->arguments.count == 0 && !function->star) {
-        binder_fail(binder, syntax->position, ERROR_INVALID, "%s() needs an argument", name);
-        error_hint(binder->err, "Write %s(*).", name);
-        return false;
-    }
-    call->filter = function->filter ? bind_condition(binder, function->filter, "FILTER") : NULL;
-    return !function->filter || call->filter;
+    return operands[0] ? binder_call(binder, "field", operands, 2, syntax->position) : NULL;
 }
 
-static const struct expr *bind_aggregate(struct binder *binder, const char *name,
-                                         const struct sql_expr *syntax)
+static const struct expr *bind_name(struct binder *binder, const struct sql_expr *syntax)
 {
-    struct query *query = binder->query;
-    struct aggregate_call call = {0};
+    const struct sql_path *table = binder_whole_row_name(binder, syntax);
 
-    if (binder->no_aggregates_in) {
-        binder_fail(binder, syntax->position, ERROR_INVALID,
-                    "aggregate functions are not allowed in %s", binder->no_aggregates_in);
-        error_hint(binder->err, "Use them directly in the select list or in HAVING.");
-        return NULL;
-    }
-    binder->no_aggregates_in = "another aggregate function";
-    bool is_bound = bind_aggregate_call(binder, name, syntax, &call);
-
-    binder->no_aggregates_in = NULL;
-    if (!is_bound) {
-        return NULL;
-    }
-    size_t index = grouping_add_call(&query->grouping, &call, binder->arena);
-
-    if (index == SQL_MAX_COLUMNS) {
-        binder_fail(binder, syntax->position, ERROR_UNSUPPORTED, "too many aggregate calls");
-        error_hint(binder->err, "The limit is %d.", SQL_MAX_COLUMNS);
-        return NULL;
-    }
-    return expr_column(binder->arena, query->slot_count + index, call.type);
-}
-
-static const struct expr *bind_function(struct binder *binder, const struct sql_expr *syntax)
-{
-    const struct sql_function *function = syntax->function;
-    const char *name = binder_builtin_name(binder, &function->name, "function");
-
-    if (!name) {
-        return NULL;
-    }
-    if (function->over) {
-        binder_fail(binder, syntax->position, ERROR_UNSUPPORTED,
-                    "window functions are not supported");
-        error_hint(binder->err, "Aggregate with GROUP BY instead.");
-        return NULL;
-    }
-    if (typing_is_aggregate(name)) {
-        return bind_aggregate(binder, name, syntax);
-    }
-    /* First, so that an aggregate that Weir lacks is reported as missing. */
-    const struct expr *call = call_with(binder, name, syntax, NULL);
-
-    if (call && (function->star || function->distinct || function->filter)) {
-        binder_fail(binder, syntax->position, ERROR_INVALID, "\"%s\" is not an aggregate function",
-                    name);
-        error_hint(binder->err, "Only an aggregate takes *, DISTINCT or FILTER.");
-        return NULL;
-    }
-    return call;
+    return table ? bind_whole_row(binder, table) : bind_column(binder, syntax->column);
 }
 
 static const struct expr *bind_collate(struct binder *binder, const struct sql_expr *syntax)
@@ -292,8 +222,8 @@ static const struct expr *bind_collate(struct binder *binder, const struct sql_e
     if (!name) {
         return NULL;
     }
-    return located(binder, typing_collate(binder->typing, value, name, binder->err),
-                   syntax->position);
+    return binder_located(binder, typing_collate(binder->typing, value, name, binder->err),
+                          syntax->position);
 }
 
 const struct expr *bind_expr(struct binder *binder, const struct sql_expr *syntax)
@@ -306,7 +236,7 @@ const struct expr *bind_expr(struct binder *binder, const struct sql_expr *synta
     case SQL_BOOLEAN:
         return expr_constant(arena, value_integer(syntax->boolean), type_simple(TYPE_BOOLEAN));
     case SQL_NUMBER:
-        return located(
+        return binder_located(
             binder,
             typing_number(binder->typing, slice_of(arena_string(arena, syntax->text)), binder->err),
             syntax->position);
@@ -315,7 +245,8 @@ const struct expr *bind_expr(struct binder *binder, const struct sql_expr *synta
         return expr_constant(arena, value_bytes(arena_copy(arena, slice_of(syntax->text))),
                              type_simple(TYPE_UNKNOWN));
     case SQL_COLUMN:
-        return bind_column(binder, syntax->column);
+    case SQL_STAR:
+        return bind_name(binder, syntax);
     case SQL_OPERATOR:
         return bind_operator(binder, syntax);
     case SQL_ANY:
@@ -342,12 +273,19 @@ const struct expr *bind_expr(struct binder *binder, const struct sql_expr *synta
         return call_with(binder, "subscript", syntax, NULL);
     case SQL_SLICE:
         return call_with(binder, "slice", syntax, NULL);
-    case SQL_STAR:
-    default: /* The rest are of ksqlDB's grammar. */
+    case SQL_FIELD:
+        return bind_field(binder, syntax);
+    case SQL_ROW:
+        return bind_row(binder, syntax);
+    case SQL_SUBQUERY:
+    case SQL_EXISTS:
+    case SQL_ARRAY_QUERY:
+        return bind_subquery(binder, syntax);
+    default: /* SQL_NAMED. The rest are of GROUP BY, or of ksqlDB's grammar. */
         break;
     }
     binder_fail(binder, syntax->position, ERROR_UNSUPPORTED,
-                "a whole row as a value is not supported");
-    error_hint(binder->err, "Name one of the table's columns.");
+                "named arguments are not supported for this function");
+    error_hint(binder->err, "Give the arguments in order.");
     return NULL;
 }

@@ -1,315 +1,238 @@
-/* FROM: tables, aliases and joins become a block, and a scope for the other clauses. */
+/* The items of FROM: tables, subqueries and functions, and their aliases. */
 #include "plan/binder.h"
 
-enum {
-    MAX_SLOTS = 16000
-};
-
-static void add_member(struct block *block, struct member member, struct arena *arena)
-{
-    block->members = arena_extend(arena, block->members, block->member_count, sizeof member);
-    block->members[block->member_count++] = member;
-    block->sources |= member.sources;
-}
-
-static void add_range(struct scope *scope, struct range range, struct arena *arena)
+void scope_add_range(struct scope *scope, struct range range, struct arena *arena)
 {
     scope->ranges = arena_extend(arena, scope->ranges, scope->range_count, sizeof range);
     scope->ranges[scope->range_count++] = range;
 }
 
-static size_t add_table(struct query *query, struct plan_table table, struct arena *arena)
+static void present(struct binder *binder, const struct bound_query *query, struct range range,
+                    struct source *out)
 {
-    for (size_t i = 0; i < query->table_count; i++) {
-        if (query->tables[i].id == table.id) {
-            return i;
-        }
+    struct arena *scratch = binder->planner->scratch;
+    struct field *items = arena_alloc(scratch, query->outputs.count, sizeof *items);
+
+    for (size_t i = 0; i < query->outputs.count; i++) {
+        items[i] = (struct field){query->names[i], range.name, query->outputs.items[i],
+                                  range.schema ? range.schema->columns[i].unavailable : NULL};
+        fields_add(&range.fields, &items[i], scratch);
     }
-    query->tables = arena_extend(arena, query->tables, query->table_count, sizeof table);
-    query->tables[query->table_count] = table;
-    return query->table_count++;
+    *out = (struct source){query->relation, {.fields = range.fields}, query->order};
+    scope_add_range(&out->scope, range, scratch);
 }
 
-static struct column_list usable_key(const struct table_schema *schema, struct column_list key)
+static bool has_grouping_sets(const struct sql_select *select)
 {
-    for (size_t i = 0; i < key.count; i++) {
-        if (schema->columns[key.columns[i]].unavailable) {
-            return (struct column_list){0};
-        }
-    }
-    return key;
-}
-
-static struct fields add_source(struct query *query, size_t table, struct arena *arena)
-{
-    const struct table_schema *schema = query->tables[table].schema;
-    struct field *items = arena_alloc(arena, schema->column_count, sizeof *items);
-    struct fields fields = {0};
-    size_t source = query->source_count++;
-
-    query->sources = arena_extend(arena, query->sources, source, sizeof *query->sources);
-    query->sources[source] = (struct source){
-        .table = table,
-        .schema = schema,
-        .first_slot = query->slot_count,
-        .identity = usable_key(schema, schema->identity),
-        .primary_key = usable_key(schema, schema->primary_key),
-    };
-    for (size_t i = 0; i < schema->column_count; i++) {
-        const struct column *column = &schema->columns[i];
-        size_t slot = query->slot_count++;
-
-        query->slots = arena_extend(arena, query->slots, slot, sizeof *query->slots);
-        query->slots[slot] = (struct slot){source, column};
-        items[i] = (struct field){.name = column->name,
-                                  .table = schema->name,
-                                  .expr = expr_column(arena, slot, column->type),
-                                  .unavailable = column->unavailable};
-        fields_add(&fields, &items[i], arena);
-    }
-    return fields;
-}
-
-static bool bind_table(struct binder *binder, const struct sql_from *from, struct block *block,
-                       struct scope *scope)
-{
-    struct query *query = binder->query;
-    struct plan_table found = {0};
-
-    if (!binder->resolver->resolve(binder->resolver->context, &from->table, &found, binder->err)) {
-        sql_locate(binder->err, from->position);
-        if (!binder->err->hint[0]) {
-            error_hint(binder->err, "SHOW TABLES lists the tables that a view can read.");
-        }
-        return false;
-    }
-    if (query->slot_count + found.schema->column_count > MAX_SLOTS) {
-        binder_fail(binder, from->position, ERROR_UNSUPPORTED, "too many columns in FROM");
-        error_hint(binder->err, "The limit is %d, over all the tables.", MAX_SLOTS);
-        return false;
-    }
-    size_t table = add_table(query, found, binder->arena);
-    const struct table_schema *schema = query->tables[table].schema;
-    size_t source = query->source_count;
-
-    if (source == 0) {
-        query->typing.collation = schema->collation;
-    }
-    scope->fields = add_source(query, table, binder->arena);
-    add_range(scope,
-              (struct range){.name = schema->name, .schema = schema, .fields = scope->fields},
-              binder->arena);
-    add_member(block, (struct member){.sources = source_bit(source), .source = source},
-               binder->arena);
-    return true;
-}
-
-/* Replaces the scope with one range under the alias. */
-static bool apply_alias(struct binder *binder, const struct sql_from *from, struct scope *scope)
-{
-    const struct sql_names *renames = &from->column_aliases;
-    struct range range = {.name = fold_name(&from->alias, binder->arena)};
-    struct field *items = arena_alloc(binder->arena, scope->fields.count, sizeof *items);
-
-    if (renames->count > scope->fields.count) {
-        binder_fail(binder, renames->items[scope->fields.count].position, ERROR_INVALID,
-                    "table \"%s\" has %zu columns but %zu aliases", range.name, scope->fields.count,
-                    renames->count);
-        error_hint(binder->err, "Give at most one name for each column.");
-        return false;
-    }
-    for (size_t i = 0; i < scope->fields.count; i++) {
-        items[i] = *scope->fields.items[i];
-        items[i].table = range.name;
-        if (i < renames->count) {
-            items[i].name = fold_name(&renames->items[i], binder->arena);
-        }
-        fields_add(&range.fields, &items[i], binder->arena);
-    }
-    if (from->kind == SQL_FROM_TABLE) {
-        range.hidden_name = scope->ranges[0].name;
-    }
-    *scope = (struct scope){.fields = range.fields};
-    add_range(scope, range, binder->arena);
-    return true;
-}
-
-static bool merge_ranges(struct binder *binder, const struct sql_from *from,
-                         const struct scope sides[2], struct scope *scope)
-{
-    for (size_t side = 0; side < 2; side++) {
-        for (size_t i = 0; i < sides[side].range_count; i++) {
-            const struct range *range = &sides[side].ranges[i];
-
-            for (size_t j = 0; j < scope->range_count; j++) {
-                const struct range *other = &scope->ranges[j];
-                bool schemas_differ =
-                    range->schema && other->schema && range->schema != other->schema;
-
-                if (strcmp(range->name, other->name) == 0 && !schemas_differ) {
-                    binder_fail(binder, from->join.sides[1]->position, ERROR_INVALID,
-                                "table name \"%s\" is given more than once", range->name);
-                    error_hint(binder->err, "Give each mention an alias of its own.");
-                    return false;
-                }
-            }
-            add_range(scope, *range, binder->arena);
-        }
-    }
-    return true;
-}
-
-static bool fields_hold(const struct fields *fields, const struct field *field)
-{
-    for (size_t i = 0; i < fields->count; i++) {
-        if (fields->items[i] == field) {
+    for (size_t i = 0; select && i < select->group_by.count; i++) {
+        if (select->group_by.items[i]->kind >= SQL_ROLLUP) {
             return true;
         }
     }
     return false;
 }
 
-static struct sql_names common_names(struct binder *binder, const struct sql_from *from,
-                                     const struct scope sides[2])
+static void present_query(struct binder *binder, struct bound_query *query, struct range range,
+                          struct source *out)
 {
-    struct sql_names names = {0};
-
-    for (size_t i = 0; i < sides[0].fields.count; i++) {
-        struct sql_name name = {sides[0].fields.items[i]->name, true, from->position};
-
-        if (fields_search(&sides[1].fields, &name, binder->arena).count) {
-            names.items = arena_extend(binder->arena, names.items, names.count, sizeof name);
-            names.items[names.count++] = name;
+    bound_query_finish(binder, query);
+    /* A grouping set makes a key NULL, so a key must be more than a name for an expression. */
+    for (size_t i = 0; has_grouping_sets(binder->at.level->select) && i < query->outputs.count;
+         i++) {
+        if (!expr_reads_clock(query->outputs.items[i])) {
+            query->outputs.items[i] =
+                relation_extend(binder->planner, &query->relation, query->outputs.items[i]);
         }
     }
-    return names;
+    present(binder, query, range, out);
 }
 
-/* What a join gathers from its ON or USING. */
-struct join_terms {
-    struct exprs conditions;
-    struct fields merged;   /* One for each USING column. */
-    struct fields replaced; /* The two that each of those stands for. */
-};
-
-static bool bind_using(struct binder *binder, enum sql_join_kind kind, const struct sql_name *name,
-                       const struct scope sides[2], struct join_terms *terms)
+static bool bind_table(struct binder *binder, const struct sql_from *from, struct source *out)
 {
-    const struct field *fields[2] = {0};
-    const struct expr *values[2] = {0};
+    struct planner *planner = binder->planner;
+    struct bound_query query = {0};
+    bool is_common = false;
 
-    for (size_t side = 0; side < 2; side++) {
-        fields[side] = binder_find_field(binder, &sides[side].fields, name);
-        if (!fields[side] || !binder_use_field(binder, fields[side], name->position)) {
-            error_context(binder->err, "on the %s of the join", side ? "right" : "left");
-            return false;
-        }
-        if (fields_hold(&terms->replaced, fields[side])) {
-            binder_fail(binder, name->position, ERROR_INVALID,
-                        "column \"%s\" appears more than once in USING", fields[side]->name);
-            error_hint(binder->err, "Name it once.");
-            return false;
-        }
-        fields_add(&terms->replaced, fields[side], binder->arena);
-        values[side] = fields[side]->expr;
-    }
-    const struct expr *equality = binder_call(binder, "=", values, 2, name->position);
-
-    if (!equality || !typing_unify(binder->typing, values, 2, "JOIN/USING", binder->err)) {
-        binder_locate(binder, name->position);
+    if (from->table.count == 1 &&
+        !bind_common_table(binder, from->table.parts, &is_common, &query)) {
         return false;
     }
-    /* An inner join may show either side, and prefers one that needs no cast. */
-    bool shows_right =
-        kind == SQL_RIGHT_JOIN ||
-        (kind == SQL_INNER_JOIN && values[0]->type->id != fields[0]->expr->type->id &&
-         values[1]->type->id == fields[1]->expr->type->id);
-    struct field *merged = arena_alloc(binder->arena, 1, sizeof *merged);
+    if (is_common) {
+        present_query(binder, &query,
+                      (struct range){.name = fold_name(from->table.parts, binder->arena)}, out);
+        return true;
+    }
+    size_t table = planner_find_table(planner, &from->table);
 
-    *merged = (struct field){.name = fields[0]->name, .expr = values[shows_right]};
-    fields_add(&terms->merged, merged, binder->arena);
-    exprs_add(&terms->conditions, equality, binder->arena);
+    if (table == NO_INDEX) {
+        sql_locate(binder->err, from->position);
+        if (!binder->err->hint[0]) {
+            error_hint(binder->err, "SHOW TABLES lists the tables that a view can read.");
+        }
+        return false;
+    }
+    const struct table_schema *schema = planner->tables[table].schema;
+
+    if (planner->scan_count == 0) {
+        planner->typing.collation = schema->collation;
+    }
+    query.relation = relation_scan(planner, table);
+    planner->scans =
+        arena_extend(planner->scratch, planner->scans, planner->scan_count, sizeof *planner->scans);
+    planner->scans[planner->scan_count++] = query.relation;
+    for (size_t i = 0; i < query.relation->results.count; i++) {
+        bound_query_add(&query, schema->columns[i].name, query.relation->results.items[i],
+                        planner->scratch);
+    }
+    present(binder, &query, (struct range){.name = schema->name, .schema = schema}, out);
     return true;
 }
 
-static void combine(struct binder *binder, enum sql_join_kind kind, const struct block sides[2],
-                    const struct exprs *conditions, struct block *block)
+static bool bind_derived(struct binder *binder, const struct sql_from *from, struct source *out)
 {
-    if (kind == SQL_INNER_JOIN) {
-        *block = sides[0];
-        for (size_t i = 0; i < sides[1].member_count; i++) {
-            add_member(block, sides[1].members[i], binder->arena);
-        }
-        exprs_add_all(&block->conditions, &sides[1].conditions, binder->arena);
-        exprs_add_all(&block->conditions, conditions, binder->arena);
-        return;
-    }
-    struct block *optional = arena_alloc(binder->arena, 1, sizeof *optional);
+    struct bound_query query = {0};
 
-    *block = sides[kind == SQL_RIGHT_JOIN];
-    *optional = sides[kind == SQL_LEFT_JOIN];
-    binder->query->optional_sources |= optional->sources;
-    add_member(
-        block,
-        (struct member){.sources = optional->sources, .optional = optional, .on = *conditions},
-        binder->arena);
-}
-
-static bool bind_join(struct binder *binder, const struct sql_from *from, struct block *block,
-                      struct scope *scope)
-{
-    const struct sql_join *join = &from->join;
-    struct block blocks[2] = {0};
-    struct scope scopes[2] = {0};
-    struct join_terms terms = {0};
-
-    if (!bind_from(binder, join->sides[0], &blocks[0], &scopes[0]) ||
-        !bind_from(binder, join->sides[1], &blocks[1], &scopes[1]) ||
-        !merge_ranges(binder, from, scopes, scope)) {
+    if (!bind_settled_query(binder, from->query, &query)) {
         return false;
     }
-    struct sql_names shared =
-        join->natural ? common_names(binder, from, scopes) : join->using_columns;
+    /* With no alias it has a name that none can spell, and that no other has. */
+    const char *name = arena_printf(binder->arena, "subquery at %d:%d", from->position.line,
+                                    from->position.column);
 
-    for (size_t i = 0; i < shared.count; i++) {
-        if (!bind_using(binder, join->kind, &shared.items[i], scopes, &terms)) {
-            return false;
-        }
-    }
-    scope->fields = terms.merged;
-    for (size_t side = 0; side < 2; side++) {
-        for (size_t i = 0; i < scopes[side].fields.count; i++) {
-            if (!fields_hold(&terms.replaced, scopes[side].fields.items[i])) {
-                fields_add(&scope->fields, scopes[side].fields.items[i], binder->arena);
-            }
-        }
-    }
-    if (join->condition) {
-        binder->scope = scope;
-        const struct expr *condition = bind_condition(binder, join->condition, "JOIN/ON");
-
-        binder->scope = NULL;
-        if (!condition) {
-            return false;
-        }
-        exprs_add_conjuncts(&terms.conditions, condition, binder->arena);
-    }
-    combine(binder, join->kind, blocks, &terms.conditions, block);
+    present_query(binder, &query, (struct range){.name = name}, out);
     return true;
 }
 
-bool bind_from(struct binder *binder, const struct sql_from *from, struct block *block,
-               struct scope *scope)
+/* Adds a column for each array that the call gives, or for its value as an array of one. */
+static bool add_function(struct binder *binder, const struct sql_expr *call, const char *lone_name,
+                         struct bound_query *arrays)
 {
-    if (from->kind > SQL_FROM_JOIN ||
-        (from->kind == SQL_FROM_JOIN && from->join.kind == SQL_FULL_JOIN)) {
-        binder_fail(binder, from->position, ERROR_UNSUPPORTED,
-                    "this item of FROM is not supported");
-        error_hint(binder->err, "Join tables.");
+    struct set_call set;
+
+    if (!bind_set_call(binder, call, &set)) {
         return false;
     }
-    bool is_bound = from->kind == SQL_FROM_TABLE ? bind_table(binder, from, block, scope)
-                                                 : bind_join(binder, from, block, scope);
+    for (size_t i = 0; i < set.count; i++) {
+        bound_query_add(arrays, set.names && set.names[i] ? set.names[i] : lone_name, set.arrays[i],
+                        binder->arena);
+    }
+    return true;
+}
 
-    return is_bound && (!from->alias.text || apply_alias(binder, from, scope));
+static const char *function_name(struct binder *binder, const struct sql_expr *call)
+{
+    return output_name(&(struct sql_item){.expr = call}, binder->arena);
+}
+
+static bool unnest_functions(struct binder *binder, const struct sql_from *from, const char *name,
+                             struct bound_query *query)
+{
+    struct planner *planner = binder->planner;
+    struct stage stage = {planner, query->relation, .forbids_ticks = true};
+    struct relation unnest = {.kind = RELATION_UNNEST};
+    struct order_key *order = arena_alloc(planner->scratch, 1, sizeof *order);
+    struct bound_query arrays = {0};
+
+    for (size_t i = 0; i < from->functions.count; i++) {
+        const struct sql_expr *call = from->functions.items[i];
+
+        if (!add_function(binder, call,
+                          from->functions.count == 1 ? name : function_name(binder, call),
+                          &arrays)) {
+            return false;
+        }
+    }
+    for (size_t i = 0; i < arrays.outputs.count; i++) {
+        const struct expr *element =
+            planner_column(planner, arrays.outputs.items[i]->type->element);
+
+        exprs_add(&unnest.defined, element, planner->scratch);
+        bound_query_add(query, arrays.names[i], element, binder->arena);
+    }
+    order->expr = planner_column(planner, type_simple(TYPE_BIGINT));
+    exprs_add(&unnest.results, order->expr, planner->scratch);
+    unnest.exprs = exprs_mapped(arrays.outputs, stage_mapping(&stage));
+    unnest.inputs[0] = stage.relation;
+    query->relation = relation_make(planner, unnest);
+    query->order = (struct ordering){order, 1};
+    return true;
+}
+
+static bool bind_functions(struct binder *binder, const struct sql_from *from, struct source *out)
+{
+    const struct sql_expr *first = from->functions.items[0];
+    struct range range = {.name = from->alias.text ? fold_name(&from->alias, binder->arena)
+                                                   : function_name(binder, first)};
+    struct bound_query query = {.relation = relation_unit(binder->planner)};
+    const struct expr *number =
+        expr_constant(binder->arena, value_integer(1), type_simple(TYPE_BIGINT));
+
+    if (from->functions.count == 1 && !typing_returns_set(function_name(binder, first))) {
+        const struct expr *value = bind_expr(binder, first);
+
+        if (!value) {
+            return false;
+        }
+        bound_query_add(&query, range.name, typing_settle(binder->typing, value), binder->arena);
+    } else if (unnest_functions(binder, from, range.name, &query)) {
+        number = query.order.keys[0].expr;
+    } else {
+        return false;
+    }
+    if (from->with_ordinality) {
+        bound_query_add(&query, "ordinality", number, binder->arena);
+    }
+    range.is_scalar = query.outputs.count == 1;
+    present_query(binder, &query, range, out);
+    return true;
+}
+
+/* Replaces the scope with one range under the alias. */
+static bool apply_alias(struct binder *binder, const struct sql_from *from, struct source *source)
+{
+    const struct scope scope = source->scope;
+    struct range range = {.name = fold_name(&from->alias, binder->arena)};
+    struct bound_query query = {source->relation, .order = source->order};
+
+    for (size_t i = 0; i < scope.fields.count; i++) {
+        bound_query_add(&query, scope.fields.items[i]->name, scope.fields.items[i]->expr,
+                        binder->planner->scratch);
+    }
+    if (!bound_query_rename(binder, &query, range.name, &from->column_aliases)) {
+        return false;
+    }
+    range.hidden_name = from->kind == SQL_FROM_TABLE ? scope.ranges[0].name : NULL;
+    range.is_scalar = from->kind == SQL_FROM_FUNCTIONS && scope.ranges[0].is_scalar;
+    present(binder, &query, range, source);
+    for (size_t i = 0; i < scope.fields.count; i++) {
+        source->scope.fields.items[i]->unavailable = scope.fields.items[i]->unavailable;
+    }
+    return true;
+}
+
+static bool bind_item(struct binder *binder, const struct sql_from *from, struct source *out)
+{
+    switch (from->kind) {
+    case SQL_FROM_TABLE:
+        return bind_table(binder, from, out);
+    case SQL_FROM_JOIN:
+        return bind_join(binder, from, out);
+    case SQL_FROM_QUERY:
+        return bind_derived(binder, from, out);
+    default:
+        return bind_functions(binder, from, out);
+    }
+}
+
+bool bind_from(struct binder *binder, const struct sql_from *from, struct source *out)
+{
+    const struct scope *outside = binder->at.scope;
+
+    if (from->is_lateral || from->kind == SQL_FROM_FUNCTIONS) {
+        binder->at.scope = binder->at.lateral;
+    }
+    bool is_bound = bind_item(binder, from, out) && !binder->planner->failed;
+
+    binder->at.scope = outside;
+    return is_bound && (!from->alias.text || apply_alias(binder, from, out));
 }

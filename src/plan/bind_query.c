@@ -1,67 +1,74 @@
-/* The select list, WHERE, GROUP BY, HAVING and DISTINCT. */
-#include "base/text.h"
+/* Whole queries: WITH, VALUES, set operations, ORDER BY and LIMIT. */
 #include "plan/binder.h"
 
-/* The name that an expression gives its column whatever casts surround it, or NULL. */
-static const char *firm_name(const struct sql_expr *syntax, struct arena *arena)
-{
-    const struct sql_exprs *arguments = &syntax->arguments;
+enum {
+    /* In nodes. A smaller output of a subquery is computed where it is used, as in PostgreSQL. */
+    LARGEST_INLINE_OUTPUT = 200,
+    LARGEST_INLINE_CLOCK_OUTPUT = 2000,
+};
 
-    switch (syntax->kind) {
-    case SQL_COLUMN:
-        return fold_name(&syntax->column->name, arena);
-    case SQL_FUNCTION:
-        return fold_name(&syntax->function->name.parts[syntax->function->name.count - 1], arena);
-    case SQL_ARRAY:
-        return "array";
-    case SQL_CAST:
-    case SQL_COLLATE:
-    case SQL_SUBSCRIPT:
-        return firm_name(arguments->items[0], arena);
-    case SQL_CASE:
-    case SQL_SIMPLE_CASE:
-        return firm_name(arguments->items[arguments->count - 1], arena);
-    default:
-        return NULL;
+struct common_table {
+    const struct sql_common_table *syntax;
+    struct common_table *outer;
+    struct context context; /* Where it is defined. */
+    bool is_bound;
+    bool is_binding;
+    bool is_correlated; /* Then each use binds it anew. */
+    size_t uses;
+    struct bound_query query;
+};
+
+void bound_query_add(struct bound_query *query, const char *name, const struct expr *expr,
+                     struct arena *arena)
+{
+    query->names = arena_extend(arena, query->names, query->outputs.count, sizeof *query->names);
+    query->names[query->outputs.count] = name;
+    exprs_add(&query->outputs, expr, arena);
+}
+
+static const struct expr *finish_output(void *context, const struct expr *expr)
+{
+    struct stage *stage = context;
+
+    expr = stage_expand(stage, expr);
+    size_t limit = expr_reads_clock(expr) ? LARGEST_INLINE_CLOCK_OUTPUT : LARGEST_INLINE_OUTPUT;
+
+    if (expr_size(expr, limit) < limit) {
+        return expr;
     }
+    stage->keeps_clock = false;
+    expr = stage_expand(stage, expr);
+    stage->keeps_clock = true;
+    return relation_extend(stage->planner, &stage->relation, expr);
 }
 
-static const char *fallback_name(const struct sql_expr *syntax, struct arena *arena)
+void bound_query_finish(struct binder *binder, struct bound_query *query)
 {
-    switch (syntax->kind) {
-    case SQL_CAST:
-    case SQL_LITERAL:
-        return cast_column_name(syntax->type, arena);
-    case SQL_COLLATE:
-    case SQL_SUBSCRIPT:
-        return fallback_name(syntax->arguments.items[0], arena);
-    case SQL_CASE:
-    case SQL_SIMPLE_CASE:
-        return "case";
-    default:
-        return "?column?";
-    }
+    struct stage stage = {binder->planner, query->relation, .keeps_clock = true};
+    struct mapping mapping = {finish_output, &stage, binder->planner->scratch};
+
+    query->outputs = exprs_mapped(query->outputs, mapping);
+    query->order = ordering_mapped(query->order, mapping);
+    query->relation = stage.relation;
 }
 
-static const char *output_name(const struct sql_item *item, struct arena *arena)
+bool bound_query_rename(struct binder *binder, struct bound_query *query, const char *table,
+                        const struct sql_names *names)
 {
-    const char *name =
-        item->alias.text ? fold_name(&item->alias, arena) : firm_name(item->expr, arena);
-
-    return name ? name : fallback_name(item->expr, arena);
-}
-
-static bool is_never_null(const struct query *query, const struct expr *expr)
-{
-    if (expr->kind != EXPR_COLUMN || expr->column >= query->slot_count) {
+    if (names->count > query->outputs.count) {
+        binder_fail(binder, names->items[query->outputs.count].position, ERROR_INVALID,
+                    "table \"%s\" has %zu columns but %zu aliases", table, query->outputs.count,
+                    names->count);
+        error_hint(binder->err, "Give at most one name for each column.");
         return false;
     }
-    const struct slot *slot = &query->slots[expr->column];
-
-    return slot->column->not_null && !(query->optional_sources & source_bit(slot->source));
+    for (size_t i = 0; i < names->count; i++) {
+        query->names[i] = fold_name(&names->items[i], binder->arena);
+    }
+    return true;
 }
 
-static bool require_equality(struct binder *binder, const struct expr *expr,
+bool binder_require_equality(struct binder *binder, const struct expr *expr,
                              struct sql_position position)
 {
     if (!typing_require_equality(expr->type, binder->err)) {
@@ -71,279 +78,477 @@ static bool require_equality(struct binder *binder, const struct expr *expr,
     return true;
 }
 
-static bool add_output(struct binder *binder, const char *name, const struct expr *expr,
-                       struct sql_position position)
+static const struct expr *make_sortable(void *context, const struct expr *expr)
 {
-    struct query *query = binder->query;
-    size_t count = query->outputs.count;
+    const struct binder *binder = context;
+    struct error ignored;
+    const struct expr *sortable = typing_sortable(binder->typing, expr, &ignored);
 
-    if (!expr) {
+    return sortable ? sortable : expr;
+}
+
+struct ordering binder_sortable(struct binder *binder, struct ordering order)
+{
+    return ordering_mapped(order, (struct mapping){make_sortable, binder, binder->arena});
+}
+
+static bool bind_definition(struct binder *binder, struct common_table *table,
+                            struct bound_query *out)
+{
+    struct context here = binder->at;
+
+    binder->at.scope = table->context.scope;
+    binder->at.common_tables = table->context.common_tables;
+    table->is_binding = true;
+    bool is_bound = bind_settled_query(binder, table->syntax->query, out) &&
+                    bound_query_rename(binder, out, fold_name(&table->syntax->name, binder->arena),
+                                       &table->syntax->columns);
+
+    table->is_binding = false;
+    binder->at = here;
+    if (is_bound) {
+        bound_query_finish(binder, out);
+    }
+    return is_bound && !binder->planner->failed;
+}
+
+static bool prepare_common_table(struct binder *binder, struct common_table *table)
+{
+    struct planner *planner = binder->planner;
+    struct bound_query *query = &table->query;
+    struct exprs read = {0};
+
+    if (table->is_bound) {
+        return true;
+    }
+    if (!bind_definition(binder, table, query)) {
         return false;
     }
-    if (count == SQL_MAX_COLUMNS) {
-        binder_fail(binder, position, ERROR_UNSUPPORTED, "too many columns");
-        error_hint(binder->err, "The limit is %d.", SQL_MAX_COLUMNS);
+    table->is_bound = true;
+    table->is_correlated = ids_next(query->relation->parameters, 0) != NO_INDEX;
+    exprs_add_all(&read, &query->outputs, planner->scratch);
+    ordering_mapped(query->order, mapping_into_list(planner, &read));
+    for (size_t i = 0; i < read.count; i++) {
+        table->is_correlated |= expr_reads_any(read.items[i], planner->parameters);
+    }
+    query->relation = relation_shared(planner, query->relation);
+    return true;
+}
+
+bool bind_common_table(struct binder *binder, const struct sql_name *name, bool *is_found,
+                       struct bound_query *out)
+{
+    const char *wanted = fold_name(name, binder->arena);
+    struct common_table *table = binder->at.common_tables;
+    struct substitution renaming = {0};
+
+    while (table &&
+           strcmp(fold_name(&table->syntax->name, binder->planner->scratch), wanted) != 0) {
+        table = table->outer;
+    }
+    *is_found = table != NULL;
+    if (!table) {
+        return true;
+    }
+    if (table->is_binding) {
+        binder_fail(binder, name->position, ERROR_UNSUPPORTED,
+                    "recursive queries are not supported");
+        error_cause(binder->err, "\"%s\" is defined in terms of itself.", wanted);
+        error_hint(binder->err,
+                   "Write a join for each level, or store each row's path in its table.");
         return false;
+    }
+    if (!prepare_common_table(binder, table)) {
+        return false;
+    }
+    if (table->is_correlated) {
+        return bind_definition(binder, table, out);
+    }
+    *out = table->query;
+    if (table->uses++) {
+        out->relation = relation_renamed(binder->planner, out->relation, &renaming);
+    }
+    struct mapping mapping = mapping_of_substitution(binder->planner, &renaming);
+
+    out->outputs = exprs_mapped(out->outputs, mapping);
+    out->order = ordering_mapped(out->order, mapping);
+    return true;
+}
+
+/* Each sees those before it, and under RECURSIVE all of them. */
+static bool declare_common_tables(struct binder *binder, const struct sql_query *syntax)
+{
+    size_t count = syntax->common_table_count;
+    struct common_table *tables = arena_alloc(binder->planner->scratch, count, sizeof *tables);
+
+    for (size_t i = 0; i < count; i++) {
+        const struct sql_name *name = &syntax->common_tables[i].name;
+        const char *folded = fold_name(name, binder->arena);
+
+        for (size_t j = 0; j < i; j++) {
+            if (strcmp(folded, fold_name(&tables[j].syntax->name, binder->planner->scratch)) == 0) {
+                binder_fail(binder, name->position, ERROR_INVALID,
+                            "WITH names \"%s\" more than once", folded);
+                error_hint(binder->err, "Give each query a name of its own.");
+                return false;
+            }
+        }
+        tables[i] = (struct common_table){&syntax->common_tables[i], binder->at.common_tables,
+                                          .context = binder->at};
+        binder->at.common_tables = &tables[i];
+    }
+    for (size_t i = 0; syntax->is_recursive && i < count; i++) {
+        tables[i].context.common_tables = binder->at.common_tables;
     }
     for (size_t i = 0; i < count; i++) {
-        if (strcmp(query->columns[i].name, name) == 0) {
-            binder_fail(binder, position, ERROR_INVALID,
-                        "the view would have two columns named \"%s\"", name);
-            error_hint(binder->err, "Give one of them another name with AS, or leave it out.");
+        if (!prepare_common_table(binder, &tables[i])) {
             return false;
         }
     }
-    expr = typing_settle(binder->typing, expr);
-    query->columns = arena_extend(binder->arena, query->columns, count, sizeof *query->columns);
-    query->columns[count] =
-        (struct column){.name = name, .type = expr->type, .not_null = is_never_null(query, expr)};
-    exprs_add(&query->outputs, expr, binder->arena);
-    return !query->distinct || require_equality(binder, expr, position);
+    return true;
 }
 
-static bool bind_item(struct binder *binder, const struct sql_item *item)
+static const struct expr *integer_constant(struct binder *binder, size_t number)
 {
-    if (item->expr->kind != SQL_STAR) {
-        return add_output(binder, output_name(item, binder->arena), bind_expr(binder, item->expr),
-                          item->position);
-    }
-    const struct fields *fields = binder_find_fields(binder, &item->expr->column->table);
-
-    for (size_t i = 0; fields && i < fields->count; i++) {
-        const struct field *field = fields->items[i];
-
-        if (!add_output(binder, field->name, binder_use_field(binder, field, item->position),
-                        item->position)) {
-            return false;
-        }
-    }
-    return fields != NULL;
+    return expr_constant(binder->arena, value_integer((int64_t)number), type_simple(TYPE_BIGINT));
 }
 
-static bool has_aggregate(const struct query *query, const struct expr *expr)
+/* The value in row `number`, for the rows from `first` up to `end`. */
+static const struct expr *choose_row(struct binder *binder, const struct expr *number,
+                                     const struct expr *const *values, size_t first, size_t end)
 {
-    for (size_t i = 0; i < expr->argument_count; i++) {
-        if (has_aggregate(query, expr->arguments[i])) {
-            return true;
-        }
+    size_t middle = (first + end) / 2;
+
+    if (middle == first) {
+        return values[first];
     }
-    return expr->kind == EXPR_COLUMN && expr->column >= query->slot_count;
+    return expr_if(expr_compare("<=", number, integer_constant(binder, middle), binder->arena),
+                   choose_row(binder, number, values, first, middle),
+                   choose_row(binder, number, values, middle, end), binder->arena);
 }
 
-/* The output that a bare name in GROUP BY means. A table's column of that name comes first. */
-static size_t find_grouped_alias(struct binder *binder, const struct sql_expr *syntax)
+/* Binds the rows of VALUES into a list for each column. */
+static struct exprs *bind_value_columns(struct binder *binder, const struct sql_exprs *rows)
 {
-    const struct query *query = binder->query;
+    size_t width = rows->items[0]->arguments.count;
+    struct exprs *columns = arena_alloc(binder->planner->scratch, width, sizeof *columns);
 
-    if (syntax->kind != SQL_COLUMN || syntax->column->table.count) {
-        return NO_INDEX;
-    }
-    const struct sql_name *name = &syntax->column->name;
-    struct name_search input = fields_search(&binder->scope->fields, name, binder->arena);
-    struct name_search output = name_search_start(name, binder->arena);
-
-    for (size_t i = 0; i < query->outputs.count; i++) {
-        name_search_offer(&output, query->columns[i].name, i);
-    }
-    bool means_input = input.is_exact || (input.count && !output.is_exact);
-
-    return !means_input && output.count == 1 ? output.found : NO_INDEX;
-}
-
-static const struct expr *bind_group_key(struct binder *binder, const struct sql_expr *syntax)
-{
-    const struct query *query = binder->query;
-    size_t output = find_grouped_alias(binder, syntax);
-    int64_t ordinal = 0;
-
-    if (syntax->kind == SQL_NUMBER || syntax->kind == SQL_STRING || syntax->kind == SQL_NULL ||
-        syntax->kind == SQL_BOOLEAN) {
-        if (syntax->kind != SQL_NUMBER || !text_to_integer(slice_of(syntax->text), &ordinal) ||
-            ordinal < 1 || (size_t)ordinal > query->outputs.count) {
-            binder_fail(binder, syntax->position, ERROR_INVALID,
-                        "the constant in GROUP BY is not a position in the select list");
-            error_hint(binder->err, "Name a column, or give a number from 1 to %zu.",
-                       query->outputs.count);
+    for (size_t i = 0; i < rows->count; i++) {
+        if (rows->items[i]->arguments.count != width) {
+            binder_fail(binder, rows->items[i]->position, ERROR_INVALID,
+                        "the rows of VALUES differ in length");
+            error_hint(binder->err, "Give each as many values as the first, which has %zu.", width);
             return NULL;
         }
-        output = (size_t)ordinal - 1;
-    }
-    if (output == NO_INDEX) {
-        const struct expr *key = bind_expr(binder, syntax);
+        const struct expr **values = bind_arguments(binder, rows->items[i], NULL);
 
-        return key ? typing_settle(binder->typing, key) : NULL;
+        if (!values) {
+            return NULL;
+        }
+        for (size_t j = 0; j < width; j++) {
+            exprs_add(&columns[j], values[j], binder->planner->scratch);
+        }
     }
-    if (has_aggregate(query, query->outputs.items[output])) {
+    for (size_t j = 0; j < width; j++) {
+        if (!typing_unify(binder->typing, columns[j].items, rows->count, "VALUES", binder->err)) {
+            binder_locate(binder, rows->items[0]->arguments.items[j]->position);
+            return NULL;
+        }
+    }
+    return columns;
+}
+
+/* The rows are numbered by unnesting an array, and each column picks its value by that number. */
+static bool bind_values(struct binder *binder, const struct sql_query *syntax,
+                        struct bound_query *out)
+{
+    struct planner *planner = binder->planner;
+    const struct exprs *columns = bind_value_columns(binder, &syntax->rows);
+    size_t count = syntax->rows.count;
+    struct order_key *order = arena_alloc(planner->scratch, 1, sizeof *order);
+
+    if (!columns) {
+        return false;
+    }
+    out->relation = relation_unit(planner);
+    if (count > 1) {
+        struct relation unnest = {RELATION_UNNEST, .inputs = {out->relation}};
+        struct exprs numbers = {0};
+
+        for (size_t i = 1; i <= count; i++) {
+            exprs_add(&numbers, integer_constant(binder, i), planner->scratch);
+        }
+        const struct expr *array =
+            binder_call(binder, "array", numbers.items, count, syntax->position);
+
+        if (!array) {
+            return false;
+        }
+        order->expr = planner_column(planner, type_simple(TYPE_BIGINT));
+        exprs_add(&unnest.exprs, array, planner->scratch);
+        exprs_add(&unnest.defined, order->expr, planner->scratch);
+        out->relation = relation_make(planner, unnest);
+        out->order = (struct ordering){order, 1};
+    }
+    for (size_t j = 0; j < syntax->rows.items[0]->arguments.count; j++) {
+        bound_query_add(out, arena_printf(binder->arena, "column%zu", j + 1),
+                        choose_row(binder, order->expr, columns[j].items, 0, count), binder->arena);
+    }
+    return true;
+}
+
+static bool unify_sides(struct binder *binder, const struct sql_query *syntax,
+                        struct bound_query sides[2])
+{
+    const char *name = syntax->kind == SQL_UNION    ? "UNION"
+                       : syntax->kind == SQL_EXCEPT ? "EXCEPT"
+                                                    : "INTERSECT";
+
+    if (sides[0].outputs.count != sides[1].outputs.count) {
         binder_fail(binder, syntax->position, ERROR_INVALID,
-                    "aggregate functions are not allowed in GROUP BY");
-        error_hint(binder->err, "Column \"%s\" holds one. Group by the other columns.",
-                   query->columns[output].name);
+                    "the sides of %s have %zu and %zu columns", name, sides[0].outputs.count,
+                    sides[1].outputs.count);
+        error_hint(binder->err, "Select as many on each side, with NULL for any that one lacks.");
+        return false;
+    }
+    for (size_t i = 0; i < sides[0].outputs.count; i++) {
+        const struct expr *pair[] = {sides[0].outputs.items[i], sides[1].outputs.items[i]};
+
+        if (!typing_unify(binder->typing, pair, 2, name, binder->err)) {
+            binder_locate(binder, syntax->position);
+            return false;
+        }
+        if ((syntax->kind != SQL_UNION || !syntax->keeps_duplicates) &&
+            !binder_require_equality(binder, pair[0], syntax->position)) {
+            return false;
+        }
+        sides[0].outputs.items[i] = pair[0];
+        sides[1].outputs.items[i] = pair[1];
+    }
+    return true;
+}
+
+/* Has the sides' columns, and then whether the row is from the left. */
+static const struct relation *unite(struct binder *binder, const struct bound_query sides[2])
+{
+    struct planner *planner = binder->planner;
+    struct relation both = {.kind = RELATION_UNION};
+
+    for (size_t side = 0; side < 2; side++) {
+        struct stage stage = {planner, .relation = sides[side].relation};
+        struct exprs *exprs = side ? &both.right_exprs : &both.exprs;
+
+        *exprs = exprs_mapped(sides[side].outputs, stage_mapping(&stage));
+        exprs_add(exprs, expr_boolean(side == 0, binder->arena), planner->scratch);
+        both.inputs[side] = stage.relation;
+    }
+    for (size_t i = 0; i < both.exprs.count; i++) {
+        exprs_add(&both.defined, planner_column(planner, both.exprs.items[i]->type),
+                  planner->scratch);
+    }
+    return relation_make(planner, both);
+}
+
+static bool repeat_rows(struct binder *binder, const struct expr *copies, struct bound_query *query)
+{
+    struct planner *planner = binder->planner;
+    const struct expr *limits[] = {integer_constant(binder, 1), copies};
+    struct relation unnest = {RELATION_UNNEST, .inputs = {query->relation}};
+    struct set_call series;
+
+    if (!copies ||
+        !typing_set_call(binder->typing, "generate_series", limits, 2, &series, binder->err)) {
+        binder_locate(binder, planner->position);
+        return false;
+    }
+    exprs_add(&unnest.exprs, series.arrays[0], planner->scratch);
+    exprs_add(&unnest.defined, planner_column(planner, copies->type), planner->scratch);
+    query->relation = relation_make(planner, unnest);
+    return true;
+}
+
+/* Groups equal rows, and counts those of each side for INTERSECT and EXCEPT. */
+static bool compare_sides(struct binder *binder, const struct sql_query *syntax,
+                          struct bound_query *query)
+{
+    struct planner *planner = binder->planner;
+    struct grouping grouping = grouping_start(query->relation);
+    const struct expr *is_left = query->relation->defined.items[query->outputs.count];
+    const struct expr *zero = integer_constant(binder, 0);
+    const struct expr *counts[2] = {0};
+
+    for (size_t i = 0; i < query->outputs.count; i++) {
+        query->outputs.items[i] = grouping_add_key(planner, &grouping, query->outputs.items[i]);
+    }
+    for (size_t side = 0; side < 2; side++) {
+        struct aggregate_call call = {&aggregate_count, zero->type,
+                                      .filter =
+                                          side ? expr_negated(is_left, binder->arena) : is_left};
+
+        counts[side] = grouping_add_call(planner, &grouping, &call);
+    }
+    query->relation = relation_make(planner, grouping.draft);
+    if (syntax->kind == SQL_UNION) {
+        return true;
+    }
+    bool is_except = syntax->kind == SQL_EXCEPT;
+
+    if (syntax->keeps_duplicates) {
+        return repeat_rows(
+            binder, binder_call(binder, is_except ? "-" : "least", counts, 2, syntax->position),
+            query);
+    }
+    query->relation = relation_where(
+        planner, query->relation,
+        expr_logical(EXPR_AND, expr_compare(">", counts[0], zero, binder->arena),
+                     expr_compare(is_except ? "=" : ">", counts[1], zero, binder->arena),
+                     binder->arena));
+    return true;
+}
+
+static bool bind_set_operation(struct binder *binder, const struct sql_query *syntax,
+                               struct bound_query *out)
+{
+    struct bound_query sides[2] = {0};
+
+    if (!bind_query(binder, syntax->sides[0], &sides[0]) ||
+        !bind_query(binder, syntax->sides[1], &sides[1]) || !unify_sides(binder, syntax, sides)) {
+        return false;
+    }
+    out->relation = unite(binder, sides);
+    if (binder->planner->failed) {
+        return false;
+    }
+    for (size_t i = 0; i < sides[0].outputs.count; i++) {
+        bound_query_add(out, sides[0].names[i], out->relation->defined.items[i], binder->arena);
+    }
+    return (syntax->kind == SQL_UNION && syntax->keeps_duplicates) ||
+           compare_sides(binder, syntax, out);
+}
+
+/* The ORDER BY of VALUES or of a set operation, which sees only the outputs. */
+static bool order_outputs(struct binder *binder, const struct sql_query *syntax,
+                          struct bound_query *query)
+{
+    struct field *items =
+        arena_alloc(binder->planner->scratch, query->outputs.count, sizeof *items);
+    struct scope scope = {.outer = binder->at.scope, .boundary = binder->at.boundary};
+
+    for (size_t i = 0; i < query->outputs.count; i++) {
+        items[i] = (struct field){query->names[i], .expr = query->outputs.items[i]};
+        fields_add(&scope.fields, &items[i], binder->planner->scratch);
+    }
+    binder->at.scope = &scope;
+    bool is_bound = !syntax->order.count || bind_sorts(binder, syntax->order, query, &query->order);
+
+    binder->at.scope = scope.outer;
+    return is_bound;
+}
+
+const struct expr *bind_count(struct binder *binder, const struct sql_expr *syntax,
+                              const char *what)
+{
+    const struct expr *count = bind_expr(binder, syntax);
+
+    if (count) {
+        count = binder_located(
+            binder, typing_cast(binder->typing, count, type_simple(TYPE_BIGINT), binder->err),
+            syntax->position);
+    }
+    if (count && count->kind != EXPR_CONSTANT) {
+        binder_fail(binder, syntax->position, ERROR_UNSUPPORTED, "%s must be a constant", what);
+        error_hint(binder->err, "Write a number, or compare row_number() with the value.");
         return NULL;
     }
-    return query->outputs.items[output];
+    return count;
 }
 
-static bool bind_group_by(struct binder *binder, const struct sql_exprs *group_by)
+static bool bind_limit(struct binder *binder, const struct sql_expr *syntax, const char *clause,
+                       int64_t *out)
 {
-    struct query *query = binder->query;
+    const struct expr *count = syntax ? bind_count(binder, syntax, clause) : NULL;
 
-    binder->no_aggregates_in = "GROUP BY";
-    for (size_t i = 0; i < group_by->count; i++) {
-        const struct expr *key = bind_group_key(binder, group_by->items[i]);
-
-        if (!key || !require_equality(binder, key, group_by->items[i]->position)) {
-            return false;
-        }
-        grouping_add_key(&query->grouping, key, binder->arena);
+    if (!count || value_is_null(&count->constant)) {
+        return !syntax || count;
     }
-    query->written_key_count = query->grouping.keys.count;
-    return true;
-}
-
-static void report_ungrouped(struct binder *binder, const struct expr *column)
-{
-    const struct query *query = binder->query;
-    bool *used = arena_alloc(binder->arena, query->slot_count, sizeof *used);
-
-    for (size_t i = 0; i < binder->reference_count && !used[column->column]; i++) {
-        const struct field *field = binder->references[i].field;
-
-        expr_mark_columns(field->expr, used);
-        binder_fail(binder, binder->references[i].position, ERROR_INVALID,
-                    "column \"%s%s%s\" must appear in GROUP BY or be used in an aggregate function",
-                    field->table ? field->table : "", field->table ? "." : "", field->name);
+    *out = count->constant.integer;
+    if (*out < 0) {
+        binder_fail(binder, syntax->position, ERROR_INVALID, "%s must not be negative", clause);
+        error_hint(binder->err, "Give a number of rows.");
     }
-    error_hint(binder->err, "Add it to GROUP BY, or wrap it in an aggregate such as max().");
+    return *out >= 0;
 }
 
-/* Requires the expression to have one value for each group. */
-static bool check_grouped(struct binder *binder, const struct expr *expr)
+bool bind_limits(struct binder *binder, const struct sql_query *syntax, struct bound_query *query)
 {
-    struct query *query = binder->query;
+    struct stage stage = {binder->planner, .relation = query->relation};
+    struct relation top = {RELATION_TOP, .limit = PLAN_NO_LIMIT, .with_ties = syntax->with_ties};
 
-    if (expr->kind == EXPR_CONSTANT || exprs_find(&query->grouping.keys, expr) != NO_INDEX) {
+    if (!bind_limit(binder, syntax->offset, "OFFSET", &top.offset) ||
+        !bind_limit(binder, syntax->limit, "LIMIT", &top.limit)) {
+        return false;
+    }
+    bool has_one_row = query->relation->kind == RELATION_UNIT || relation_is_total(query->relation);
+
+    if (top.offset == 0 && (top.limit == PLAN_NO_LIMIT || (has_one_row && top.limit > 0))) {
         return true;
     }
-    for (size_t i = 0; i < expr->argument_count; i++) {
-        if (!check_grouped(binder, expr->arguments[i])) {
-            return false;
-        }
-    }
-    if (expr->kind != EXPR_COLUMN || expr->column >= query->slot_count) {
+    if (top.limit == 0) {
+        query->relation =
+            relation_where(binder->planner, query->relation, expr_boolean(false, binder->arena));
         return true;
     }
-    const struct source *source = &query->sources[query->slots[expr->column].source];
+    struct ordering expanded = ordering_mapped(query->order, stage_mapping(&stage));
 
-    if (!grouping_has_primary_key(&query->grouping, source)) {
-        report_ungrouped(binder, expr);
-        return false;
+    for (size_t i = 0; i < expanded.count; i++) {
+        for (size_t j = 0; j < query->outputs.count; j++) {
+            if (expr_equal(query->outputs.items[j], query->order.keys[i].expr)) {
+                query->outputs.items[j] = expanded.keys[i].expr;
+            }
+        }
     }
-    /* As one more key it splits no group, and costs less than an aggregate call. */
-    if (type_has_equality(expr->type) && type_equal_means_identical(expr->type)) {
-        grouping_add_key(&query->grouping, expr, binder->arena);
-    }
+    query->order = expanded;
+    top.order = binder_sortable(binder, expanded);
+    top.inputs[0] = stage.relation;
+    query->relation = relation_make(binder->planner, top);
     return true;
 }
 
-/* As in PostgreSQL, a condition with no aggregate removes rows before any call can fail on them. */
-static void place_having(struct query *query, const struct expr *having, struct arena *arena)
+static bool bind_body(struct binder *binder, const struct sql_query *syntax,
+                      struct bound_query *out)
 {
-    struct exprs conjuncts = {0};
-
-    exprs_add_conjuncts(&conjuncts, having, arena);
-    for (size_t i = 0; i < conjuncts.count; i++) {
-        bool filters_rows = !has_aggregate(query, conjuncts.items[i]);
-
-        if (filters_rows) {
-            exprs_add(&query->from.conditions, conjuncts.items[i], arena);
-        }
-        if (!filters_rows || query->written_key_count == 0) {
-            exprs_add(&query->having, conjuncts.items[i], arena);
-        }
+    if (syntax->kind == SQL_SELECT_QUERY) {
+        return bind_select(binder, syntax, out);
     }
+    bool is_bound = syntax->kind == SQL_VALUES_QUERY ? bind_values(binder, syntax, out)
+                                                     : bind_set_operation(binder, syntax, out);
+
+    return is_bound && order_outputs(binder, syntax, out);
 }
 
-static bool bind_grouping(struct binder *binder, const struct sql_select *select)
+bool bind_query(struct binder *binder, const struct sql_query *syntax, struct bound_query *out)
 {
-    struct query *query = binder->query;
-    const struct expr *having = NULL;
+    static const char place[] = "VALUES, LIMIT, or the ORDER BY of a set operation";
+    struct context outside = binder->at;
+    struct level level = {.no_aggregates_in = place, .no_windows_in = place, .no_sets_in = place};
 
-    if (select->having) {
-        having = bind_condition(binder, select->having, "HAVING");
-        if (!having) {
-            return false;
-        }
-    }
-    if (!bind_group_by(binder, &select->group_by)) {
+    *out = (struct bound_query){0};
+    binder->at.level = &level;
+    bool is_bound = declare_common_tables(binder, syntax) && bind_body(binder, syntax, out) &&
+                    bind_limits(binder, syntax, out);
+
+    binder->at = outside;
+    return is_bound && !binder->planner->failed;
+}
+
+bool bind_settled_query(struct binder *binder, const struct sql_query *syntax,
+                        struct bound_query *out)
+{
+    if (!bind_query(binder, syntax, out)) {
         return false;
     }
-    query->is_grouped = having || query->written_key_count || query->grouping.call_count;
-    for (size_t i = 0; query->is_grouped && i < query->outputs.count; i++) {
-        if (!check_grouped(binder, query->outputs.items[i])) {
-            return false;
-        }
-    }
-    if (having) {
-        if (!check_grouped(binder, having)) {
-            return false;
-        }
-        place_having(query, having, binder->arena);
-    }
-    if (query->distinct && !query->is_grouped) {
-        for (size_t i = 0; i < query->outputs.count; i++) {
-            grouping_add_key(&query->grouping, query->outputs.items[i], binder->arena);
-        }
-        query->written_key_count = query->grouping.keys.count;
-        query->is_grouped = true;
-        query->distinct = false;
+    for (size_t i = 0; i < out->outputs.count; i++) {
+        out->outputs.items[i] = typing_settle(binder->typing, out->outputs.items[i]);
     }
     return true;
-}
-
-bool bind_query(const struct sql_query *syntax, const struct plan_resolver *resolver,
-                struct arena *arena, struct query *out, struct error *err)
-{
-    const struct sql_select *select = &syntax->select;
-    struct scope scope = {0};
-    struct binder binder = {.query = out,
-                            .typing = &out->typing,
-                            .resolver = resolver,
-                            .arena = arena,
-                            .err = err,
-                            .no_aggregates_in = "JOIN conditions"};
-
-    *out = (struct query){.typing = {.arena = arena}, .distinct = select->distinct};
-    if (syntax->kind != SQL_SELECT_QUERY || syntax->common_table_count || syntax->order.count ||
-        syntax->limit || syntax->offset || select->distinct_on.count) {
-        binder_fail(&binder, syntax->position, ERROR_UNSUPPORTED, "this query is not supported");
-        error_hint(err, "Write one SELECT, with no ORDER BY or LIMIT.");
-        return false;
-    }
-    if (!select->from) {
-        binder_fail(&binder, syntax->position, ERROR_UNSUPPORTED,
-                    "a view with no FROM is not supported");
-        error_hint(err, "Select from a table of a source connector.");
-        return false;
-    }
-    if (!bind_from(&binder, select->from, &out->from, &scope)) {
-        return false;
-    }
-    binder.scope = &scope;
-    binder.no_aggregates_in = NULL;
-    for (size_t i = 0; i < select->item_count; i++) {
-        if (!bind_item(&binder, &select->items[i])) {
-            return false;
-        }
-    }
-    if (select->where) {
-        binder.no_aggregates_in = "WHERE";
-        const struct expr *where = bind_condition(&binder, select->where, "WHERE");
-
-        if (!where) {
-            return false;
-        }
-        exprs_add_conjuncts(&out->from.conditions, where, arena);
-        binder.no_aggregates_in = NULL;
-    }
-    return bind_grouping(&binder, select);
 }

@@ -1,33 +1,25 @@
 /*
- * dependencies.h - which columns of a query's joined rows determine which others.
+ * dependencies.h - which columns of a relation determine which others.
  *
- * Take any two joined rows at one commit. Given slots in which they are equal,
- * with NULL equal to NULL, the tables' keys and the query's equalities tell where
- * else they must be. The answers may fall short, and are never wrong.
+ * Take any two rows at one commit. Given columns in which they are equal, with NULL equal to NULL,
+ * the tables' keys and the query's equalities tell where else they must be. The answers may fall
+ * short, and are never wrong. Parameters count as constants.
  */
 #pragma once
 
-#include "plan/query.h"
+#include "plan/relation.h"
 
-struct dependencies {
-    const struct query *query;
-    struct dependency *items;
-    size_t count;
-    size_t *classes; /* For each slot, a number that it shares with those it always equals. */
-};
-
-/* What two rows are known to share. */
-struct agreement {
-    bool *slots;     /* Equal, though perhaps spelt differently. */
-    source_set rows; /* The very same row of the source, or padding in both. */
-};
-
-struct dependencies dependencies_find(const struct query *query, struct arena *arena);
-/* Adds all that follows. `with_constants` lets conditions such as a = 1 count. */
-void dependencies_close(const struct dependencies *dependencies, bool with_constants,
-                        struct agreement *agreement);
-/* Whether the expression, which has no aggregate call, must give equal values. */
-bool agreement_covers(const struct query *query, const struct agreement *agreement,
-                      const struct expr *expr);
-/* The slot of a column, also under a cast that keeps values apart. Otherwise NO_INDEX. */
-size_t query_slot_of(const struct query *query, const struct expr *expr);
+/* Whether no two rows are equal in all the expressions. */
+bool relation_is_unique(struct planner *planner, const struct relation *relation,
+                        struct exprs exprs);
+/*
+ * Finds which of `outputs` name a row, by the rules of docs/sql.md, and gives their places. False
+ * if none do.
+ */
+bool relation_find_key(struct planner *planner, const struct relation *relation,
+                       struct exprs outputs, struct column_list *out);
+/* The same among all the relation's columns. */
+bool relation_key_columns(struct planner *planner, const struct relation *relation,
+                          struct exprs *out);
+/* The number of a column, also under a cast that keeps values apart. Otherwise NO_INDEX. */
+size_t expr_plain_column(const struct expr *expr);

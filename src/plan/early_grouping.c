@@ -1,64 +1,37 @@
-#include "plan/early_grouping.h"
+/* Groups one side of a join before the join. */
+#include "plan/dependencies.h"
+#include "plan/optimize.h"
 
 struct attempt {
-    const struct query *query;
-    struct arena *arena;
-    struct early_grouping *early;
+    struct planner *planner;
+    const struct relation *owner;
+    const struct relation *members;
+    bool is_padded;
+    struct grouping grouping; /* Of the members. */
+    struct relation map;      /* Gives the columns of the original group. */
+    struct exprs owner_keys;
 };
-
-static bool reads_only(const struct attempt *attempt, const struct expr *expr,
-                       const struct relation *relation)
-{
-    return !expr || sources_within(query_sources_of(attempt->query, expr), relation->sources);
-}
 
 /* A member with no owner is never part of the answer, so it must not raise an error either. */
 static bool is_safe_on_members(const struct attempt *attempt, const struct expr *expr)
 {
-    return reads_only(attempt, expr, attempt->early->members) && !(expr && expr_can_fail(expr));
+    return expr_reads_only(expr, attempt->members->columns) && !expr_can_fail(expr);
 }
 
-static bool has_one_owner(const struct attempt *attempt, const struct grouping *grouping)
+static bool split_key(struct attempt *attempt, const struct expr *key, bool is_carried)
 {
-    for (size_t i = 0; i < attempt->query->source_count; i++) {
-        if ((attempt->early->owner->sources & source_bit(i)) &&
-            !grouping_has_primary_key(grouping, &attempt->query->sources[i])) {
-            return false;
-        }
-    }
-    return true;
-}
+    struct planner *planner = attempt->planner;
 
-static void add_owner_result(const struct attempt *attempt, const struct expr *expr)
-{
-    exprs_add(&attempt->early->owner_exprs, expr, attempt->arena);
-    exprs_add(&attempt->early->results, expr, attempt->arena);
-}
-
-/* Returns its place among the keys of the members' grouping. */
-static size_t add_member_key(const struct attempt *attempt, const struct expr *key)
-{
-    grouping_add_key(&attempt->early->grouping, key, attempt->arena);
-    return exprs_find(&attempt->early->grouping.keys, key);
-}
-
-static const struct expr *group_column(const struct attempt *attempt, size_t column,
-                                       const struct type *type)
-{
-    return expr_column(attempt->arena, attempt->query->slot_count + column, type);
-}
-
-static bool split_key(const struct attempt *attempt, const struct expr *key)
-{
-    if (reads_only(attempt, key, attempt->early->owner)) {
-        add_owner_result(attempt, key);
-        return true;
-    }
-    if (attempt->early->join_kind == PLAN_LEFT_JOIN || !is_safe_on_members(attempt, key)) {
+    if (expr_reads_only(key, attempt->owner->columns)) {
+        exprs_add(&attempt->owner_keys, key, planner->scratch);
+    } else if (attempt->is_padded || !is_safe_on_members(attempt, key)) {
         return false;
+    } else {
+        key = is_carried
+                  ? grouping_add_choice(planner, &attempt->grouping, &aggregate_any_value, key)
+                  : grouping_add_key(planner, &attempt->grouping, key);
     }
-    exprs_add(&attempt->early->results,
-              group_column(attempt, add_member_key(attempt, key), key->type), attempt->arena);
+    exprs_add(&attempt->map.exprs, key, planner->scratch);
     return true;
 }
 
@@ -76,83 +49,86 @@ static bool is_known_when_padded(const struct aggregate_call *call)
     return call->argument ? call->argument->kind == EXPR_COLUMN : !call->filter;
 }
 
-/* count(*) counts the padded row, and count(column) does not. Other calls give NULL. */
-static const struct expr *with_padding(const struct attempt *attempt,
-                                       const struct aggregate_call *call, const struct expr *result)
+static bool split_call(struct attempt *attempt, const struct aggregate_call *call)
 {
-    if (call->function->kind != AGGREGATE_COUNT) {
-        return result;
+    struct planner *planner = attempt->planner;
+    struct exprs read = {0};
+
+    aggregate_mapped(*call, mapping_into_list(planner, &read));
+    for (size_t i = 0; i < read.count; i++) {
+        if (!is_safe_on_members(attempt, read.items[i])) {
+            return false;
+        }
     }
-    const struct expr *choices[] = {
-        result, expr_constant(attempt->arena, value_integer(call->argument == NULL), call->type)};
-
-    return expr_compound(attempt->arena, EXPR_COALESCE, call->type, choices, COUNT_OF(choices));
-}
-
-static bool split_call(const struct attempt *attempt, const struct aggregate_call *call)
-{
-    struct early_grouping *early = attempt->early;
-    bool is_padded = early->join_kind == PLAN_LEFT_JOIN;
-
-    if (call->function == &aggregate_any_value &&
-        reads_only(attempt, call->argument, early->owner)) {
-        add_owner_result(attempt, call->argument);
-        return true;
-    }
-    if (!is_safe_on_members(attempt, call->argument) ||
-        !is_safe_on_members(attempt, call->filter) || can_overflow(call) ||
-        (is_padded && !is_known_when_padded(call))) {
+    if (can_overflow(call) || (attempt->is_padded && !is_known_when_padded(call))) {
         return false;
     }
-    size_t column =
-        early->grouping.keys.count + grouping_add_call(&early->grouping, call, attempt->arena);
-    const struct expr *result = group_column(attempt, column, call->type);
+    const struct expr *result = grouping_add_call(planner, &attempt->grouping, call);
 
-    exprs_add(&early->results, is_padded ? with_padding(attempt, call, result) : result,
-              attempt->arena);
+    /* count(*) counts the padded row, and count(column) does not. */
+    if (attempt->is_padded && call->argument) {
+        result = aggregate_or_empty(call, result, planner->arena);
+    } else if (attempt->is_padded) {
+        result = expr_logical(EXPR_COALESCE, result,
+                              expr_constant(planner->arena, value_integer(1), call->type),
+                              planner->arena);
+    }
+    exprs_add(&attempt->map.exprs, result, planner->scratch);
     return true;
 }
 
-static bool try_owner(const struct attempt *attempt, const struct relation *join, size_t side,
-                      const struct grouping *grouping)
+static const struct relation *try_owner(struct planner *planner, const struct relation *group,
+                                        size_t side)
 {
-    struct early_grouping *early = attempt->early;
+    const struct relation *join = group->inputs[0];
+    struct attempt attempt = {planner, join->inputs[side], join->inputs[!side],
+                              .is_padded = join->join_kind == PLAN_LEFT_JOIN,
+                              .grouping = grouping_start(join->inputs[!side])};
+    struct relation early = {RELATION_JOIN, .join_kind = join->join_kind,
+                             .key_count = join->key_count};
+    bool is_possible = true;
 
-    *early = (struct early_grouping){.owner = join->inputs[side],
-                                     .members = join->inputs[!side],
-                                     .join_kind = join->join_kind,
-                                     .owner_keys = join->keys[side]};
-    bool is_possible = has_one_owner(attempt, grouping);
+    for (size_t i = 0; i < join->key_count; i++) {
+        const struct expr *key = join->conditions.items[i];
 
-    exprs_add_all(&early->owner_exprs, &early->owner_keys, attempt->arena);
-    for (size_t i = 0; i < early->owner_keys.count; i++) {
-        const struct expr *key = join->keys[!side].items[i];
-
-        exprs_add(&early->group_keys,
-                  expr_column(attempt->arena, add_member_key(attempt, key), key->type),
-                  attempt->arena);
+        exprs_add(&early.conditions,
+                  expr_compare(key->function->name, key->arguments[side],
+                               grouping_add_key(planner, &attempt.grouping, key->arguments[!side]),
+                               planner->arena),
+                  planner->scratch);
     }
-    size_t join_key_count = early->grouping.keys.count;
-
-    for (size_t i = 0; is_possible && i < grouping->keys.count; i++) {
-        is_possible = split_key(attempt, grouping->keys.items[i]);
+    for (size_t i = 0; is_possible && i < group->exprs.count; i++) {
+        is_possible = split_key(&attempt, group->exprs.items[i],
+                                ids_has(group->carried, group->defined.items[i]->column));
     }
-    for (size_t i = 0; is_possible && i < grouping->call_count; i++) {
-        is_possible = split_call(attempt, &grouping->calls[i]);
+    for (size_t i = 0; is_possible && i < group->results.count; i++) {
+        is_possible = split_call(&attempt, &group->calls[i]);
     }
-    early->has_one_group_a_key = early->grouping.keys.count == join_key_count;
-    return is_possible;
+    if (!is_possible || !relation_is_unique(planner, attempt.owner, attempt.owner_keys)) {
+        return NULL;
+    }
+    early.inputs[0] = attempt.owner;
+    early.inputs[1] = relation_make(planner, attempt.grouping.draft);
+    attempt.map.kind = RELATION_MAP;
+    attempt.map.hides_input = true;
+    attempt.map.inputs[0] = relation_make(planner, early);
+    attempt.map.defined = exprs_joined(group->defined, group->results, planner->scratch);
+    return relation_make(planner, attempt.map);
 }
 
-bool early_grouping_find(const struct query *query, const struct relation *relation,
-                         const struct grouping *grouping, struct arena *arena,
-                         struct early_grouping *out)
+const struct relation *group_early(struct planner *planner, const struct relation *group)
 {
-    const struct attempt attempt = {query, arena, out};
+    const struct relation *join = group->inputs[0];
 
-    if (relation->kind != PLAN_JOIN || relation->condition || relation->keys[0].count == 0) {
-        return false;
+    if (relation_is_total(group) || join->kind != RELATION_JOIN ||
+        join->join_kind > PLAN_LEFT_JOIN || join->key_count == 0 ||
+        join->key_count != join->conditions.count) {
+        return group;
     }
-    return try_owner(&attempt, relation, 0, grouping) ||
-           (relation->join_kind == PLAN_INNER_JOIN && try_owner(&attempt, relation, 1, grouping));
+    const struct relation *early = try_owner(planner, group, 0);
+
+    if (!early && join->join_kind == PLAN_INNER_JOIN) {
+        early = try_owner(planner, group, 1);
+    }
+    return early ? early : group;
 }

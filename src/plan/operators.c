@@ -1,470 +1,669 @@
 #include "plan/operators.h"
 
-#include "plan/early_grouping.h"
+#include "plan/decorrelate.h"
+
+/* A node, and where the relation's columns are in its rows. */
+struct built {
+    const struct plan_node *node;
+    struct substitution places;
+};
+
+struct note {
+    const struct relation *relation;
+    struct ids needed;
+    /* With `has_identity`, no two rows agree in these, even midway through a transaction. */
+    bool has_identity;
+    bool is_direct; /* They are the key of one table or group, and no join is between. */
+    bool is_grouped;
+    struct exprs identity;
+    struct built built;
+};
 
 struct builder {
-    const struct query *query;
-    struct arena *arena;
+    struct planner *planner;
+    struct note *notes; /* By serial, so inputs come before their readers. */
+    size_t node_count;
 };
 
-/* A node, and the slot that each of its columns holds. */
-struct stage {
-    const struct plan_node *node;
-    size_t *slots;
-    struct arena *arena;
-};
-
-static struct stage lower(const struct builder *builder, const struct relation *relation,
-                          const bool *needed);
-
-static struct plan_node *new_node(struct arena *arena, enum plan_kind kind,
-                                  const struct plan_node *input, size_t column_count)
+static struct note *note_of(const struct builder *builder, const struct relation *relation)
 {
-    struct plan_node *node = arena_alloc(arena, 1, sizeof *node);
+    return &builder->notes[relation->serial];
+}
 
+static void note_join_identity(struct builder *builder, const struct relation *join,
+                               struct note *note)
+{
+    const struct note *left = note_of(builder, join->inputs[0]);
+    const struct note *right = note_of(builder, join->inputs[1]);
+    /* A padded row must also differ from the match that replaces it. */
+    bool tells_padding = right->identity.count &&
+                         ids_has(join->inputs[1]->not_null, right->identity.items[0]->column);
+
+    note->has_identity = left->has_identity && right->has_identity && !left->is_grouped &&
+                         !right->is_grouped && !join->is_lookup &&
+                         (join->join_kind == PLAN_INNER_JOIN ||
+                          (join->join_kind == PLAN_LEFT_JOIN && tells_padding));
+    note->identity = exprs_joined(left->identity, right->identity, builder->planner->scratch);
+}
+
+static void note_identity(struct builder *builder, const struct relation *relation)
+{
+    struct planner *planner = builder->planner;
+    struct note *note = note_of(builder, relation);
+
+    if (note->relation) {
+        return;
+    }
+    note->relation = relation;
+    for (size_t side = 0; side < 2 && relation->inputs[side]; side++) {
+        note_identity(builder, relation->inputs[side]);
+    }
+    if (relation->kind == RELATION_SCAN) {
+        const struct table_schema *schema = planner->tables[relation->table].schema;
+
+        note->has_identity = note->is_direct = schema->identity.count > 0;
+        for (size_t i = 0; i < schema->identity.count; i++) {
+            size_t column = schema->identity.columns[i];
+
+            note->has_identity = note->has_identity && !schema->columns[column].unavailable;
+            exprs_add(&note->identity, relation->results.items[column], planner->scratch);
+        }
+    } else if (relation->kind == RELATION_GROUP) {
+        note->has_identity = ids_next(relation->carried, 0) == NO_INDEX;
+        note->is_direct = note->is_grouped = true;
+        note->identity = relation->defined;
+    } else if (relation->kind == RELATION_JOIN) {
+        note_join_identity(builder, relation, note);
+    } else if (relation->kind == RELATION_FILTER || relation->kind == RELATION_SHARED ||
+               (relation->kind == RELATION_MAP && !relation->hides_input)) {
+        *note = *note_of(builder, relation->inputs[0]);
+        note->relation = relation;
+    }
+}
+
+static bool is_needed(const struct note *note, const struct expr *column)
+{
+    return ids_has(note->needed, column->column);
+}
+
+static bool needs_any(const struct note *note, struct ids columns)
+{
+    for (size_t id = 0; (id = ids_next(columns, id)) != NO_INDEX; id++) {
+        if (ids_has(note->needed, id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Whether all that the relation adds to its first input's rows is unread. */
+static bool is_idle(const struct note *note)
+{
+    const struct relation *relation = note->relation;
+    bool only_adds = relation->kind == RELATION_WINDOW ||
+                     (relation->kind == RELATION_JOIN &&
+                      (relation->join_kind == PLAN_MARK_JOIN ||
+                       (relation->join_kind == PLAN_LEFT_JOIN && relation->is_lookup &&
+                        !needs_any(note, relation->inputs[1]->columns))));
+
+    for (size_t i = 0; only_adds && i < relation->results.count; i++) {
+        only_adds = !is_needed(note, relation->results.items[i]);
+    }
+    return only_adds;
+}
+
+/* The relation less the expressions and calls whose columns are unread. */
+static struct relation pruned(struct planner *planner, const struct note *note)
+{
+    const struct relation *whole = note->relation;
+    struct relation kept = *whole;
+    size_t count = whole->results.count;
+    struct aggregate_call *calls =
+        arena_alloc(planner->scratch, whole->calls ? count : 0, sizeof *calls);
+    struct window_call *windows =
+        arena_alloc(planner->scratch, whole->windows ? count : 0, sizeof *windows);
+
+    kept.results = (struct exprs){0};
+    for (size_t i = 0; i < count; i++) {
+        if (!is_needed(note, whole->results.items[i])) {
+            continue;
+        }
+        if (whole->calls) {
+            calls[kept.results.count] = whole->calls[i];
+        } else if (whole->windows) {
+            windows[kept.results.count] = whole->windows[i];
+        }
+        exprs_add(&kept.results, whole->results.items[i], planner->scratch);
+    }
+    kept.calls = calls;
+    kept.windows = windows;
+    if (whole->defined.count == 0 || whole->kind == RELATION_UNNEST) {
+        return kept;
+    }
+    kept.exprs = kept.right_exprs = kept.defined = (struct exprs){0};
+    for (size_t i = 0; i < whole->defined.count; i++) {
+        const struct expr *column = whole->defined.items[i];
+
+        if (is_needed(note, column) ||
+            (whole->kind == RELATION_GROUP && !ids_has(whole->carried, column->column))) {
+            exprs_add(&kept.defined, column, planner->scratch);
+            exprs_add(&kept.exprs, whole->exprs.items[i], planner->scratch);
+            if (whole->kind == RELATION_UNION) {
+                exprs_add(&kept.right_exprs, whole->right_exprs.items[i], planner->scratch);
+            }
+        }
+    }
+    return kept;
+}
+
+static bool stores_rows(const struct relation *relation)
+{
+    return relation->kind == RELATION_JOIN || relation->kind == RELATION_TOP ||
+           relation->kind == RELATION_WINDOW;
+}
+
+/* The columns of one input that a relation reads or passes on. */
+static struct ids needed_from(struct builder *builder, const struct note *note, size_t side)
+{
+    struct planner *planner = builder->planner;
+    const struct relation *relation = note->relation;
+    const struct note *input = note_of(builder, relation->inputs[side]);
+    bool passes_on = relation->kind != RELATION_GROUP && relation->kind != RELATION_UNION &&
+                     !relation->hides_input && (side == 0 || relation->join_kind <= PLAN_FULL_JOIN);
+    struct ids needed =
+        ids_union(passes_on ? note->needed : (struct ids){0}, (struct ids){0}, planner->scratch);
+    struct exprs read = {0};
+
+    if (is_idle(note)) {
+        return needed;
+    }
+    struct relation kept = pruned(planner, note);
+
+    if (relation->kind == RELATION_UNION) {
+        read = side ? kept.right_exprs : kept.exprs;
+    } else {
+        relation_mapped(&kept, mapping_into_list(planner, &read));
+    }
+    /* A join indexes a set without reading, and equal rows fall into the order of their keys. */
+    if (stores_rows(relation) && input->has_identity) {
+        exprs_add_all(&read, &input->identity, planner->scratch);
+    }
+    for (size_t i = 0; i < read.count; i++) {
+        expr_add_columns(read.items[i], &needed, planner->scratch);
+    }
+    return needed;
+}
+
+static void note_needs(struct builder *builder, size_t last)
+{
+    for (size_t serial = last; serial > 0; serial--) {
+        const struct note *note = &builder->notes[serial];
+        const struct relation *relation = note->relation;
+
+        for (size_t side = 0; relation && side < 2 && relation->inputs[side]; side++) {
+            struct note *input = note_of(builder, relation->inputs[side]);
+
+            if (side == 0 || !is_idle(note)) {
+                input->needed = ids_union(input->needed, needed_from(builder, note, side),
+                                          builder->planner->scratch);
+            }
+        }
+    }
+}
+
+static struct plan_node *new_node(struct builder *builder, enum plan_kind kind,
+                                  const struct plan_node *left, const struct plan_node *right,
+                                  size_t column_count)
+{
+    struct plan_node *node = arena_alloc(builder->planner->arena, 1, sizeof *node);
+
+    if (++builder->node_count > MOST_OPERATORS) {
+        planner_fail_limit(builder->planner, "operators", MOST_OPERATORS);
+    }
     *node = (struct plan_node){.kind = kind,
-                               .inputs = {input},
-                               .input_count = input != NULL,
+                               .inputs = {left, right},
+                               .input_count = (left != NULL) + (right != NULL),
                                .column_count = column_count};
     return node;
 }
 
-static const struct plan_node *add_filter(const struct plan_node *input,
-                                          const struct expr *condition, struct arena *arena)
+static struct mapping placing(struct builder *builder, const struct built *built)
 {
-    if (!condition) {
-        return input;
+    struct mapping mapping = mapping_of_substitution(builder->planner, &built->places);
+
+    mapping.arena = builder->planner->arena;
+    return mapping;
+}
+
+static const struct expr *place(struct builder *builder, const struct built *built,
+                                const struct expr *expr)
+{
+    return expr ? expr_substitute(expr, &built->places, builder->planner->arena) : NULL;
+}
+
+static void set_place(struct builder *builder, struct built *built, const struct expr *column,
+                      size_t position)
+{
+    struct planner *planner = builder->planner;
+
+    substitution_add(&built->places, column, expr_column(planner->arena, position, column->type),
+                     planner->scratch);
+}
+
+/* The node has the columns of `input`, and then `added`. */
+static struct built extended(struct builder *builder, const struct plan_node *node,
+                             const struct built *input, struct exprs added)
+{
+    struct built built = {.node = node};
+
+    exprs_add_all(&built.places.from, &input->places.from, builder->planner->scratch);
+    exprs_add_all(&built.places.to, &input->places.to, builder->planner->scratch);
+    for (size_t i = 0; i < added.count; i++) {
+        set_place(builder, &built, added.items[i], node->column_count - added.count + i);
     }
-    struct plan_node *node = new_node(arena, PLAN_FILTER, input, input->column_count);
+    return built;
+}
+
+static const struct plan_node *add_filter(struct builder *builder, const struct plan_node *input,
+                                          const struct expr *condition)
+{
+    struct plan_node *node = new_node(builder, PLAN_FILTER, input, NULL, input->column_count);
 
     node->is_set = input->is_set;
     node->filter.condition = condition;
     return node;
 }
 
-static const struct plan_node *add_project(const struct plan_node *input, const struct exprs *exprs,
-                                           bool is_set, struct arena *arena)
+static const struct plan_node *add_project(struct builder *builder, const struct plan_node *input,
+                                           struct exprs exprs, bool is_set)
 {
-    bool is_identity = exprs->count == input->column_count;
+    bool is_identity = exprs.count == input->column_count;
 
-    for (size_t i = 0; is_identity && i < exprs->count; i++) {
-        is_identity = exprs->items[i]->kind == EXPR_COLUMN && exprs->items[i]->column == i;
+    for (size_t i = 0; is_identity && i < exprs.count; i++) {
+        is_identity = exprs.items[i]->kind == EXPR_COLUMN && exprs.items[i]->column == i;
     }
     if (is_identity) {
         return input;
     }
-    struct plan_node *node = new_node(arena, PLAN_PROJECT, input, exprs->count);
+    struct plan_node *node = new_node(builder, PLAN_PROJECT, input, NULL, exprs.count);
 
     node->is_set = is_set;
-    node->project.exprs = exprs->items;
+    node->project.exprs = exprs.items;
     return node;
 }
 
-static const struct expr *column_for_slot(void *context, const struct expr *expr)
+static bool shows_identity(const struct note *note, struct exprs columns)
 {
-    const struct stage *stage = context;
-
-    for (size_t i = 0; expr->kind == EXPR_COLUMN && i < stage->node->column_count; i++) {
-        if (stage->slots[i] == expr->column) {
-            return expr_column(stage->arena, i, expr->type);
-        }
-    }
-    return NULL;
-}
-
-/* The same expression, over the stage's row. NULL stays NULL. */
-static const struct expr *place(struct stage *stage, const struct expr *expr)
-{
-    return expr ? expr_rewrite(expr, column_for_slot, stage, stage->arena) : NULL;
-}
-
-static struct exprs place_all(struct stage *stage, const struct exprs *list)
-{
-    struct exprs placed = {0};
-
-    for (size_t i = 0; i < list->count; i++) {
-        exprs_add(&placed, place(stage, list->items[i]), stage->arena);
-    }
-    return placed;
-}
-
-static bool *copy_slots(const struct builder *builder, const bool *slots)
-{
-    size_t count = builder->query->slot_count;
-    bool *copy = arena_alloc(builder->arena, count, sizeof *copy);
-
-    return slots ? memcpy(copy, slots, count * sizeof *copy) : copy;
-}
-
-/* Whether the relation's rows all differ in the identity columns of its sources. */
-static bool has_identity(const struct query *query, const struct relation *relation)
-{
-    if (relation->kind == PLAN_SCAN) {
-        return query->sources[relation->source].identity.count > 0;
-    }
-    if (relation->kind == PLAN_FILTER) {
-        return has_identity(query, relation->inputs[0]);
-    }
-    if (!has_identity(query, relation->inputs[0]) || !has_identity(query, relation->inputs[1])) {
-        return false;
-    }
-    if (relation->join_kind == PLAN_INNER_JOIN) {
-        return true;
-    }
-    /* A padded row must also differ from the match that replaces it. */
-    const struct relation *first = relation->inputs[1];
-
-    while (first->kind != PLAN_SCAN) {
-        first = first->inputs[0];
-    }
-    const struct source *source = &query->sources[first->source];
-
-    return source->schema->columns[source->identity.columns[0]].not_null;
-}
-
-/* Marks the identity columns of the sources, and says whether all were marked before. */
-static bool mark_identities(const struct query *query, source_set sources, bool *slots)
-{
-    bool were_marked = true;
-
-    for (size_t i = 0; i < query->source_count; i++) {
-        const struct source *source = &query->sources[i];
-
-        for (size_t j = 0; (sources & source_bit(i)) && j < source->identity.count; j++) {
-            bool *mark = &slots[source->first_slot + source->identity.columns[j]];
-
-            were_marked = were_marked && *mark;
-            *mark = true;
-        }
-    }
-    return were_marked;
-}
-
-/* Whether the relation is a set when only these slots of it are kept. */
-static bool stays_set(const struct builder *builder, const struct relation *relation,
-                      const bool *kept)
-{
-    return has_identity(builder->query, relation) &&
-           mark_identities(builder->query, relation->sources, copy_slots(builder, kept));
-}
-
-static struct stage lower_scan(const struct builder *builder, const struct relation *relation,
-                               const bool *needed)
-{
-    const struct source *source = &builder->query->sources[relation->source];
-    size_t most = source->schema->column_count;
-    struct plan_node *node = new_node(builder->arena, PLAN_SCAN, NULL, 0);
-    size_t *columns = arena_alloc(builder->arena, most, sizeof *columns);
-    size_t *slots = arena_alloc(builder->arena, most, sizeof *slots);
-
-    for (size_t i = 0; i < most; i++) {
-        if (needed[source->first_slot + i]) {
-            columns[node->column_count] = i;
-            slots[node->column_count++] = source->first_slot + i;
-        }
-    }
-    node->is_set = stays_set(builder, relation, needed);
-    node->scan = (struct plan_scan){source->table, {columns, node->column_count}};
-    return (struct stage){node, slots, builder->arena};
-}
-
-static struct stage lower_filter(const struct builder *builder, const struct relation *relation,
-                                 const bool *needed)
-{
-    bool *read = copy_slots(builder, needed);
-
-    expr_mark_columns(relation->condition, read);
-    struct stage stage = lower(builder, relation->inputs[0], read);
-
-    stage.node = add_filter(stage.node, place(&stage, relation->condition), builder->arena);
-    return stage;
-}
-
-/* A join stores its inputs, so each has what is needed, its identity, and nothing else. */
-static struct stage lower_join_input(const struct builder *builder, const struct relation *input,
-                                     const bool *needed)
-{
-    bool *kept = copy_slots(builder, needed);
-    bool is_set = has_identity(builder->query, input);
-    struct exprs columns = {0};
-
-    if (is_set) {
-        mark_identities(builder->query, input->sources, kept);
-    }
-    struct stage stage = lower(builder, input, kept);
-
-    for (size_t i = 0; i < stage.node->column_count; i++) {
-        size_t slot = stage.slots[i];
-
-        if (kept[slot]) {
-            stage.slots[columns.count] = slot;
-            exprs_add(&columns,
-                      expr_column(builder->arena, i, builder->query->slots[slot].column->type),
-                      builder->arena);
-        }
-    }
-    stage.node = add_project(stage.node, &columns, is_set, builder->arena);
-    return stage;
-}
-
-/* Whether the relation is one table's rows, and the keys include their identity. */
-static bool is_unique_on(const struct builder *builder, const struct relation *relation,
-                         const struct exprs *keys)
-{
-    bool *slots = copy_slots(builder, NULL);
-
-    for (size_t i = 0; i < keys->count; i++) {
-        if (keys->items[i]->kind == EXPR_COLUMN) {
-            slots[keys->items[i]->column] = true;
-        }
-    }
-    return __builtin_popcountll(relation->sources) == 1 && stays_set(builder, relation, slots);
-}
-
-static struct stage lower_join(const struct builder *builder, const struct relation *relation,
-                               const bool *needed)
-{
-    struct plan_node *node = new_node(builder->arena, PLAN_JOIN, NULL, 0);
-    struct stage stage = {.node = node, .arena = builder->arena};
-    bool *read = copy_slots(builder, needed);
-
-    if (relation->condition) {
-        expr_mark_columns(relation->condition, read);
-    }
-    for (size_t side = 0; side < 2; side++) {
-        exprs_mark_columns(&relation->keys[side], read);
-        struct stage input = lower_join_input(builder, relation->inputs[side], read);
-
-        node->inputs[node->input_count++] = input.node;
-        node->join.keys[side] = place_all(&input, &relation->keys[side]).items;
-        node->join.is_unique[side] =
-            is_unique_on(builder, relation->inputs[side], &relation->keys[side]);
-        for (size_t i = 0; i < input.node->column_count; i++) {
-            stage.slots =
-                arena_extend(builder->arena, stage.slots, node->column_count, sizeof *stage.slots);
-            stage.slots[node->column_count++] = input.slots[i];
-        }
-    }
-    node->is_set = has_identity(builder->query, relation);
-    node->join.kind = relation->join_kind;
-    node->join.key_count = relation->keys[0].count;
-    node->join.condition = place(&stage, relation->condition);
-    return stage;
-}
-
-/* The result has the relation's slots that are `needed`, and may have more. */
-static struct stage lower(const struct builder *builder, const struct relation *relation,
-                          const bool *needed)
-{
-    if (relation->kind == PLAN_SCAN) {
-        return lower_scan(builder, relation, needed);
-    }
-    return relation->kind == PLAN_FILTER ? lower_filter(builder, relation, needed)
-                                         : lower_join(builder, relation, needed);
-}
-
-/* A grouping whose results are being read. Reading one may add a call. */
-struct group_reader {
-    struct grouping grouping;
-    size_t first_call_slot;
-    struct arena *arena;
-};
-
-static const struct expr *read_group(void *context, const struct expr *expr)
-{
-    struct group_reader *reader = context;
-    struct grouping *grouping = &reader->grouping;
-    /* A constant stays one even if it is also a key: functions may rely on that. */
-    size_t key = expr->kind == EXPR_CONSTANT ? NO_INDEX : exprs_find(&grouping->keys, expr);
-    size_t call = 0;
-
-    if (key != NO_INDEX && type_equal_means_identical(expr->type)) {
-        return expr_column(reader->arena, key, expr->type);
-    }
-    if (key == NO_INDEX && expr->kind != EXPR_COLUMN) {
-        return NULL;
-    }
-    if (key == NO_INDEX && expr->column >= reader->first_call_slot) {
-        call = expr->column - reader->first_call_slot;
-    } else {
-        /* A key with several spellings, or a column that the grouped primary key determines. */
-        struct aggregate_call any = {&aggregate_any_value, .type = expr->type, .argument = expr};
-
-        call = grouping_add_call(grouping, &any, reader->arena);
-    }
-    return expr_column(reader->arena, grouping->keys.count + call, expr->type);
-}
-
-static struct exprs read_groups(struct group_reader *reader, const struct exprs *list)
-{
-    struct exprs read = {0};
-
-    for (size_t i = 0; i < list->count; i++) {
-        exprs_add(&read, expr_rewrite(list->items[i], read_group, reader, reader->arena),
-                  reader->arena);
-    }
-    return read;
-}
-
-static const struct plan_node *add_aggregate(const struct plan_node *input,
-                                             const struct grouping *grouping, struct arena *arena)
-{
-    struct plan_node *node =
-        new_node(arena, PLAN_AGGREGATE, input, grouping->keys.count + grouping->call_count);
-
-    node->is_set = true;
-    node->aggregate = (struct plan_aggregate){grouping->keys.items, grouping->keys.count,
-                                              grouping->calls, grouping->call_count};
-    return node;
-}
-
-static bool shows_keys(const struct exprs *outputs, const struct exprs *keys)
-{
-    for (size_t i = 0; i < keys->count; i++) {
-        if (exprs_find(outputs, keys->items[i]) == NO_INDEX) {
+    for (size_t i = 0; i < note->identity.count; i++) {
+        if (exprs_find(&columns, note->identity.items[i]) == NO_INDEX) {
             return false;
         }
     }
-    return true;
+    return note->has_identity;
 }
 
-static const struct plan_node *add_distinct(const struct plan_node *input,
-                                            const struct exprs *outputs, struct arena *arena)
+/* Computes `columns` as `exprs`, which are over the relation that was built. */
+static struct built project(struct builder *builder, const struct note *input,
+                            const struct built *built, struct exprs columns, struct exprs exprs)
 {
-    struct group_reader reader = {.first_call_slot = NO_INDEX, .arena = arena};
+    const struct plan_node *node =
+        add_project(builder, built->node, exprs_mapped(exprs, placing(builder, built)),
+                    shows_identity(input, exprs));
 
-    for (size_t i = 0; i < outputs->count; i++) {
-        grouping_add_key(&reader.grouping, outputs->items[i], arena);
-    }
-    struct exprs read = read_groups(&reader, outputs);
-
-    return add_project(add_aggregate(input, &reader.grouping, arena), &read, true, arena);
+    return extended(builder, node, &(struct built){0}, columns);
 }
 
-static const struct plan_node *lower_grouping(const struct builder *builder,
-                                              const struct relation *relation,
-                                              struct grouping *grouping)
+static struct exprs columns_among(struct builder *builder, const struct built *built,
+                                  struct ids wanted)
 {
-    bool *needed = copy_slots(builder, NULL);
+    struct exprs columns = {0};
 
-    exprs_mark_columns(&grouping->keys, needed);
-    for (size_t i = 0; i < grouping->call_count; i++) {
-        if (grouping->calls[i].argument) {
-            expr_mark_columns(grouping->calls[i].argument, needed);
-        }
-        for (size_t j = 0; j < grouping->calls[i].more_count; j++) {
-            expr_mark_columns(grouping->calls[i].more_arguments[j], needed);
-        }
-        for (size_t j = 0; j < grouping->calls[i].order.count; j++) {
-            expr_mark_columns(grouping->calls[i].order.keys[j].expr, needed);
-        }
-        if (grouping->calls[i].filter) {
-            expr_mark_columns(grouping->calls[i].filter, needed);
+    for (size_t i = 0; i < built->places.from.count; i++) {
+        if (ids_has(wanted, built->places.from.items[i]->column)) {
+            exprs_add(&columns, built->places.from.items[i], builder->planner->scratch);
         }
     }
-    struct stage stage = lower(builder, relation, needed);
-
-    grouping->keys = place_all(&stage, &grouping->keys);
-    for (size_t i = 0; i < grouping->call_count; i++) {
-        grouping->calls[i].argument = place(&stage, grouping->calls[i].argument);
-        struct aggregate_call *call = &grouping->calls[i];
-        struct order_key *keys = arena_alloc(builder->arena, call->order.count, sizeof *keys);
-        struct exprs more = {(const struct expr **)call->more_arguments, call->more_count};
-
-        call->more_arguments = place_all(&stage, &more).items;
-        for (size_t j = 0; j < call->order.count; j++) {
-            keys[j] = call->order.keys[j];
-            keys[j].expr = place(&stage, keys[j].expr);
-        }
-        call->order.keys = keys;
-        grouping->calls[i].filter = place(&stage, grouping->calls[i].filter);
-    }
-    return add_aggregate(stage.node, grouping, builder->arena);
+    return columns;
 }
 
-/* Gives the owner's columns and then those of the groups, which take the slots after the query's.
- */
-static struct stage join_to_groups(const struct builder *builder, struct early_grouping *early)
-{
-    bool *needed = copy_slots(builder, NULL);
+static struct built build(struct builder *builder, const struct relation *relation);
 
-    exprs_mark_columns(&early->owner_exprs, needed);
-    struct stage owner = lower_join_input(builder, early->owner, needed);
-    const struct plan_node *groups = lower_grouping(builder, early->members, &early->grouping);
-    size_t owner_width = owner.node->column_count;
-    struct plan_node *node =
-        new_node(builder->arena, PLAN_JOIN, owner.node, owner_width + groups->column_count);
-    size_t *slots = arena_alloc(builder->arena, node->column_count, sizeof *slots);
+/* An input that is stored has what is needed and nothing else. */
+static struct built build_stored(struct builder *builder, const struct note *note, size_t side)
+{
+    const struct relation *relation = note->relation;
+    struct built built = build(builder, relation->inputs[side]);
+    const struct plan_node *below = built.node->kind == PLAN_FILTER ? built.node->inputs[0] : NULL;
+    /* The engine may keep one index of such an input for all the views that join it. */
+    bool is_shareable = relation->kind == RELATION_JOIN && !relation->bound && below &&
+                        below->kind == PLAN_SCAN && relation->key_count;
+
+    for (size_t i = 0; is_shareable && i < relation->key_count; i++) {
+        is_shareable = relation->conditions.items[i]->arguments[side]->kind == EXPR_COLUMN;
+    }
+    if (is_shareable) {
+        return built;
+    }
+    struct exprs columns = columns_among(builder, &built, needed_from(builder, note, side));
+
+    return project(builder, note_of(builder, relation->inputs[side]), &built, columns, columns);
+}
+
+static struct built build_scan(struct builder *builder, const struct note *note,
+                               const struct relation *scan)
+{
+    struct plan_node *node = new_node(builder, PLAN_SCAN, NULL, NULL, scan->results.count);
+    size_t *columns = arena_alloc(builder->planner->arena, node->column_count, sizeof *columns);
 
     for (size_t i = 0; i < node->column_count; i++) {
-        slots[i] = i < owner_width ? owner.slots[i] : builder->query->slot_count + i - owner_width;
+        columns[i] = scan->results.items[i]->column - note->relation->results.items[0]->column;
     }
-    node->inputs[node->input_count++] = groups;
-    node->join = (struct plan_join){
-        .kind = early->join_kind,
-        .keys = {place_all(&owner, &early->owner_keys).items, early->group_keys.items},
-        .key_count = early->owner_keys.count,
-        .is_unique = {is_unique_on(builder, early->owner, &early->owner_keys),
-                      early->has_one_group_a_key},
-    };
-    return (struct stage){node, slots, builder->arena};
+    node->is_set = shows_identity(note, scan->results);
+    node->scan = (struct plan_scan){scan->table, {columns, node->column_count}};
+    return extended(builder, node, &(struct built){0}, scan->results);
 }
 
-/* The result has the grouping's keys, and then its calls. */
-static const struct plan_node *lower_groups(const struct builder *builder,
-                                            const struct relation *relation,
-                                            struct grouping *grouping)
+static struct built build_map(struct builder *builder, const struct note *note,
+                              const struct relation *map)
 {
-    struct early_grouping early;
+    struct arena *scratch = builder->planner->scratch;
+    struct built input = build(builder, map->inputs[0]);
+    struct exprs kept =
+        map->hides_input ? (struct exprs){0} : columns_among(builder, &input, note->needed);
+    struct exprs columns = exprs_joined(kept, map->defined, scratch);
+    struct exprs exprs = exprs_joined(kept, map->exprs, scratch);
 
-    if (!early_grouping_find(builder->query, relation, grouping, builder->arena, &early)) {
-        return lower_grouping(builder, relation, grouping);
-    }
-    struct stage joined = join_to_groups(builder, &early);
-    struct exprs results = place_all(&joined, &early.results);
-
-    return add_project(joined.node, &results, false, builder->arena);
-}
-
-static const struct plan_node *build_grouped(const struct builder *builder,
-                                             const struct relation *relation)
-{
-    const struct query *query = builder->query;
-    struct arena *arena = builder->arena;
-    struct group_reader reader = {{.keys = query->grouping.keys}, query->slot_count, arena};
-
-    for (size_t i = 0; i < query->grouping.call_count; i++) {
-        grouping_add_call(&reader.grouping, &query->grouping.calls[i], arena);
-    }
-    struct exprs outputs = read_groups(&reader, &query->outputs);
-    struct exprs having = read_groups(&reader, &query->having);
-    const struct plan_node *groups = lower_groups(builder, relation, &reader.grouping);
-    bool is_set = shows_keys(&query->outputs, &query->grouping.keys);
-
-    groups = add_filter(groups, exprs_conjunction(&having, arena), arena);
-    return query->distinct && !is_set ? add_distinct(groups, &outputs, arena)
-                                      : add_project(groups, &outputs, is_set, arena);
-}
-
-const struct plan_node *build_operators(const struct query *query, struct arena *arena)
-{
-    const struct builder builder = {query, arena};
-    const struct relation *relation = order_joins(query, arena);
-
-    if (query->is_grouped) {
-        return build_grouped(&builder, relation);
-    }
-    bool *needed = copy_slots(&builder, NULL);
-    bool *shown = copy_slots(&builder, NULL);
-
-    exprs_mark_columns(&query->outputs, needed);
-    for (size_t i = 0; i < query->outputs.count; i++) {
-        if (query->outputs.items[i]->kind == EXPR_COLUMN) {
-            shown[query->outputs.items[i]->column] = true;
+    for (size_t i = 0; i < map->exprs.count; i++) {
+        if (map->exprs.items[i]->kind != EXPR_COLUMN) {
+            return project(builder, note_of(builder, map->inputs[0]), &input, columns, exprs);
         }
     }
-    struct stage stage = lower(&builder, relation, needed);
-    struct exprs outputs = place_all(&stage, &query->outputs);
+    /* New names need no operator. */
+    return (struct built){input.node, {columns, exprs_mapped(exprs, placing(builder, &input))}};
+}
 
-    return add_project(stage.node, &outputs, stays_set(&builder, relation, shown), arena);
+/* A key that has several spellings, or no equality, is shown by a call. */
+static struct built build_group(struct builder *builder, const struct relation *group)
+{
+    struct planner *planner = builder->planner;
+    struct built input = build(builder, group->inputs[0]);
+    struct relation placed = relation_mapped(group, placing(builder, &input));
+    struct aggregate_call *calls =
+        arena_alloc(planner->arena, group->results.count + group->exprs.count, sizeof *calls);
+    struct exprs results = exprs_joined(group->results, (struct exprs){0}, planner->scratch);
+    const struct note *note = note_of(builder, group);
+    struct built keys = {0};
+    struct exprs hashed = {0};
+
+    memcpy(calls, placed.calls, results.count * sizeof *calls);
+    for (size_t i = 0; i < group->exprs.count; i++) {
+        const struct expr *column = group->defined.items[i];
+        const struct expr *key = placed.exprs.items[i];
+        bool is_exact = type_has_equality(key->type) && type_equal_means_identical(key->type);
+
+        if (is_exact) {
+            set_place(builder, &keys, column, hashed.count);
+        } else if (is_needed(note, column)) {
+            calls[results.count] =
+                (struct aggregate_call){&aggregate_any_value, .type = key->type, .argument = key};
+            exprs_add(&results, column, planner->scratch);
+        }
+        if (is_exact || !ids_has(group->carried, column->column)) {
+            exprs_add(&hashed, key, planner->arena);
+        }
+    }
+    struct plan_node *node =
+        new_node(builder, PLAN_AGGREGATE, input.node, NULL, hashed.count + results.count);
+
+    node->is_set = true;
+    node->aggregate = (struct plan_aggregate){hashed.items, hashed.count, calls, results.count};
+    return extended(builder, node, &keys, results);
+}
+
+static const struct plan_node *add_union(struct builder *builder, const struct plan_node *left,
+                                         const struct plan_node *right)
+{
+    return left ? new_node(builder, PLAN_UNION, left, right, left->column_count) : right;
+}
+
+static struct built build_union(struct builder *builder, const struct relation *both)
+{
+    const struct plan_node *node = NULL;
+
+    for (size_t side = 0; side < 2; side++) {
+        struct built input = build(builder, both->inputs[side]);
+
+        input = project(builder, note_of(builder, both->inputs[side]), &input, both->defined,
+                        side ? both->right_exprs : both->exprs);
+        node = add_union(builder, node, input.node);
+    }
+    return extended(builder, node, &(struct built){0}, both->defined);
+}
+
+static struct plan_join join_keys(struct builder *builder, const struct relation *join,
+                                  const struct built inputs[2])
+{
+    struct planner *planner = builder->planner;
+    struct plan_join keyed = {.kind = join->join_kind, .key_count = join->key_count};
+    bool *nulls_match = arena_alloc(planner->arena, join->key_count, sizeof *nulls_match);
+
+    for (size_t side = 0; side < 2; side++) {
+        const struct note *input = note_of(builder, join->inputs[side]);
+        struct exprs keys = {0};
+
+        for (size_t i = 0; i < join->key_count; i++) {
+            const struct expr *key = join->conditions.items[i]->arguments[side];
+
+            nulls_match[i] = !expr_is_key_equality(join->conditions.items[i]);
+            if (nulls_match[i] && join->bound) {
+                key = expr_packed(key, planner->arena);
+            } else if (nulls_match[i]) {
+                keyed.nulls_match = nulls_match;
+            }
+            exprs_add(&keys, key, planner->scratch);
+        }
+        keyed.keys[side] = exprs_mapped(keys, placing(builder, &inputs[side])).items;
+        keyed.is_unique[side] = input->is_direct && shows_identity(input, keys);
+    }
+    return keyed;
+}
+
+static const struct plan_node *add_bound(struct builder *builder, const struct built inputs[2],
+                                         const struct plan_join *keyed, const struct expr *bound)
+{
+    const struct plan_node *left = inputs[0].node;
+    struct plan_node *node =
+        new_node(builder, PLAN_BOUND, left, inputs[1].node, left->column_count);
+    const char *name = bound->function->name;
+
+    node->bound = (struct plan_bound){
+        .keys = {keyed->keys[0], keyed->keys[1]},
+        .key_count = keyed->key_count,
+        .values = {place(builder, &inputs[0], bound->arguments[0]),
+                   place(builder, &inputs[1], bound->arguments[1])},
+        .is_above = name[0] == '>',
+        .or_equal = name[1] == '=',
+    };
+    return node;
+}
+
+/* The left rows for which a bound's comparison is NULL. NULL if there can be none. */
+static const struct plan_node *add_unknown(struct builder *builder, const struct relation *join,
+                                           const struct built inputs[2], struct plan_join keyed)
+{
+    struct arena *arena = builder->planner->arena;
+    const struct plan_node *rows = inputs[0].node;
+    const struct plan_node *unknown = NULL;
+    const struct expr *value = place(builder, &inputs[0], join->bound->arguments[0]);
+    const struct expr *limit = place(builder, &inputs[1], join->bound->arguments[1]);
+
+    if (!expr_is_never_null(join->bound->arguments[0], join->inputs[0]->not_null)) {
+        unknown = add_filter(builder, rows, expr_test("is null", value, arena));
+    }
+    if (join->has_every_bound) {
+        return unknown;
+    }
+    struct plan_node *unbounded =
+        new_node(builder, PLAN_JOIN,
+                 unknown ? add_filter(builder, rows, expr_test("is not null", value, arena)) : rows,
+                 add_filter(builder, inputs[1].node, expr_test("is not null", limit, arena)),
+                 rows->column_count);
+
+    unbounded->join = keyed;
+    unbounded->join.kind = PLAN_ANTI_JOIN;
+    return add_union(builder, unknown, unbounded);
+}
+
+/* The rows that pass the bound, those that pass its opposite and the rest make up the input. */
+static struct built build_bound(struct builder *builder, const struct relation *join,
+                                const struct built inputs[2], struct plan_join keyed)
+{
+    struct arena *arena = builder->planner->arena;
+    const struct plan_node *parts[3] = {0};
+    const struct expr *marks[] = {expr_boolean(true, arena), expr_boolean(false, arena),
+                                  expr_null(type_simple(TYPE_BOOLEAN), arena)};
+    const struct plan_node *all = NULL;
+
+    if (join->join_kind != PLAN_ANTI_JOIN) {
+        parts[0] = add_bound(builder, inputs, &keyed, join->bound);
+    }
+    if (join->join_kind != PLAN_SEMI_JOIN) {
+        parts[1] = add_bound(builder, inputs, &keyed, expr_negated(join->bound, arena));
+        parts[2] = add_unknown(builder, join, inputs, keyed);
+    }
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (parts[i] && join->results.count) {
+            struct exprs marked =
+                exprs_joined(inputs[0].places.to, (struct exprs){&marks[i], 1}, arena);
+
+            parts[i] = add_project(builder, parts[i], marked, false);
+        }
+        all = parts[i] ? add_union(builder, all, parts[i]) : all;
+    }
+    return extended(builder, all, &inputs[0], join->results);
+}
+
+static struct built build_join(struct builder *builder, const struct note *note)
+{
+    const struct relation *join = note->relation;
+    struct built inputs[2] = {0};
+
+    for (size_t side = 0; side < 2; side++) {
+        inputs[side] = build_stored(builder, note, side);
+    }
+    struct plan_join keyed = join_keys(builder, join, inputs);
+
+    if (join->bound) {
+        return build_bound(builder, join, inputs, keyed);
+    }
+    bool shows_right = join->join_kind <= PLAN_FULL_JOIN;
+    size_t width = inputs[0].node->column_count;
+    struct plan_node *node =
+        new_node(builder, PLAN_JOIN, inputs[0].node, inputs[1].node,
+                 width + (shows_right ? inputs[1].node->column_count : join->results.count));
+    struct built pair = extended(builder, node, &inputs[0], (struct exprs){0});
+    struct exprs rest = {0};
+
+    for (size_t i = 0; i < inputs[1].places.from.count; i++) {
+        set_place(builder, &pair, inputs[1].places.from.items[i],
+                  width + inputs[1].places.to.items[i]->column);
+    }
+    for (size_t i = join->key_count; i < join->conditions.count; i++) {
+        exprs_add(&rest, join->conditions.items[i], builder->planner->scratch);
+    }
+    node->is_set = note->has_identity;
+    node->join = keyed;
+    node->join.condition = place(builder, &pair, exprs_conjunction(&rest, builder->planner->arena));
+    return shows_right ? pair : extended(builder, node, &inputs[0], join->results);
+}
+
+/* An unnest, a top or a window. */
+static struct built build_above(struct builder *builder, const struct note *note,
+                                const struct relation *relation)
+{
+    struct built input = build_stored(builder, note, 0);
+    struct relation own = relation_mapped(relation, placing(builder, &input));
+    struct exprs added = exprs_joined(own.defined, own.results, builder->planner->scratch);
+    struct plan_node *node =
+        new_node(builder, PLAN_UNNEST, input.node, NULL, input.node->column_count + added.count);
+
+    if (relation->kind == RELATION_UNNEST) {
+        node->unnest =
+            (struct plan_unnest){own.exprs.items, own.exprs.count, own.results.count > 0};
+    } else if (relation->kind == RELATION_TOP) {
+        node->kind = PLAN_TOP;
+        node->top = (struct plan_top){own.exprs.items, own.exprs.count, own.order,
+                                      own.offset,      own.limit,       own.with_ties};
+    } else {
+        node->kind = PLAN_WINDOW;
+        node->window = (struct plan_window){own.exprs.items, own.exprs.count, own.order,
+                                            own.windows, own.results.count};
+    }
+    return extended(builder, node, &input, added);
+}
+
+static struct built build_filter(struct builder *builder, const struct relation *filter)
+{
+    struct built built = build(builder, filter->inputs[0]);
+    const struct expr *condition = exprs_conjunction(&filter->conditions, builder->planner->arena);
+
+    built.node = add_filter(builder, built.node, place(builder, &built, condition));
+    return built;
+}
+
+static struct built build_anew(struct builder *builder, const struct note *note)
+{
+    struct relation *kept = arena_alloc(builder->planner->scratch, 1, sizeof *kept);
+
+    *kept = pruned(builder->planner, note);
+    if (kept->kind == RELATION_SHARED || is_idle(note)) {
+        return build(builder, kept->inputs[0]);
+    }
+    switch (kept->kind) {
+    case RELATION_SCAN:
+        return build_scan(builder, note, kept);
+    case RELATION_UNIT:
+        return (struct built){.node = new_node(builder, PLAN_UNIT, NULL, NULL, 0)};
+    case RELATION_FILTER:
+        return build_filter(builder, kept);
+    case RELATION_MAP:
+        return build_map(builder, note, kept);
+    case RELATION_JOIN:
+        return build_join(builder, note);
+    case RELATION_GROUP:
+        return build_group(builder, kept);
+    case RELATION_UNION:
+        return build_union(builder, kept);
+    default:
+        return build_above(builder, note, kept);
+    }
+}
+
+/* The result has the columns that any reader needs, and may have more. */
+static struct built build(struct builder *builder, const struct relation *relation)
+{
+    struct note *note = note_of(builder, relation);
+
+    if (!note->built.node) {
+        note->built = build_anew(builder, note);
+    }
+    return note->built;
+}
+
+const struct plan_node *build_operators(struct planner *planner, const struct relation *relation,
+                                        struct exprs outputs)
+{
+    struct builder builder = {
+        planner, .notes = arena_alloc(planner->scratch, relation->serial + 1, sizeof(struct note))};
+    struct note *root = note_of(&builder, relation);
+
+    note_identity(&builder, relation);
+    for (size_t i = 0; i < outputs.count; i++) {
+        expr_add_columns(outputs.items[i], &root->needed, planner->scratch);
+    }
+    note_needs(&builder, relation->serial);
+    struct built built = build(&builder, relation);
+
+    built = project(&builder, root, &built, (struct exprs){0}, outputs);
+    return planner->failed ? NULL : built.node;
 }

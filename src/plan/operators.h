@@ -1,6 +1,8 @@
-/* operators.h - turns a bound query into plan nodes that carry only the columns they need. */
+/* operators.h - turns an optimized relation into operators that carry only what is read. */
 #pragma once
 
-#include "plan/query.h"
+#include "plan/relation.h"
 
-const struct plan_node *build_operators(const struct query *query, struct arena *arena);
+/* The root has a column for each of `outputs`. NULL past a limit. */
+const struct plan_node *build_operators(struct planner *planner, const struct relation *relation,
+                                        struct exprs outputs);

@@ -3,6 +3,7 @@
 import os
 import random
 
+import nested_queries
 import pytest
 from harness import exact, literal
 
@@ -221,6 +222,12 @@ def follow_changes(cache, rng, queries):
 )
 def test_views_follow_random_changes(bare_cache, queries):
     follow_changes(bare_cache, random.Random(len(queries)), queries)
+
+
+@pytest.mark.randomised
+@pytest.mark.parametrize("kind", ["SUBQUERIES", "RELATIONS", "WINDOWS", "SETS_AND_RECORDS", "CLOCK"])
+def test_nested_queries_follow_random_changes(bare_cache, kind):
+    follow_changes(bare_cache, random.Random(kind), getattr(nested_queries, kind))
 
 
 INTEGERS = {

@@ -21,7 +21,6 @@ CASES = [
     (VIEW + "SELECT o.id FROM orders o JOIN ^nowhere n ON true", "nowhere"),
     (VIEW + "SELECT o.^amuont FROM orders o", 'Did you mean "amount"'),
     (VIEW + "SELECT ^id FROM orders, customers", "ambiguous"),
-    (VIEW + "SELECT o.id, ^c.id FROM orders o, customers c", 'two columns named "id"'),
     (VIEW + "SELECT ^placed, sum(amount) FROM orders GROUP BY customer_id", "GROUP BY"),
     (VIEW + "SELECT id FROM orders WHERE ^sum(amount) > 1", "HAVING"),
     (VIEW + "SELECT ^lenght(name) FROM customers", "length"),
@@ -30,7 +29,7 @@ CASES = [
     (VIEW + "SELECT id FROM orders WHERE placed ^> 'last week'", "last week"),
     (VIEW + "SELECT ^CASE WHEN id > 1 THEN id ELSE placed END FROM orders", "cannot be matched"),
     (VIEW + "SELECT count(*) FROM customers GROUP BY ^profile", "json"),
-    (VIEW + "SELECT id FROM orders WHERE placed < ^now()", "now"),
+    (VIEW + "SELECT ^now() - placed FROM orders", "every tick"),
     (VIEW + "SELECT id FROM orders PRIMARY KEY (^amount)", "select list"),
     (VIEW + "SELECT " + "(" * 500 + "^" + "(" * 50_000, "nesting"),
 ]

@@ -294,18 +294,16 @@ static void names_resolve(void **state)
 static void errors_have_a_place_and_a_hint(void **state)
 {
     static const char *const cases[][2] = {
-        {"^SELECT 1", "no FROM"},
+        {"SELECT ^*", "needs a table"},
         {"SELECT 1 FROM ^nowhere", "SHOW TABLES"},
         {"SELECT ^nmae FROM customers", "Did you mean \"name\""},
         {"SELECT ^\"title\" FROM regions", "Did you mean \"Title\""},
         {"SELECT ^id FROM orders, events", "ambiguous"},
         {"SELECT ^orders.id FROM orders o", "alias, \"o\""},
-        {"SELECT ^o FROM orders o", "whole row"},
         {"SELECT 1 FROM events e, orders JOIN lines ON ^e.id = 1", "missing FROM"},
         {"SELECT 1 FROM orders, ^orders", "more than once"},
         {"SELECT 1 FROM events e (a, b, ^c)", "aliases"},
         {"SELECT 1 FROM orders JOIN lines USING (^id)", "on the right"},
-        {"SELECT o.id, ^e.* FROM orders o, events e", "two columns named \"id\""},
         {"SELECT ^* FROM regions", "It is excluded."},
         {"SELECT max(note), ^note FROM orders GROUP BY units", "must appear in GROUP BY"},
         {"SELECT units FROM orders GROUP BY units HAVING ^id > 1", "must appear in GROUP BY"},
