@@ -457,6 +457,9 @@ static struct fact *visit_above(struct reasoner *reasoner, const struct relation
     struct fact *input = visit(reasoner, relation->inputs[0], place);
     struct rule *rule = imply(reasoner, input, row);
 
+    if (relation->kind == RELATION_UNNEST && relation->results.count == 0) {
+        require(reasoner, rule, row); /* With no number, nothing tells its rows apart. */
+    }
     imply(reasoner, row, input);
     give_columns(reasoner, row, relation->defined);
     give_columns(reasoner, row, relation->results);

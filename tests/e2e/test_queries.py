@@ -225,7 +225,9 @@ def test_views_follow_random_changes(bare_cache, queries):
 
 
 @pytest.mark.randomised
-@pytest.mark.parametrize("kind", ["SUBQUERIES", "RELATIONS", "WINDOWS", "SETS_AND_RECORDS", "CLOCK"])
+@pytest.mark.parametrize(
+    "kind", ["SUBQUERIES", "RELATIONS", "WINDOWS", "SETS_AND_RECORDS", "CLOCK"]
+)
 def test_nested_queries_follow_random_changes(bare_cache, kind):
     follow_changes(bare_cache, random.Random(kind), getattr(nested_queries, kind))
 

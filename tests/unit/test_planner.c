@@ -166,7 +166,7 @@ static void operators_carry_only_what_they_need(void **state)
          "JOIN orders o ON o.customer_id = c.id GROUP BY c.name",
          "group1/1(join1(customers(id name) orders(id customer_id amount)))"},
         {"SELECT o.id FROM orders o JOIN events e ON e.id = o.units WHERE note = 'x'",
-         "~project(~join1(project(filter?(orders(id units note))) ~events(id)))"},
+         "~project(~join1(filter?(orders(id units note)) ~events(id)))"},
         {"SELECT sum(units) a, sum(units) + 1 b FROM orders HAVING sum(units) > 0",
          "project(filter?(group0/1(~orders(units))))"},
         {"SELECT count(*) FROM orders GROUP BY note", "~project(group1/1(~orders(note)))"},
@@ -194,7 +194,7 @@ static void conditions_find_their_place(void **state)
          "~project(~left2(~deferred(id kind) ~events(id kind)))"},
         /* ON may filter only the right side of a left join, and WHERE only the left. */
         {"SELECT 1 FROM events e LEFT JOIN deferred d ON d.id = 1 AND e.id = 2",
-         "~project(~left0?(~events(id) ~project(~filter?(~deferred(id)))))"},
+         "~project(~left1(~events(id) ~project(~filter?(~deferred(id)))))"},
         {"SELECT 1 FROM events e LEFT JOIN deferred d USING (id) WHERE d.id IS NULL AND e.id > 0",
          "~project(~filter?(~left1(~filter?(~events(id)) ~deferred(id))))"},
         /* What can fail waits for the join, and is no key if another exists. */
