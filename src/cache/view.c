@@ -4,6 +4,7 @@
 
 #include "base/logger.h"
 #include "data/folding.h"
+#include "plan/routines.h"
 
 /* Raise it when an operator stores its state differently. Views are then built again. */
 enum {
@@ -90,9 +91,10 @@ static struct shape *plan_shape(struct view *view)
     struct sql_script script;
 
     if (sql_parse(slice_of(view->spec.statement), &shape->arena, &script, &view->error)) {
-        shape->plan =
-            plan_view(&script.statements[0], &(struct plan_resolver){resolve_binding, &planning},
-                      &shape->arena, &view->error);
+        shape->plan = plan_view(routines_offer(script.statements, script.statements + 1,
+                                               script.count - 1, &shape->arena),
+                                &(struct plan_resolver){resolve_binding, &planning}, &shape->arena,
+                                &view->error);
     }
     if (!shape->plan) {
         shape_release(shape);

@@ -22,7 +22,7 @@ struct view_binding {
 struct view_spec {
     uint32_t id;
     const char *name;
-    const char *statement;
+    const char *statement; /* Followed by the CREATE FUNCTION of each function that it calls. */
     const struct view_binding *bindings;
     size_t binding_count;
 };

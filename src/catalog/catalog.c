@@ -4,6 +4,7 @@
 #include "cache/view_watch.h"
 #include "catalog/connectors.h"
 #include "catalog/feeder.h"
+#include "catalog/functions.h"
 #include "catalog/ksql/state.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
@@ -90,6 +91,7 @@ void catalog_close(struct catalog *catalog, bool is_final)
         }
         connector_entry_release(entry);
     }
+    functions_close(catalog);
     ksql_state_destroy(catalog->ksql);
     store_batch_destroy(catalog->batch);
     free(catalog);

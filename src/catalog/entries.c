@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "catalog/connectors.h"
+#include "catalog/functions.h"
 #include "catalog/ksql/state.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
@@ -215,6 +216,9 @@ static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, st
             tables_capture(catalog, clock);
         }
         return clock != NULL;
+    }
+    if (strcmp(kind, "function") == 0) {
+        return functions_load(catalog, id, record, err);
     }
     if (object_takes_kind(kind)) {
         return ksql_state_load(catalog->ksql, id, record, err);

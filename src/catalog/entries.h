@@ -68,6 +68,7 @@ struct catalog {
     struct engine *engine;
     struct worker *worker;
     struct ksql_state *ksql;
+    struct function_entry *functions; /* Under the statement lock. */
 
     _Atomic uint32_t last_id;
     atomic_bool connectors_run;

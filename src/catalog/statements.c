@@ -1,6 +1,7 @@
 /* Runs each kind of statement, and words its result as ksqlDB does. */
 #include "base/json.h"
 #include "catalog/describe.h"
+#include "catalog/functions.h"
 #include "catalog/ksql/runners.h"
 #include "catalog/views.h"
 
@@ -172,6 +173,8 @@ static const struct procedure procedures[SQL_STATEMENT_KIND_COUNT] = {
     [SQL_SHOW_CONNECTORS] = {run_show_connectors, 0},
     [SQL_SHOW_CONNECTOR_PLUGINS] = {run_show_connector_plugins, 0},
     [SQL_DESCRIBE_CONNECTOR] = {run_describe_connector, 0},
+    [SQL_CREATE_FUNCTION] = {run_create_function, LOCKS},
+    [SQL_DROP_FUNCTION] = {run_drop_function, LOCKS | UNSETTLES},
     [SQL_CREATE_VIEW] = {create_view, LOCKS | UNSETTLES},
     [SQL_DROP_VIEW] = {drop_view, LOCKS | UNSETTLES},
     [SQL_SHOW_VIEWS] = {show_views, LOCKS},
@@ -199,7 +202,7 @@ static const struct procedure procedures[SQL_STATEMENT_KIND_COUNT] = {
     [SQL_SHOW_QUERIES] = {run_show_queries, 0},
     [SQL_SHOW_TOPICS] = {run_show_topics, 0},
     [SQL_SHOW_PROPERTIES] = {run_show_properties, 0},
-    [SQL_SHOW_FUNCTIONS] = {run_show_functions, 0},
+    [SQL_SHOW_FUNCTIONS] = {run_show_functions, LOCKS},
     [SQL_SHOW_TYPES] = {run_show_types, 0},
     [SQL_SHOW_VARIABLES] = {run_show_variables, 0},
     [SQL_DESCRIBE_FUNCTION] = {run_describe_function, REHEARSES},

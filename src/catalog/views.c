@@ -6,6 +6,7 @@
 #include "base/logger.h"
 #include "base/text.h"
 #include "catalog/clock_table.h"
+#include "catalog/functions.h"
 #include "catalog/tables.h"
 
 /* A table that the new view reads. */
@@ -318,12 +319,13 @@ static bool create(struct draft *draft, const struct sql_statement *statement, s
     const char *name = sql_name_lower(&statement->name.parts[0], arena);
     struct view_entry *replaced = views_named(catalog, name);
 
+    statement = functions_offer(catalog, statement, arena);
     if (!engine_is_healthy(catalog->engine, err) ||
         !plan_view(statement, &(struct plan_resolver){resolve_table, draft}, arena, err)) {
         return false;
     }
-    struct view_spec spec = {entries_new_id(catalog), name, statement->text, draft->bindings,
-                             draft->binding_count};
+    struct view_spec spec = {entries_new_id(catalog), name, functions_script(statement, arena),
+                             draft->bindings, draft->binding_count};
     struct view_entry *view = view_entry_create(&spec, statement->definition);
 
     if (!store_draft(draft, view, replaced, err)) {
@@ -358,8 +360,8 @@ const struct plan *views_plan(struct catalog *catalog, const struct sql_statemen
 
     tables_list(catalog, arena, &draft.directory);
 
-    const struct plan *plan =
-        plan_view(statement, &(struct plan_resolver){resolve_table, &draft}, arena, err);
+    const struct plan *plan = plan_view(functions_offer(catalog, statement, arena),
+                                        &(struct plan_resolver){resolve_table, &draft}, arena, err);
 
     tables_unlist(&draft.directory);
     return plan;

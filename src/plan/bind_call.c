@@ -339,6 +339,9 @@ static const struct expr *bind_plain_call(struct binder *binder, const char *nam
 
 const struct expr *bind_function(struct binder *binder, const struct sql_expr *syntax)
 {
+    if (is_routine_call(binder, syntax)) {
+        return bind_routine_call(binder, syntax);
+    }
     const struct sql_function *function = syntax->function;
     const char *name = binder_builtin_name(binder, &function->name, "function");
 

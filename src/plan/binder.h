@@ -238,6 +238,11 @@ MUST_CHECK bool bind_set_call(struct binder *binder, const struct sql_expr *synt
 void stage_unnest(struct stage *stage, struct exprs *exprs, struct ordering *order);
 bool expr_returns_set(const struct expr *expr);
 
+/* bind_routine.c */
+/* Whether CREATE FUNCTION has defined the name that the call has. */
+bool is_routine_call(struct binder *binder, const struct sql_expr *syntax);
+const struct expr *bind_routine_call(struct binder *binder, const struct sql_expr *syntax);
+
 /* bind_window.c */
 const struct expr *bind_window_call(struct binder *binder, const char *name,
                                     const struct sql_expr *syntax);

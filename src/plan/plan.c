@@ -175,6 +175,7 @@ const struct plan *plan_view(const struct sql_statement *statement,
     struct arena scratch = {0};
     struct planner planner = {.typing = {.arena = arena},
                               .resolver = resolver,
+                              .library = statement->library,
                               .arena = arena,
                               .scratch = &scratch,
                               .err = err,

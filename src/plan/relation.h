@@ -33,6 +33,7 @@ struct clock_mention {
 struct planner {
     struct typing typing;
     const struct plan_resolver *resolver;
+    struct sql_library *library; /* Or NULL. */
     struct arena *arena;
     struct arena *scratch;
     struct error *err;

@@ -268,10 +268,10 @@ static bool type_collecting(const struct typing *typing, const struct aggregate_
     return type_order(typing, request, &out->order, err);
 }
 
-static bool type_extension(const struct typing *typing, const struct aggregate_request *request,
-                           struct aggregate_call *out, struct error *err)
+static bool type_extension(const struct typing *typing, const struct extension *extension,
+                           const struct aggregate_request *request, struct aggregate_call *out,
+                           struct error *err)
 {
-    const struct extension *extension = find_extension(request->name);
     const struct expr *fields[FUNCTION_MAX_PARAMETERS];
 
     if (!coerce_all(typing, request, extension->function.parameters, fields, err)) {
@@ -364,6 +364,7 @@ bool typing_aggregate_call(const struct typing *typing, const struct aggregate_r
                            struct aggregate_call *out, struct error *err)
 {
     const char *name = request->name;
+    const struct extension *extension = find_extension(name);
 
     *out = (struct aggregate_call){.filter = out->filter, .distinct = request->distinct};
     if (request->is_within_group != (find_ordered_set(name) != NULL)) {
@@ -379,8 +380,8 @@ bool typing_aggregate_call(const struct typing *typing, const struct aggregate_r
     if (request->is_within_group) {
         return type_ordered_set(typing, request, out, err);
     }
-    if (find_extension(name)) {
-        return type_extension(typing, request, out, err);
+    if (extension) {
+        return type_extension(typing, extension, request, out, err);
     }
     if (find_in(collecting_aggregates, name)) {
         return type_collecting(typing, request, out, err);

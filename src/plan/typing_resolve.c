@@ -34,7 +34,7 @@ struct resolution {
 typedef bool suitability(const struct resolution *resolution, size_t position,
                          enum type_id parameter);
 
-static bool is_preferred(enum type_id id)
+bool typing_is_preferred(enum type_id id)
 {
     return id == TYPE_BOOLEAN || id == TYPE_DOUBLE || id == TYPE_TEXT || id == TYPE_TIMESTAMPTZ ||
            id == TYPE_INTERVAL;
@@ -132,7 +132,7 @@ static bool is_exact_or_preferred(const struct resolution *resolution, size_t po
                                   enum type_id parameter)
 {
     return is_exact(resolution, position, parameter) ||
-           (is_preferred(parameter) &&
+           (typing_is_preferred(parameter) &&
             typing_category(parameter) == typing_category(resolution->arguments[position]));
 }
 
@@ -152,10 +152,10 @@ static bool suits_literal(const struct resolution *resolution, size_t position,
 
         is_only_category = is_only_category && typing_category(other) == category;
         has_preferred =
-            has_preferred || (typing_category(other) == category && is_preferred(other));
+            has_preferred || (typing_category(other) == category && typing_is_preferred(other));
     }
     return (category == CATEGORY_STRING || is_only_category) &&
-           (!has_preferred || is_preferred(parameter));
+           (!has_preferred || typing_is_preferred(parameter));
 }
 
 /* If the arguments that are not literals all have one type, the literals are taken to have it. */

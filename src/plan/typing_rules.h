@@ -88,6 +88,8 @@ const struct expr *typing_extract_path(const struct typing *typing, const char *
 
 /* typing_resolve.c */
 
+/* Whether it is the type that its category leans to. */
+bool typing_is_preferred(enum type_id id);
 /* Chooses among the signatures in the function tables, and calls it. */
 const struct expr *typing_resolve(const struct typing *typing, const char *name,
                                   const struct expr *const *arguments, size_t count,

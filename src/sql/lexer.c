@@ -30,7 +30,7 @@ static const struct token_problem bad_character = {ERROR_INVALID, "unexpected ch
 static const struct token_problem typographic = {
     ERROR_INVALID, "unexpected typographic quote or space",
     "Retype it as a plain quote or space. Word processors and web pages substitute these."};
-static const struct token_problem parameter = {
+const struct token_problem lexer_parameter = {
     ERROR_UNSUPPORTED, "parameters and variables are not supported",
     "Write the value out. To look rows up by a column, select it and make it the view's key."};
 static const struct token_problem unknown_variable = {ERROR_INVALID, "the variable is not defined",
@@ -270,8 +270,17 @@ static void read_dollar(struct lexer *lexer, struct token *token)
 {
     size_t length = 1;
 
-    if (is_digit(peek(lexer, 1)) || peek(lexer, 1) == '{') {
-        token->problem = &parameter;
+    if (peek(lexer, 1) == '{') {
+        token->problem = &lexer_parameter;
+        return;
+    }
+    if (is_digit(peek(lexer, 1))) {
+        while (is_digit(peek(lexer, length))) {
+            length++;
+        }
+        token->kind = TOKEN_QUOTED_NAME;
+        token->value = arena_text(lexer->arena, (struct slice){lexer->rest.data, length});
+        skip(lexer, length);
         return;
     }
     while (starts_word(peek(lexer, length)) || is_digit(peek(lexer, length))) {

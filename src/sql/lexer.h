@@ -13,7 +13,7 @@
 enum token_kind {
     TOKEN_END,
     TOKEN_WORD,
-    TOKEN_QUOTED_NAME,
+    TOKEN_QUOTED_NAME, /* Also $1. */
     TOKEN_STRING,
     TOKEN_NUMBER,
     TOKEN_OPERATOR,
@@ -26,6 +26,9 @@ struct token_problem {
     const char *message;
     const char *hint;
 };
+
+/* That of $1 outside a function's body. */
+extern const struct token_problem lexer_parameter;
 
 struct token {
     enum token_kind kind;

@@ -81,6 +81,11 @@ struct token parser_take(struct parser *parser)
 {
     struct token token = parser->tokens[0];
 
+    if (token.kind == TOKEN_QUOTED_NAME && token.source.data[0] == '$' &&
+        !parser->takes_parameters) {
+        parser_fail(parser, token.position, lexer_parameter.code, lexer_parameter.message,
+                    lexer_parameter.hint);
+    }
     if (!parser->failed) {
         parser->previous_end = token.source.data + token.source.length;
         memmove(parser->tokens, parser->tokens + 1, (PARSER_LOOKAHEAD - 1) * sizeof token);

@@ -26,7 +26,8 @@ struct parser {
     struct arena *arena;
     struct error *err;
     bool failed;
-    bool in_secrets; /* Errors quote no token at all. */
+    bool in_secrets;       /* Errors quote no token at all. */
+    bool takes_parameters; /* $1 is a name, as in a function's body. */
     int depth;
     int deepest;   /* Of the expressions in the innermost subquery. */
     size_t terms;  /* Of this statement. */
@@ -122,6 +123,10 @@ void parse_type_modifiers(struct parser *parser, struct sql_type *type);
 const struct sql_type *parse_type(struct parser *parser);
 /* DATE '2024-01-31' and its like. NULL, with nothing taken, if that is not what comes. */
 const struct sql_expr *parse_typed_literal(struct parser *parser);
+
+/* parse_routine.c: what follows CREATE FUNCTION and DROP FUNCTION. */
+void parse_create_function(struct parser *parser, struct sql_statement *statement);
+void parse_drop_function(struct parser *parser, struct sql_statement *statement);
 
 /* parse_table.c */
 

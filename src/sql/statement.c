@@ -245,6 +245,10 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
         parser_expect(parser, "replace");
         statement->or_replace = true;
     }
+    if (parser_accept(parser, "function")) {
+        parse_create_function(parser, statement);
+        return;
+    }
     if (parser_accept(parser, "table") || parser_accept(parser, "source table")) {
         parse_create_table(parser, statement);
         return;
@@ -269,6 +273,8 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         statement->relation_kind = SQL_TABLE_RELATION;
         statement->name = (struct sql_path){{parse_label(parser, "the name of a table")}, 1};
         statement->deletes_topic = parser_accept(parser, "delete topic");
+    } else if (parser_accept(parser, "function")) {
+        parse_drop_function(parser, statement);
     } else if (parser_accept(parser, "connector")) {
         statement->kind = SQL_DROP_CONNECTOR;
         statement->if_exists = parser_accept(parser, "if exists");

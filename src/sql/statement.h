@@ -10,7 +10,9 @@
 #include "base/error.h"
 
 struct sql_expr;
+struct sql_library;
 struct sql_query;
+struct sql_routine;
 struct sql_stream_query;
 struct sql_type;
 
@@ -60,6 +62,8 @@ enum sql_statement_kind {
     SQL_SHOW_CONNECTORS,        /* SHOW|LIST [SOURCE|SINK] CONNECTORS */
     SQL_SHOW_CONNECTOR_PLUGINS, /* SHOW|LIST CONNECTOR PLUGINS */
     SQL_DESCRIBE_CONNECTOR,     /* DESCRIBE CONNECTOR name */
+    SQL_CREATE_FUNCTION,        /* CREATE [OR REPLACE] FUNCTION name (parameters) RETURNS ... */
+    SQL_DROP_FUNCTION,          /* DROP FUNCTION [IF EXISTS] name [(parameters)] [CASCADE] */
     /* CREATE [OR REPLACE] MATERIALIZED VIEW [IF NOT EXISTS] name AS query [PRIMARY KEY (...)] */
     SQL_CREATE_VIEW,
     SQL_DROP_VIEW,   /* DROP MATERIALIZED VIEW [IF EXISTS] name */
@@ -132,6 +136,9 @@ struct sql_statement {
 
     const struct sql_property *properties;
     size_t property_count;
+
+    const struct sql_routine *routine;
+    struct sql_library *library; /* Of a view, from routines_offer. Or NULL. */
 
     const struct sql_column_definition *columns;
     size_t column_count;

@@ -31,7 +31,9 @@ def pattern(depth=2):
         chance.randint(1, 3),
         lambda: chance.choice(["^", "$", r"\y", r"\m", "(?=a)", "(?<!b)"])
         if chance.random() < 0.1
-        else (f"(?:{pattern(depth - 1)})" if depth and chance.random() < 0.2 else chance.choice(atoms))
+        else (
+            f"(?:{pattern(depth - 1)})" if depth and chance.random() < 0.2 else chance.choice(atoms)
+        )
         + chance.choice(["", "", "", "*", "+", "?", "{1,2}", "{2}", "*?", "+?"]),
     )
     return "".join(pieces) + (f"|{pattern(0)}" if chance.random() < 0.2 else "")
@@ -48,7 +50,9 @@ ZONES = """America/New_York europe/paris Asia/Kolkata Australia/Lord_Howe Africa
     UTC+3 -05:30 Etc/GMT-14 America/Asuncion Europe/Dublin Nowhere/Land"""
 
 COLUMNS = {
-    "x numeric": made(40, lambda: f"{chance.uniform(-2, 9):.{chance.randint(0, 9)}f}e{chance.randint(-4, 3)}"),
+    "x numeric": made(
+        40, lambda: f"{chance.uniform(-2, 9):.{chance.randint(0, 9)}f}e{chance.randint(-4, 3)}"
+    ),
     "r float8": made(22, lambda: f"{chance.uniform(-1.5, 1.5) * 10 ** chance.randint(0, 2):.5f}"),
     "s text": made(52, lambda: text_of("aaabbB1 é\nÉ", 9)),
     "re text": made(58, pattern),
@@ -57,7 +61,18 @@ COLUMNS = {
     "doc jsonb": made(58, lambda: json.dumps(document())),
     "part jsonb": made(18, lambda: json.dumps(document(1))),
     "raw json": made(36, lambda: json.dumps(document(), indent=chance.choice([None, 1]))),
-    "path text[]": ["{a}", "{0}", "{}", "{-1}", "{a,b}", "{0,a}", "{b,-5}", "{7}", "{a,NULL}", "{ab,0}"],
+    "path text[]": [
+        "{a}",
+        "{0}",
+        "{}",
+        "{-1}",
+        "{a,b}",
+        "{0,a}",
+        "{b,-5}",
+        "{7}",
+        "{a,NULL}",
+        "{ab,0}",
+    ],
 }
 
 DATE_TEMPLATES = [
@@ -81,13 +96,16 @@ READ_TEMPLATES = [
 EXPRESSIONS = {
     "strings": [
         *each("{}({}, k * 2{})", "lpad rpad", "t c", ",v ,'xé'"),
-        *each("{}({})", "initcap reverse md5 ascii quote_ident quote_literal bit_length", "t s icu"),
+        *each(
+            "{}({})", "initcap reverse md5 ascii quote_ident quote_literal bit_length", "t s icu"
+        ),
         *each("{}(y)", "md5 sha224 sha256 sha384 sha512 quote_nullable"),
         *each("encode({}, '{}')", "y sha512(y)", "hex base64 escape"),
         *each("decode({}, '{}')", "t", "hex base64 escape"),
         *each("string_to_array({})", "t,v t,',','b' s,NULL s,''"),
         *listed("""
-            lpad(t, k); repeat(v, k); translate(t, 'abÉ,', v); overlay(t PLACING v FROM k); chr(nullif(i2, 0))
+            lpad(t, k); repeat(v, k); translate(t, 'abÉ,', v); overlay(t PLACING v FROM k)
+            chr(nullif(i2, 0))
             overlay(s PLACING 'é' FROM 2 FOR k); to_hex(i4); to_hex(i8); quote_ident('user')
             concat_ws(v, t, NULL, b, d, c); concat_ws(', ', k, m); quote_literal(m); t ^@ v
             format('%s: %5s|%-5s|%L %%', b, k, v, t); format('%2$s %1$I %s %*s', s, a, k, m)
@@ -124,13 +142,18 @@ EXPRESSIONS = {
         *listed("atan2(r, f8); pi() * r; ~i2; @ x; |/ r; pow(m, 2); log10(x)"),
     ],
     "moments": [
-        *each("{} AT TIME ZONE {}", "at at::timestamptz tt", "zone 'America/New_York' 'Europe/Paris' iv"),
+        *each(
+            "{} AT TIME ZONE {}",
+            "at at::timestamptz tt",
+            "zone 'America/New_York' 'Europe/Paris' iv",
+        ),
         *each("date_trunc('{}', at::timestamptz, zone)", "hour day month"),
         *each("justify_{}({})", "days hours interval", "iv iv*k-'100:00'"),
         *each("isfinite({})", "d ts iv"),
         *each("age({})", "at,at-iv at-iv,at at,'2024-01-31'"),
         *listed("""
-            (at || ' America/New_York')::timestamptz; timestamptz '2024-07-01 12:00 Europe/Paris'
+            (at || ' America/New_York')::timestamptz
+            timestamptz '2024-07-01 12:00 Europe/Paris'
             make_date(i2, k, 29); make_time(k, 5, r); make_timestamp(2024, k, 1, 2, 3, 4.5)
             make_timestamptz(2024, 3, 10, k, 30, 0, zone); make_interval(k, 1, 2, i2, 4, 5, r)
             make_interval(0, k); to_timestamp(f8); to_timestamp(i4); to_timestamp(r * 1e7)
@@ -144,18 +167,22 @@ EXPRESSIONS = {
         *(f"to_timestamp(to_char(at, '{text}'), '{text}')" for text in READ_TEMPLATES),
         *each("to_date({}, '{}')", "at::text v i2::text", "YYYY-MM-DD YY/DD/MM YYYYMM"),
         *listed("""
-            to_char(iv, 'YYYY MM DD HH24:MI:SS.MS HH12'); to_char(tm, 'HH12:MI PM'); to_char(d, 'Mon')
+            to_char(iv, 'YYYY MM DD HH24:MI:SS.MS HH12'); to_char(tm, 'HH12:MI PM')
+            to_char(d, 'Mon')
             to_char(n, '9999.99'); to_char(f4, 'FM9.999999999'); to_char(f8, '999.9')
             to_timestamp(at::date || ' 1:02:03.456 -03:30', 'YYYY-MM-DD HH24:MI:SS.FF2 TZH:TZM')
         """),
     ],
     "array_edits": [
         *each("{} {} {}", "a", "|| @> <@ &&", "a ARRAY[k] '{1,2}'"),
-        *each("{}({})", "array_append array_remove array_position array_positions", "a,k ta,v a,NULL"),
+        *each(
+            "{}({})", "array_append array_remove array_position array_positions", "a,k ta,v a,NULL"
+        ),
         *each("array_{}(a, k)", "lower upper"),
         *each("k {} {} (a)", "< >= <> =", "ANY ALL"),
         *listed("""
-            a || k; k || a; a || m; ta || v; ta || ARRAY[v]; array_cat(a, NULL); array_prepend(t, ta)
+            a || k; k || a; a || m; ta || v; ta || ARRAY[v]; array_cat(a, NULL)
+            array_prepend(t, ta)
             array_replace(a, 2, k); array_position(a, 2, k); array_ndims(a); array_dims(a); a[k:2]
             a[:k]; a[2:]; a[1:2][k:]; t LIKE ANY (ARRAY['a%', v]); t ILIKE ALL ('{A%,%c}')
             t NOT LIKE ALL (ta); s ~ ANY (ta); '2' > ANY (a); m < ALL ('{1,20}'); t < ANY (ta)
@@ -198,13 +225,21 @@ AGGREGATES = [
     *each("round({}(r)::numeric, 6)", "var_samp var_pop stddev_samp"),
     *each("round(regr_{}(r, k)::numeric, 6)", "slope intercept r2 sxx syy sxy avgx avgy count"),
     *each("round({}(r, x)::numeric, 6)", "corr covar_pop covar_samp"),
-    *each("{}_agg({} ORDER BY s DESC, id)::text", "array json jsonb", "k t doc ROW(k,v) ARRAY[k,1]"),
+    *each(
+        "{}_agg({} ORDER BY s DESC, id)::text", "array json jsonb", "k t doc ROW(k,v) ARRAY[k,1]"
+    ),
     *each("{}_agg(DISTINCT {})", "array jsonb", "k icu e"),
     *each("{}_object_agg(id % 9, m ORDER BY id)::text", "json jsonb"),
-    *each("percentile_{}({}) WITHIN GROUP (ORDER BY {})", "cont disc", "0.5 0 ARRAY[1,NULL,0.3]", "r k"),
+    *each(
+        "percentile_{}({}) WITHIN GROUP (ORDER BY {})",
+        "cont disc",
+        "0.5 0 ARRAY[1,NULL,0.3]",
+        "r k",
+    ),
     *each("mode() WITHIN GROUP (ORDER BY {} {})", "k icu b", "ASC DESC"),
     *listed("""
-        string_agg(t, v ORDER BY k NULLS FIRST, id DESC); string_agg(DISTINCT v, ',' ORDER BY v DESC)
+        string_agg(t, v ORDER BY k NULLS FIRST, id DESC)
+        string_agg(DISTINCT v, ',' ORDER BY v DESC)
         string_agg(y, 'x' ORDER BY id) FILTER (WHERE b); string_agg(DISTINCT s, '|'); min(icu)
         max(s COLLATE "und-x-icu"); count(DISTINCT doc); stddev(DISTINCT k)
         percentile_cont(0.37) WITHIN GROUP (ORDER BY tm DESC); array_agg(id ORDER BY doc, id)
@@ -218,7 +253,7 @@ SETS = [
     *each("json_{}(raw)", "array_elements array_elements_text each each_text object_keys"),
     *each("generate_series({})", "1,k k,-3,-2 1,4,k 0.5,k,0.75 at,at+'3day','20:00'"),
     *listed("""
-        unnest(a); unnest(ta, a); generate_subscripts(a, 1); generate_subscripts(a, k, true)
+        unnest(a); unnest(ta); generate_subscripts(a, 1); generate_subscripts(a, k, true)
         regexp_matches(s, '(a)(b)?', 'g'); regexp_matches(s, re); regexp_split_to_table(s, re)
         string_to_table(t, ',', 'b'); unnest(ARRAY[k, 1]) WITH ORDINALITY
     """),

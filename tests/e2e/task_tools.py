@@ -86,8 +86,9 @@ class Worker:
 def plugin_path(tmp_path_factory):
     """The example plugin and the probes, built against the public header alone."""
     directory = tmp_path_factory.mktemp("plugins")
-    (directory / "weir_connector.h").symlink_to(ROOT / "connectors/weir_connector.h")
-    for source in [ROOT / "examples/plugin/example.c", ROOT / "tests/e2e/plugins/probe.c"]:
+    for header in ["weir_connector.h", "weir_function.h"]:
+        (directory / header).symlink_to(ROOT / "connectors" / header)
+    for source in [*ROOT.glob("examples/plugin/*.c"), ROOT / "tests/e2e/plugins/probe.c"]:
         flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror", "-I", directory]
         subprocess.run(["gcc", *flags, source, "-o", directory / f"{source.stem}.so"], check=True)
     return directory

@@ -89,6 +89,35 @@ def test_aggregates_equal_the_database_as_rows_come_and_go(cases):
         assert_columns_equal(cases, "totals", AGGREGATES)
 
 
+def test_functions_that_give_rows_equal_the_database(cases):
+    for i, call in enumerate(function_cases.SETS):
+        failures = cases.database.query(
+            "SELECT row_id FROM failures(%s)", [f"(SELECT count(*) FROM {call})"]
+        )
+        rows = [-1, *(row for (row,) in failures)]
+        assert len(rows) < ROW_COUNT
+        cases.create_view(
+            f"rows_{i}",
+            f"SELECT id, f.* FROM (SELECT * FROM cases WHERE id <> ALL (ARRAY{rows}) OFFSET 0) c,"
+            f" {call} f",
+        )
+    cases.check()
+    cases.create_view("long", "SELECT g FROM cases, generate_series(id, 2000000) g WHERE id = 1")
+    assert "more than 1000000 rows" in refusal(cases.weir.rows, "long")
+
+
+def test_very_deep_json_is_carried_and_not_walked(cache):
+    cache.database.execute("""
+        CREATE TABLE deep (id int PRIMARY KEY, doc jsonb);
+        INSERT INTO deep SELECT n, (repeat('[', 9000) || repeat(']', 9000))::jsonb
+        FROM generate_series(1, 2) n""")
+    cache.create_view("kinds", "SELECT count(DISTINCT doc), min(jsonb_typeof(doc -> 0)) FROM deep")
+    cache.check()
+    for i, call in enumerate(["doc @> doc", "jsonb_pretty(doc)", "jsonb_strip_nulls(doc)"]):
+        cache.create_view(f"v{i}", f"SELECT id, {call} AS x FROM deep")
+        assert "200 levels" in refusal(cache.weir.rows, f"v{i}")
+
+
 def test_what_cannot_be_kept_exact_is_refused(cases):
     for expression, cause in {
         "d = 'today'": "depends on the clock",

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
+#include "catalog/functions.h"
 #include "catalog/ksql/runners.h"
 #include "data/ksql_type.h"
 #include "log/topics.h"
@@ -489,8 +490,10 @@ json_t *run_show_types(struct execution *execution)
 
 json_t *run_show_functions(struct execution *execution)
 {
-    (void)execution;
-    return execution_entity("function_names", "functions", ksql_list_functions());
+    json_t *list = ksql_list_functions();
+
+    functions_list(execution->catalog, list);
+    return execution_entity("function_names", "functions", list);
 }
 
 json_t *run_describe_function(struct execution *execution)
