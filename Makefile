@@ -26,6 +26,8 @@ RUFF_VERSION := 0.6.9
 CONNECT_CLIENT := kafka-connect-py==1.0.0
 NEW_LIBRDKAFKA := confluent-kafka==2.8.0
 KSQL_CLIENT := ksql-python-ng==0.29.0.1
+TPCH_PACKAGES := duckdb==1.5.5 duckdb-extension-tpch==1.5.5
+ORM_PACKAGES := django==5.2.20 sqlalchemy==2.1.10 psycopg==3.2.9
 AVRO_CLIENTS := $(NEW_LIBRDKAFKA) fastavro==1.9.7 cachetools==5.5.0 httpx==0.27.2
 MYSQL_PACKAGE := mysql-server=9.6
 ifeq ($(MAKELEVEL),0)
@@ -126,6 +128,14 @@ build/avro-clients/fastavro: build/connect-client/bin/kc
 build/ksql-client/ksql: build/connect-client/bin/kc
 	build/connect-client/bin/pip install -q --upgrade --no-deps --target $(@D) $(KSQL_CLIENT)
 
+build/tpch/duckdb: build/connect-client/bin/kc
+	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(TPCH_PACKAGES)
+
+build/orms/django: build/connect-client/bin/kc
+	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(ORM_PACKAGES)
+
+soak: build/orms/django
+soak bench: build/tpch/duckdb
 test soak test-peers: build/avro-clients/fastavro build/ksql-client/ksql
 soak: build/peers/records_driver
 
