@@ -16,10 +16,11 @@ import jdbc
 import memory
 import reads
 import streams
+import tpch_views
 import writes
 from postgres_server import PostgresServer
 from report import Figure, number, table
-from shop import Shop, open_shop
+from shop import POSTGRES_SETTINGS, Shop, open_shop
 
 import connect
 
@@ -35,13 +36,14 @@ MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
     "jdbc-source": jdbc.measure_source,
     "jdbc-sink": jdbc.measure_sink,
 }
-WORKER_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
+# Each of these starts its own servers.
+SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "connect": connect.measure,
     "debezium-postgres": partial(capture.measure, "postgres"),
     "debezium-mysql": partial(capture.measure, "mysql"),
     "streams": streams.measure,
+    "tpch": tpch_views.measure,
 }
-POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -55,7 +57,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         action="append",
-        choices=[*MEASURES, *WORKER_MEASURES],
+        choices=[*MEASURES, *SEPARATE_MEASURES],
         help="run this measure, and not all; may be repeated",
     )
     arguments = parser.parse_args()
@@ -93,19 +95,21 @@ def measure_cache(chosen: list[str], scale: float) -> bool:
     return is_equal and not any(figure.missed for figure in figures)
 
 
-def measure_worker(name: str, scale: float) -> bool:
-    print("Filling a throwaway Kafka.", flush=True)
-    figures = WORKER_MEASURES[name](scale)
-    print(f"\n{table(figures)}\n\nWeir's output equals its Java peer's.")
+def measure_separately(name: str, scale: float) -> bool:
+    print(f"{name}:", flush=True)
+    figures = SEPARATE_MEASURES[name](scale)
+    print(f"\n{table(figures)}\n\nWeir's results equal its baseline's.")
     return not any(figure.missed for figure in figures)
 
 
 def main() -> int:
     arguments = parse_arguments()
-    chosen = arguments.only or [*MEASURES, *WORKER_MEASURES]
+    chosen = arguments.only or [*MEASURES, *SEPARATE_MEASURES]
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     is_cache_well = not MEASURES.keys() & chosen or measure_cache(chosen, arguments.scale)
-    verdicts = [measure_worker(name, arguments.scale) for name in WORKER_MEASURES if name in chosen]
+    verdicts = [
+        measure_separately(name, arguments.scale) for name in SEPARATE_MEASURES if name in chosen
+    ]
     return 0 if is_cache_well and all(verdicts) else 1
 
 

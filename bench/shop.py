@@ -22,6 +22,7 @@ QUERY = """
     FROM customers c JOIN orders o ON o.customer_id = c.id {where}
     GROUP BY c.id, c.name"""
 LONGEST_WAIT_SECONDS = 3600
+POSTGRES_SETTINGS = {"shared_buffers": "1GB", "max_wal_size": "8GB"}
 
 # The defaults make a random order, so that every measure inserts the same kind of row.
 SCHEMA = """
