@@ -39,7 +39,8 @@ SUBQUERIES = [
     "HAVING count(*) > (SELECT count(*) / 2 FROM events)",
     "SELECT customer_id, (SELECT name FROM customers c WHERE c.id = customer_id), "
     "sum((SELECT count(*) FROM lines WHERE order_id = orders.id)) FROM orders GROUP BY 1",
-    "SELECT status, (SELECT count(*) FROM lines WHERE line < min(o.units)) FROM orders o GROUP BY 1",
+    "SELECT status, (SELECT count(*) FROM lines WHERE line < min(o.units)) "
+    "FROM orders o GROUP BY 1",
     "SELECT (SELECT region FROM customers c WHERE c.id = customer_id), count(*) FROM orders "
     "GROUP BY (SELECT region FROM customers c WHERE c.id = customer_id)",
     f"SELECT id FROM customers c WHERE EXISTS (SELECT {OF_C} AND NOT EXISTS "
@@ -117,8 +118,8 @@ WINDOWS = [
     "SELECT id, count(*) OVER (ORDER BY units DESC RANGE BETWEEN 1 PRECEDING AND CURRENT ROW), "
     "max(id) OVER (ORDER BY placed::date RANGE '1 day' PRECEDING), "
     "sum(id) OVER (ORDER BY units GROUPS 1 PRECEDING) FROM orders",
-    "SELECT status, sum(sum(units)) OVER (ORDER BY status), percent_rank() OVER (ORDER BY count(*)) "
-    "FROM orders GROUP BY status",
+    "SELECT status, sum(sum(units)) OVER (ORDER BY status), "
+    "percent_rank() OVER (ORDER BY count(*)) FROM orders GROUP BY status",
 ]
 
 SETS_AND_RECORDS = [

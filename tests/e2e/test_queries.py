@@ -5,7 +5,7 @@ import random
 
 import nested_queries
 import pytest
-from harness import exact, literal
+from harness import exact, literal, refusal
 
 SOAK = bool(os.environ.get("SOAK"))
 
@@ -319,6 +319,29 @@ def test_a_condition_that_can_fail_skips_rows_with_no_partner(cache):
     for name, query in views.items():
         cache.create_view(name, query)
         assert cache.weir.rows(name) == [{"id": 1}]
+
+
+def test_a_subquery_fails_only_for_rows_that_use_it(cache):
+    cache.database.execute(SCHEMA)
+    cache.database.execute("""
+        INSERT INTO customers (id) VALUES (1);
+        INSERT INTO orders (id, customer_id, units) VALUES (1, 1, 2), (2, 9, 0), (3, 9, 0)
+    """)
+    of_c = "FROM orders WHERE customer_id = c.id"
+    views = {
+        "several": f"SELECT id AS customer, (SELECT id {of_c}) FROM customers c",
+        "compared": f"SELECT id FROM customers c WHERE id <= (SELECT id {of_c})",
+        "divided": f"SELECT id, (SELECT sum(6 / units) {of_c}) AS parts FROM customers c",
+    }
+    for name, query in views.items():
+        cache.create_view(name, query)
+    cache.check()
+    cache.database.execute("INSERT INTO customers (id) VALUES (9)")
+    for name in views:
+        cause = "division by zero" if name == "divided" else "more than one row returned"
+        assert cause in refusal(cache.weir.rows, name)
+    cache.database.execute("DELETE FROM customers WHERE id = 9")
+    cache.check()
 
 
 def test_unquoted_names_match_in_any_case(cache):

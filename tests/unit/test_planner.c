@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "plan/plan.h"
+#include "plan/explain.h"
 
 #define COLUMNS(list) .columns = (list), .column_count = COUNT_OF(list)
 
@@ -15,6 +15,7 @@ static const struct type numeric = {.id = TYPE_NUMERIC};
 static const struct type text = {.id = TYPE_TEXT};
 static const struct type varchar = {.id = TYPE_VARCHAR};
 static const struct type json = {.id = TYPE_JSON};
+static const struct type instant = {.id = TYPE_TIMESTAMPTZ};
 static const size_t first_two[] = {0, 1};
 
 static const struct column customers[] = {{"id", &bigint, .not_null = true},
@@ -33,6 +34,9 @@ static const struct column regions[] = {{"code", &varchar, .not_null = true},
                                         {"Title", .type = &text},
                                         {"secret", &text, .unavailable = "It is excluded."}};
 static const struct column events[] = {{"id", &integer, .not_null = true}, {"kind", .type = &text}};
+static const struct column visits[] = {{"id", &integer, .not_null = true},
+                                       {"at", &instant, .not_null = true}};
+static const struct column now[] = {{"now", &instant, .not_null = true}};
 
 static const struct table_schema tables[] = {
     {"db", "public", "customers", COLUMNS(customers), .identity = {first_two, 1},
@@ -42,6 +46,8 @@ static const struct table_schema tables[] = {
     {"db", "public", "lines", COLUMNS(lines), .identity = {first_two, 2},
      .primary_key = {first_two, 2}},
     {"db", "public", "regions", COLUMNS(regions), .identity = {first_two, 1}},
+    {"db", "public", "visits", COLUMNS(visits), .identity = {first_two, 1}},
+    {"db", PLAN_CLOCK_SCHEMA, PLAN_CLOCK_TABLE, COLUMNS(now)},
     {"db", "public", "events", COLUMNS(events)},
     {"db", "public", "deferred", COLUMNS(events), .primary_key = {first_two, 1}},
 };
@@ -62,7 +68,7 @@ static bool resolve(void *context, const struct sql_path *name, struct plan_tabl
     (void)context;
     for (uint32_t i = 0; i < COUNT_OF(tables); i++) {
         if (strcmp(tables[i].name, sql_name_lower(&name->parts[name->count - 1], &arena)) == 0) {
-            *out = (struct plan_table){.id = i, .schema = &tables[i]};
+            *out = (struct plan_table){.id = i, .schema = &tables[i], .estimated_rows = 1000};
             return true;
         }
     }
@@ -120,7 +126,12 @@ static const char *render_condition(const struct expr *condition)
 static const char *render_node(const struct plan *plan, const struct plan_node *node)
 {
     const char *inside = "";
-    const char *head = "project";
+    static const char *const kinds[] = {
+        [PLAN_PROJECT] = "project", [PLAN_UNIT] = "unit",   [PLAN_UNION] = "union",
+        [PLAN_UNNEST] = "unnest",   [PLAN_BOUND] = "bound", [PLAN_TOP] = "top",
+        [PLAN_WINDOW] = "window"};
+    static const char *const joins[] = {"join", "left", "full", "semi", "anti", "mark"};
+    const char *head = kinds[node->kind];
 
     for (size_t i = 0; i < node->input_count; i++) {
         inside = join_text(inside, render_node(plan, node->inputs[i]));
@@ -135,8 +146,8 @@ static const char *render_node(const struct plan *plan, const struct plan_node *
     } else if (node->kind == PLAN_FILTER) {
         head = arena_printf(&arena, "filter%s", render_condition(node->filter.condition));
     } else if (node->kind == PLAN_JOIN) {
-        head = arena_printf(&arena, "%s%zu%s", node->join.kind == PLAN_LEFT_JOIN ? "left" : "join",
-                            node->join.key_count, render_condition(node->join.condition));
+        head = arena_printf(&arena, "%s%zu%s", joins[node->join.kind], node->join.key_count,
+                            render_condition(node->join.condition));
     } else if (node->kind == PLAN_AGGREGATE) {
         head = arena_printf(&arena, "group%zu/%zu", node->aggregate.key_count,
                             node->aggregate.call_count);
@@ -213,6 +224,82 @@ static void conditions_find_their_place(void **state)
     assert_all(cases, COUNT_OF(cases), render_tree);
 }
 
+/* The operators that keep state, with a join's number of keys, down to the tables' names. */
+static const char *render_stateful(const struct plan *plan, const struct plan_node *node)
+{
+    const char *inside = "";
+
+    if (node->kind == PLAN_SCAN) {
+        return plan->tables[node->scan.table].schema->name;
+    }
+    for (size_t i = 0; i < node->input_count; i++) {
+        inside = join_text(inside, render_stateful(plan, node->inputs[i]));
+    }
+    if (node->kind == PLAN_FILTER || node->kind == PLAN_PROJECT) {
+        return inside;
+    }
+    const char *head = render_node(plan, node) + !node->is_set;
+
+    return arena_printf(&arena, "%.*s(%s)", (int)strcspn(head, "(/"), head, inside);
+}
+
+static const char *render_shape(const struct plan *plan)
+{
+    return render_stateful(plan, plan->root);
+}
+
+#define ITS_ORDERS " FROM orders o WHERE o.customer_id = c.id"
+
+static void cost_follows_the_change(void **state)
+{
+    static const char *const cases[][2] = {
+        {"SELECT (SELECT count(*)" ITS_ORDERS ") FROM customers c",
+         "left1(customers group1(orders))"},
+        {"SELECT (SELECT name FROM customers WHERE id = customer_id) FROM orders",
+         "left1(orders customers)"},
+        {"SELECT id FROM (SELECT id, (SELECT count(*)" ITS_ORDERS ") FROM customers c) t",
+         "customers"},
+        {"SELECT id FROM customers c WHERE NOT EXISTS (SELECT" ITS_ORDERS ")",
+         "anti1(customers orders)"},
+        {"SELECT id FROM customers c WHERE EXISTS (SELECT" ITS_ORDERS " AND note > name)",
+         "bound(customers group1(orders))"},
+        {"SELECT id FROM customers WHERE id IN (SELECT units FROM orders) OR name = ''",
+         "mark1(customers orders)"},
+        {"SELECT id FROM orders WHERE id NOT IN (SELECT line FROM lines)", "anti1(orders lines)"},
+        {"SELECT id FROM orders WHERE id NOT IN (SELECT price FROM lines)",
+         "left0(anti1(orders lines) group0(lines))"},
+        {"SELECT id FROM orders WHERE amount > (SELECT 0.5 * avg(price) FROM lines)",
+         "bound(orders group0(lines))"},
+        {"SELECT id FROM orders WHERE amount > (SELECT avg(price) FROM lines WHERE order_id = id)",
+         "bound(orders group1(lines))"},
+        {"SELECT id FROM orders WHERE amount = (SELECT max(price) FROM lines)",
+         "semi1(orders group0(lines))"},
+        {"SELECT id FROM visits WHERE now() - at < interval '1 month'",
+         "bound(visits group0(weir_clock))"},
+        {"SELECT id FROM visits WHERE at::date = current_date", "semi1(visits group0(weir_clock))"},
+        {"SELECT id, at < now() FROM visits",
+         "union(bound(visits group0(weir_clock)) bound(visits group0(weir_clock)))"},
+        {"SELECT c.id, t.* FROM customers c, LATERAL (SELECT note" ITS_ORDERS
+         " ORDER BY id LIMIT 3) t",
+         "join1(customers top(orders))"},
+        {"SELECT * FROM (SELECT id, rank() OVER (ORDER BY note) n FROM orders) t WHERE n < 4",
+         "window(top(orders))"},
+        {"SELECT id, count(*) OVER () FROM orders LIMIT 5", "left0(top(orders) group0(orders))"},
+        {"SELECT 1 FROM orders o, lines WHERE (order_id = id AND line = 1) OR (order_id = id AND "
+         "units = 2)",
+         "join1?(orders lines)"},
+        {"SELECT 1 FROM lines, customers c, regions, orders o WHERE order_id = o.id AND "
+         "customer_id = c.id AND region = code",
+         "join1(lines join1(join1(customers regions) orders))"},
+        {"SELECT 1 FROM orders o JOIN lines ON order_id = id WHERE units IN (SELECT id FROM "
+         "events)",
+         "join1(semi1(orders events) lines)"},
+    };
+
+    (void)state;
+    assert_all(cases, COUNT_OF(cases), render_shape);
+}
+
 static const char *render_key(const struct plan *plan)
 {
     const char *names = "";
@@ -258,6 +345,29 @@ static void keys_are_derived(void **state)
         {"SELECT units, note FROM orders WHERE units = 1 GROUP BY 1, 2", "units note"},
         {"SELECT units FROM orders GROUP BY units, note", "(none)"},
         {"SELECT DISTINCT units, note FROM orders", "units note"},
+        {"SELECT 1", ""},
+        {"SELECT * FROM (VALUES (1), (1)) v", "(none)"},
+        {"SELECT n FROM (SELECT id n FROM orders) t", "n"},
+        {"WITH t AS (SELECT id FROM orders) SELECT * FROM t a, t b", "id id_2"},
+        {"SELECT id, (SELECT note" ITS_ORDERS ") FROM customers c", "id"},
+        {"SELECT c.id, t.* FROM customers c LEFT JOIN LATERAL (SELECT id" ITS_ORDERS
+         " LIMIT 1) t ON true",
+         "id"},
+        {"SELECT id, n FROM customers JOIN (SELECT units, count(*) n FROM orders GROUP BY 1) t ON "
+         "units = id",
+         "id"},
+        {"SELECT DISTINCT ON (units) id, units FROM orders", "units"},
+        {"SELECT id FROM orders ORDER BY note LIMIT 2", "id"},
+        {"SELECT note FROM orders LIMIT 1", ""},
+        {"SELECT note, row_number() OVER (PARTITION BY note) n FROM orders", "note n"},
+        {"SELECT id, sum(units) OVER (PARTITION BY note) FROM orders", "id"},
+        {"SELECT id, kind FROM events UNION SELECT units, note FROM orders", "id kind"},
+        {"SELECT id, 'a' t FROM orders UNION ALL SELECT id, 'b' FROM customers", "t id"},
+        {"SELECT id, 'a' t FROM orders UNION ALL SELECT id, 'a' FROM customers", "(none)"},
+        {"SELECT id FROM orders EXCEPT ALL SELECT id FROM events", "(none)"},
+        {"SELECT id, n FROM orders, generate_series(1, units) WITH ORDINALITY s (x, n)", "id n"},
+        {"SELECT note FROM orders GROUP BY ROLLUP (note)", "(none)"},
+        {"SELECT a.id FROM orders a FULL JOIN orders b ON a.id = b.id", "(none)"},
         {"SELECT DISTINCT units, count(*) FROM orders GROUP BY units, note", "units count"},
     };
 
@@ -279,6 +389,9 @@ static void names_resolve(void **state)
 {
     static const char *const cases[][2] = {
         {"SELECT ID AS Plain, id \"Quoted\", id desc FROM Orders", "plain Quoted desc"},
+        {"SELECT id, id, 1 id_2, id, 2, 3 FROM orders", "id id_3 id_2 id_4 ?column? ?column?_2"},
+        {"SELECT (SELECT max(id) FROM orders), EXISTS (SELECT 1), ARRAY(SELECT 1)",
+         "max exists array"},
         {"SELECT TITLE, \"Title\" FROM regions", "title Title"},
         {"SELECT public.events.id, db.public.events.kind FROM events", "id kind"},
         {"SELECT * FROM lines l (id) JOIN events USING (id)", "id line price kind"},
@@ -296,6 +409,25 @@ static void errors_have_a_place_and_a_hint(void **state)
     static const char *const cases[][2] = {
         {"SELECT ^*", "needs a table"},
         {"SELECT 1 FROM ^nowhere", "SHOW TABLES"},
+        {"WITH RECURSIVE t (n) AS (SELECT 1 UNION SELECT n FROM ^t) TABLE t", "recursive"},
+        {"WITH t AS (SELECT 1), ^t AS (SELECT 2) TABLE t", "more than once"},
+        {"SELECT id FROM orders WHERE ^random() < 0.5", "volatile"},
+        {"SELECT id, ^now() - at FROM visits", "every tick"},
+        {"SELECT id, (SELECT ^now() - max(at) FROM visits) FROM orders", "every tick"},
+        {"SELECT 1 FROM orders o, (SELECT ^o.id) t", "LATERAL"},
+        {"SELECT ^(SELECT 1, 2)", "one column"},
+        {"SELECT 1 ^IN (SELECT 1, 2)", "number of columns"},
+        {"SELECT 1 ^UNION SELECT 1, 2", "1 and 2 columns"},
+        {"VALUES (1), ^(1, 2)", "length"},
+        {"SELECT (SELECT ^o.note) FROM orders o GROUP BY units", "must appear in GROUP BY"},
+        {"SELECT DISTINCT note FROM orders ORDER BY ^id", "select list"},
+        {"SELECT DISTINCT ON (note) id FROM orders ORDER BY ^id", "DISTINCT ON"},
+        {"SELECT 1 FROM orders LIMIT ^(SELECT count(*) FROM lines)", "constant"},
+        {"SELECT ^rank() FROM orders", "OVER"},
+        {"SELECT rank() OVER ^w FROM orders", "WINDOW clause"},
+        {"SELECT 1 FROM orders WHERE ^rank() OVER () = 1", "not allowed in WHERE"},
+        {"SELECT 1 FROM orders WHERE ^generate_series(1, 2) = 1", "not allowed in WHERE"},
+        {"SELECT sum(id) OVER (ORDER BY id RANGE ^-1 PRECEDING) FROM orders", "negative"},
         {"SELECT ^nmae FROM customers", "Did you mean \"name\""},
         {"SELECT ^\"title\" FROM regions", "Did you mean \"Title\""},
         {"SELECT ^id FROM orders, events", "ambiguous"},
@@ -360,6 +492,24 @@ static void descriptions_differ_when_state_does(void **state)
         "SELECT note, count(units) FILTER (WHERE units > 2) n FROM orders GROUP BY note",
         "SELECT 1 FROM events JOIN deferred USING (id)",
         "SELECT 1 FROM events LEFT JOIN deferred USING (id)",
+        "SELECT 1 FROM events FULL JOIN deferred USING (id)",
+        "SELECT 1 FROM events e JOIN deferred d ON e.id IS NOT DISTINCT FROM d.id",
+        "SELECT id FROM events ORDER BY id",
+        "SELECT id FROM events ORDER BY id DESC",
+        "SELECT id FROM events ORDER BY id LIMIT 2",
+        "SELECT id FROM events ORDER BY id LIMIT 2 OFFSET 1",
+        "SELECT id FROM events ORDER BY id FETCH FIRST 2 ROWS WITH TIES",
+        "SELECT id FROM visits WHERE at < now()",
+        "SELECT id FROM visits WHERE at <= now()",
+        "SELECT sum(id) OVER (ORDER BY id) FROM events",
+        "SELECT sum(id) OVER (ORDER BY id ROWS 1 PRECEDING) FROM events",
+        "SELECT sum(id) OVER (ORDER BY id ROWS 2 PRECEDING) FROM events",
+        "SELECT sum(id) OVER (ORDER BY id GROUPS 2 PRECEDING) FROM events",
+        "SELECT lag(id) OVER (ORDER BY id) FROM events",
+        "SELECT lag(id, 1, 0) OVER (ORDER BY id) FROM events",
+        "SELECT string_agg(kind, ',') FROM events",
+        "SELECT string_agg(kind, ';') FROM events",
+        "SELECT string_agg(kind, ';' ORDER BY id) FROM events",
     };
 
     (void)state;
@@ -389,11 +539,58 @@ static void the_largest_queries_are_planned(void **state)
                            "any_value"));
 }
 
+/* The "%s" of `level` stands for the level below it. */
+static const char *nest(const char *level, const char *innermost, int depth)
+{
+    for (int i = 0; i < depth; i++) {
+        innermost = arena_printf(&arena, level, innermost);
+    }
+    return innermost;
+}
+
+static void what_would_grow_without_bound_is_refused(void **state)
+{
+    const char *doubled = "WITH t0 AS (SELECT id FROM orders)";
+    const char *wide = "orders t0";
+
+    (void)state;
+    for (int i = 1; i <= 100; i++) {
+        doubled = arena_printf(&arena, "%s, t%d AS (SELECT a.id FROM t%d a JOIN t%d USING (id))",
+                               doubled, i, i - 1, i - 1);
+        wide = arena_printf(&arena, "%s JOIN orders t%d ON t%d.id = t%d.units", wide, i, i, i - 1);
+    }
+    assert_true(strlen(describe(arena_printf(&arena, "%s TABLE t100", doubled))) < 100000);
+    assert_string_equal(render_key(plan_of(arena_printf(&arena, "SELECT t0.id FROM %s", wide))),
+                        "id");
+    plan_of(nest("SELECT n + n AS n FROM (%s) t", "SELECT id n FROM orders", 100));
+    assert_null(try_plan(nest("SELECT units FROM orders WHERE units NOT IN (%s)", "SELECT 1", 60)));
+    assert_non_null(strstr(err.message, "too complex"));
+    assert_null(
+        try_plan("SELECT 1 FROM orders GROUP BY CUBE (id, id, id, id, id, id, id, id, id)"));
+    assert_non_null(strstr(err.message, "grouping sets"));
+}
+
+static void explain_names_columns_and_sizes(void **state)
+{
+    struct buffer out = {0};
+
+    (void)state;
+    plan_explain(
+        plan_of("WITH t AS (SELECT units, sum(amount) total FROM orders WHERE note <> '' "
+                "GROUP BY 1) SELECT units FROM t WHERE total > (SELECT avg(total) FROM t)"),
+        &out);
+    assert_string_equal(buffer_text(&out), "EXPECTED");
+    buffer_free(&out);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(operators_carry_only_what_they_need),
         cmocka_unit_test(conditions_find_their_place),
+        cmocka_unit_test(cost_follows_the_change),
+        cmocka_unit_test(what_would_grow_without_bound_is_refused),
+        cmocka_unit_test(explain_names_columns_and_sizes),
         cmocka_unit_test(keys_are_derived),
         cmocka_unit_test(names_resolve),
         cmocka_unit_test(errors_have_a_place_and_a_hint),
