@@ -15,6 +15,7 @@ struct common_table {
     bool is_binding;
     bool is_correlated; /* Then each use binds it anew. */
     size_t uses;
+    struct ids read; /* The columns of its relation that its outputs and order read. */
     struct bound_query query;
 };
 
@@ -130,6 +131,7 @@ static bool prepare_common_table(struct binder *binder, struct common_table *tab
     ordering_mapped(query->order, mapping_into_list(planner, &read));
     for (size_t i = 0; i < read.count; i++) {
         table->is_correlated |= expr_reads_any(read.items[i], planner->parameters);
+        expr_add_columns(read.items[i], &table->read, planner->scratch);
     }
     query->relation = relation_shared(planner, query->relation);
     return true;
@@ -166,7 +168,8 @@ bool bind_common_table(struct binder *binder, const struct sql_name *name, bool 
     }
     *out = table->query;
     if (table->uses++) {
-        out->relation = relation_renamed(binder->planner, out->relation, &renaming);
+        out->relation =
+            relation_renamed_part(binder->planner, out->relation, table->read, &renaming);
     }
     struct mapping mapping = mapping_of_substitution(binder->planner, &renaming);
 

@@ -418,9 +418,18 @@ const struct relation *relation_shared(struct planner *planner, const struct rel
 const struct relation *relation_renamed(struct planner *planner, const struct relation *input,
                                         struct substitution *renaming)
 {
+    return relation_renamed_part(planner, input, input->columns, renaming);
+}
+
+const struct relation *relation_renamed_part(struct planner *planner, const struct relation *input,
+                                             struct ids kept, struct substitution *renaming)
+{
     struct relation draft = {RELATION_MAP, {input}, .hides_input = true};
 
     for (size_t id = 0; (id = ids_next(input->columns, id)) != NO_INDEX; id++) {
+        if (!ids_has(kept, id)) {
+            continue;
+        }
         const struct expr *from = planner_column_at(planner, id);
         const struct expr *to = planner_column(planner, from->type);
 

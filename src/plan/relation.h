@@ -139,6 +139,9 @@ const struct relation *relation_shared(struct planner *planner, const struct rel
 /* The same rows under new columns, which are added to `renaming`. */
 const struct relation *relation_renamed(struct planner *planner, const struct relation *input,
                                         struct substitution *renaming);
+/* The same, with only those of its columns that are in `kept`. */
+const struct relation *relation_renamed_part(struct planner *planner, const struct relation *input,
+                                             struct ids kept, struct substitution *renaming);
 /* `expr` where a row of the relation is there, and NULL where an outer join has padded it. */
 const struct expr *relation_pad(struct planner *planner, const struct relation **relation,
                                 const struct expr *expr);

@@ -579,7 +579,17 @@ static void explain_names_columns_and_sizes(void **state)
         plan_of("WITH t AS (SELECT units, sum(amount) total FROM orders WHERE note <> '' "
                 "GROUP BY 1) SELECT units FROM t WHERE total > (SELECT avg(total) FROM t)"),
         &out);
-    assert_string_equal(buffer_text(&out), "EXPECTED");
+    assert_string_equal(
+        buffer_text(&out),
+        "view (units) key (units)  [rows 34, state 952 B]\n"
+        "  project orders.units  [rows 34]\n"
+        "    bound sum(orders.amount) > avg(sum(orders.amount))  [rows 34, state 3.5 kB]\n"
+        "      @1: aggregate sum(orders.amount) by orders.units  [rows 100, state 3.5 kB]\n"
+        "        filter orders.note <> ''  [rows 900]\n"
+        "          scan orders (amount, units, note)  [rows 1000]\n"
+        "      aggregate avg(sum(orders.amount))  [rows 1, state 32 B]\n"
+        "        @1 again\n"
+        "estimated state: 8.0 kB, besides the copies of the tables\n");
     buffer_free(&out);
 }
 
