@@ -1,4 +1,6 @@
 /* One SELECT, in the order in which its clauses take effect. */
+#include <assert.h>
+
 #include "base/text.h"
 #include "plan/binder.h"
 #include "plan/dependencies.h"
@@ -149,8 +151,9 @@ const struct expr *bind_key(struct binder *binder, const struct sql_expr *syntax
         output = (size_t)ordinal - 1;
     }
     if (output != NO_INDEX) {
-        return query->outputs.items[output] =
-                   typing_settle(binder->typing, query->outputs.items[output]);
+        assert(query->outputs.items);
+        query->outputs.items[output] = typing_settle(binder->typing, query->outputs.items[output]);
+        return query->outputs.items[output];
     }
     const struct expr *key = bind_expr(binder, syntax);
 

@@ -1,55 +1,8 @@
-/*
- * What two rows may have in common is a *fact*: that a column is equal in them, that it is
- * identical too (1.0 is not 1.00), that they stem from the same row of some relation below, or that
- * an outer join padded both or neither. *Rules* lead from facts to facts.
- */
-#include "plan/dependencies.h"
+/* The rules that hold for a relation's rows. */
+#include "plan/reasoner.h"
 
 enum {
     MOST_VISITS = 20000 /* To relations for one answer. Past them nothing more is known. */
-};
-
-struct rule {
-    size_t premise_count;
-    size_t missing;
-    struct fact *conclusion;
-    bool is_constant; /* It comes from a condition such as a = 1. */
-};
-
-struct use {
-    struct rule *rule;
-    struct use *next;
-};
-
-struct fact {
-    struct use *uses;
-    struct fact *next;
-    struct fact *next_pending;
-    struct fact *alias; /* Towards the one that stands for all that are always equal. */
-    bool holds;
-    bool held;
-    bool is_table_row;
-};
-
-struct candidate {
-    size_t id;
-    size_t output;
-    bool is_group_key;
-    bool is_dropped;
-};
-
-struct reasoner {
-    struct planner *planner;
-    struct arena arena;
-    size_t *visits;
-    struct fact **columns; /* Two for each: equal, and identical. */
-    struct fact *facts;
-    struct fact *always;
-    struct fact *pending;
-    struct use *rules;
-    struct ids primary; /* Columns of primary keys. */
-    struct candidate *candidates;
-    size_t candidate_count;
 };
 
 /* Where a relation stands in the tree. */
@@ -61,8 +14,6 @@ struct place {
 
 static struct fact *visit(struct reasoner *reasoner, const struct relation *relation,
                           struct place place);
-static bool find_key(struct planner *planner, const struct relation *relation, struct exprs outputs,
-                     size_t *visits, struct column_list *out);
 
 size_t expr_plain_column(const struct expr *expr)
 {
@@ -115,7 +66,7 @@ static struct rule *imply(struct reasoner *reasoner, struct fact *premise, struc
     return rule;
 }
 
-static struct fact *equal(struct reasoner *reasoner, size_t id)
+struct fact *reasoner_equal(struct reasoner *reasoner, size_t id)
 {
     struct fact **pair = &reasoner->columns[2 * id];
 
@@ -136,7 +87,7 @@ static struct fact *equal(struct reasoner *reasoner, size_t id)
 
 static struct fact *identical(struct reasoner *reasoner, size_t id)
 {
-    equal(reasoner, id);
+    reasoner_equal(reasoner, id);
     return reasoner->columns[2 * id + 1];
 }
 
@@ -159,13 +110,13 @@ static void require_value(struct reasoner *reasoner, struct rule *rule, const st
     if (id == NO_INDEX) {
         require_inputs(reasoner, rule, expr, (struct ids){0});
     } else {
-        require(reasoner, rule, equal(reasoner, id));
+        require(reasoner, rule, reasoner_equal(reasoner, id));
     }
 }
 
-static struct fact *class_of(struct reasoner *reasoner, size_t id)
+struct fact *reasoner_class(struct reasoner *reasoner, size_t id)
 {
-    struct fact *fact = equal(reasoner, id);
+    struct fact *fact = reasoner_equal(reasoner, id);
 
     while (fact->alias) {
         fact = fact->alias;
@@ -175,8 +126,8 @@ static struct fact *class_of(struct reasoner *reasoner, size_t id)
 
 static void merge_classes(struct reasoner *reasoner, size_t left, size_t right)
 {
-    struct fact *kept = class_of(reasoner, left);
-    struct fact *dropped = class_of(reasoner, right);
+    struct fact *kept = reasoner_class(reasoner, left);
+    struct fact *dropped = reasoner_class(reasoner, right);
 
     dropped->alias = dropped == kept ? NULL : kept;
 }
@@ -195,7 +146,7 @@ static void offer(struct reasoner *reasoner, size_t id, struct place place, bool
 static void equate(struct reasoner *reasoner, size_t to, const struct expr *from,
                    struct fact *unpadded)
 {
-    struct rule *rule = imply(reasoner, unpadded, equal(reasoner, to));
+    struct rule *rule = imply(reasoner, unpadded, reasoner_equal(reasoner, to));
 
     require_value(reasoner, rule, from);
     rule->is_constant = unpadded == reasoner->always && !expr_reads_columns(from);
@@ -253,7 +204,7 @@ static void add_key(struct reasoner *reasoner, struct fact *row, struct exprs co
     struct rule *rule = imply(reasoner, place.unpadded, row);
 
     for (size_t i = 0; i < key.count; i++) {
-        require(reasoner, rule, equal(reasoner, columns.items[key.columns[i]]->column));
+        require(reasoner, rule, reasoner_equal(reasoner, columns.items[key.columns[i]]->column));
         offer(reasoner, columns.items[key.columns[i]]->column, place, false);
     }
 }
@@ -292,7 +243,7 @@ static struct fact *visit_hidden(struct reasoner *reasoner, const struct relatio
     struct column_list key;
 
     give_columns(reasoner, row, map->defined);
-    if (find_key(reasoner->planner, map->inputs[0], map->exprs, reasoner->visits, &key)) {
+    if (reasoner_find_key(reasoner->planner, map->inputs[0], map->exprs, reasoner->visits, &key)) {
         add_key(reasoner, row, map->defined, key, place);
     }
     return row;
@@ -333,9 +284,10 @@ static struct fact *visit_union(struct reasoner *reasoner, const struct relation
         }
     }
     if (!keys[0].count ||
-        !find_key(reasoner->planner, both->inputs[0], both->exprs, reasoner->visits, &keys[1]) ||
-        !find_key(reasoner->planner, both->inputs[1], both->right_exprs, reasoner->visits,
-                  &keys[2])) {
+        !reasoner_find_key(reasoner->planner, both->inputs[0], both->exprs, reasoner->visits,
+                           &keys[1]) ||
+        !reasoner_find_key(reasoner->planner, both->inputs[1], both->right_exprs, reasoner->visits,
+                           &keys[2])) {
         return row;
     }
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
@@ -364,7 +316,7 @@ static struct fact *visit_group(struct reasoner *reasoner, const struct relation
 
         define(reasoner, group->defined.items[i], group->exprs.items[i], place);
         if (!ids_has(group->carried, id)) {
-            require(reasoner, rule, equal(reasoner, id));
+            require(reasoner, rule, reasoner_equal(reasoner, id));
             offer(reasoner, id, place, place.is_top);
         }
     }
@@ -378,7 +330,7 @@ static struct fact *new_presence(struct reasoner *reasoner, const struct relatio
     struct fact *presence = new_fact(reasoner);
 
     for (size_t id = 0; (id = ids_next(side->not_null, id)) != NO_INDEX; id++) {
-        require(reasoner, imply(reasoner, place.unpadded, presence), equal(reasoner, id));
+        require(reasoner, imply(reasoner, place.unpadded, presence), reasoner_equal(reasoner, id));
     }
     return presence;
 }
@@ -471,10 +423,11 @@ static struct fact *visit_above(struct reasoner *reasoner, const struct relation
         size_t id = relation->results.items[i]->column;
 
         if (relation->kind == RELATION_UNNEST) {
-            require(reasoner, rule, equal(reasoner, id));
+            require(reasoner, rule, reasoner_equal(reasoner, id));
             offer(reasoner, id, place, false);
         } else if (relation->windows[i].function == WINDOW_ROW_NUMBER) {
-            require(reasoner, add_partition(reasoner, relation, row, place), equal(reasoner, id));
+            require(reasoner, add_partition(reasoner, relation, row, place),
+                    reasoner_equal(reasoner, id));
             offer(reasoner, id, place, false);
         }
     }
@@ -504,203 +457,10 @@ static struct fact *visit(struct reasoner *reasoner, const struct relation *rela
     }
 }
 
-static struct fact *start(struct reasoner *reasoner, const struct relation *relation)
+struct fact *reasoner_start(struct reasoner *reasoner, const struct relation *relation)
 {
     reasoner->columns = arena_alloc(&reasoner->arena, 2 * reasoner->planner->column_count,
                                     sizeof *reasoner->columns);
     reasoner->always = new_fact(reasoner);
     return visit(reasoner, relation, (struct place){reasoner->always, true, true});
-}
-
-static void assume(struct reasoner *reasoner, struct fact *fact)
-{
-    if (!fact->holds) {
-        fact->holds = true;
-        fact->next_pending = reasoner->pending;
-        reasoner->pending = fact;
-    }
-}
-
-static void forget(struct reasoner *reasoner)
-{
-    for (struct fact *fact = reasoner->facts; fact; fact = fact->next) {
-        fact->held = fact->holds;
-        fact->holds = false;
-    }
-    for (struct use *use = reasoner->rules; use; use = use->next) {
-        use->rule->missing = use->rule->premise_count;
-    }
-    assume(reasoner, reasoner->always);
-}
-
-static void conclude(struct reasoner *reasoner, bool with_constants)
-{
-    while (reasoner->pending) {
-        struct fact *fact = reasoner->pending;
-
-        reasoner->pending = fact->next_pending;
-        for (struct use *use = fact->uses; use; use = use->next) {
-            if (--use->rule->missing == 0 && (with_constants || !use->rule->is_constant)) {
-                assume(reasoner, use->rule->conclusion);
-            }
-        }
-    }
-}
-
-static bool remaining_give(struct reasoner *reasoner, const struct fact *goal, bool with_constants)
-{
-    forget(reasoner);
-    for (size_t i = 0; i < reasoner->candidate_count; i++) {
-        if (!reasoner->candidates[i].is_dropped) {
-            assume(reasoner, equal(reasoner, reasoner->candidates[i].id));
-        }
-    }
-    conclude(reasoner, with_constants);
-    return goal->holds;
-}
-
-bool relation_is_unique(struct planner *planner, const struct relation *relation,
-                        struct exprs exprs)
-{
-    size_t visits = 0;
-    struct reasoner reasoner = {.planner = planner, .visits = &visits};
-    struct fact *row = start(&reasoner, relation);
-
-    reasoner.candidate_count = 0;
-    for (size_t i = 0; i < exprs.count; i++) {
-        size_t id = expr_plain_column(exprs.items[i]);
-
-        if (id != NO_INDEX) {
-            imply(&reasoner, reasoner.always, equal(&reasoner, id));
-        }
-    }
-    bool is_unique = remaining_give(&reasoner, row, true);
-
-    arena_free(&reasoner.arena);
-    return is_unique;
-}
-
-/* The output that shows the column, or else one that always equals it. */
-static size_t find_output(struct reasoner *reasoner, struct exprs outputs, size_t id)
-{
-    size_t found = NO_INDEX;
-
-    for (size_t i = 0; i < outputs.count; i++) {
-        size_t shown = expr_plain_column(outputs.items[i]);
-
-        if (shown == NO_INDEX || !type_has_equality(outputs.items[i]->type)) {
-            continue;
-        }
-        if (shown == id) {
-            return i;
-        }
-        if (found == NO_INDEX && class_of(reasoner, shown) == class_of(reasoner, id)) {
-            found = i;
-        }
-    }
-    return found;
-}
-
-/* A key of GROUP BY is needless only if a table's key among the others determines it. */
-static bool follows_from_tables(struct reasoner *reasoner, const struct fact *row, size_t id)
-{
-    bool has_table = false;
-
-    remaining_give(reasoner, row, false);
-    forget(reasoner);
-    for (struct fact *fact = reasoner->facts; fact; fact = fact->next) {
-        if (fact->is_table_row && fact->held) {
-            assume(reasoner, fact);
-            has_table = true;
-        }
-    }
-    conclude(reasoner, false);
-    return has_table && equal(reasoner, id)->holds;
-}
-
-/* Where two determine each other, a grouped primary key stays, and otherwise the earlier one. */
-static void drop_needless(struct reasoner *reasoner, const struct fact *row, bool with_constants)
-{
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = reasoner->candidate_count; i-- > 0;) {
-            struct candidate *candidate = &reasoner->candidates[i];
-            bool is_favoured = candidate->is_group_key && ids_has(reasoner->primary, candidate->id);
-
-            if (!candidate->is_dropped && is_favoured == pass) {
-                candidate->is_dropped = true;
-                candidate->is_dropped = candidate->is_group_key
-                                            ? follows_from_tables(reasoner, row, candidate->id)
-                                            : remaining_give(reasoner, row, with_constants);
-            }
-        }
-    }
-}
-
-static struct column_list list_remaining(struct reasoner *reasoner)
-{
-    size_t *places =
-        arena_alloc(reasoner->planner->scratch, reasoner->candidate_count, sizeof *places);
-    struct ids listed = {0};
-    size_t count = 0;
-
-    for (size_t i = 0; i < reasoner->candidate_count; i++) {
-        const struct candidate *candidate = &reasoner->candidates[i];
-
-        if (!candidate->is_dropped && !ids_has(listed, candidate->output)) {
-            ids_add(&listed, candidate->output, &reasoner->arena);
-            places[count++] = candidate->output;
-        }
-    }
-    return (struct column_list){places, count};
-}
-
-static bool find_key(struct planner *planner, const struct relation *relation, struct exprs outputs,
-                     size_t *visits, struct column_list *out)
-{
-    struct reasoner reasoner = {.planner = planner, .visits = visits};
-    struct fact *row = start(&reasoner, relation);
-
-    for (size_t i = 0; i < reasoner.candidate_count; i++) {
-        struct candidate *candidate = &reasoner.candidates[i];
-
-        candidate->output = find_output(&reasoner, outputs, candidate->id);
-        candidate->is_dropped = candidate->output == NO_INDEX;
-    }
-    /* A filter such as tenant = 1 shortens a key only if the whole key is not in the output. */
-    bool with_constants = !remaining_give(&reasoner, row, false);
-    bool has_key = !with_constants || remaining_give(&reasoner, row, true);
-
-    if (has_key) {
-        drop_needless(&reasoner, row, with_constants);
-        *out = list_remaining(&reasoner);
-    }
-    arena_free(&reasoner.arena);
-    return has_key;
-}
-
-bool relation_find_key(struct planner *planner, const struct relation *relation,
-                       struct exprs outputs, struct column_list *out)
-{
-    size_t visits = 0;
-
-    return find_key(planner, relation, outputs, &visits, out);
-}
-
-bool relation_key_columns(struct planner *planner, const struct relation *relation,
-                          struct exprs *out)
-{
-    struct exprs columns = {0};
-    struct column_list key;
-
-    for (size_t id = 0; (id = ids_next(relation->columns, id)) != NO_INDEX; id++) {
-        exprs_add(&columns, expr_column(planner->scratch, id, planner->types[id]),
-                  planner->scratch);
-    }
-    if (!relation_find_key(planner, relation, columns, &key)) {
-        return false;
-    }
-    for (size_t i = 0; i < key.count && columns.items; i++) {
-        exprs_add(out, columns.items[key.columns[i]], planner->scratch);
-    }
-    return true;
 }

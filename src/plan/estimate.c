@@ -1,5 +1,6 @@
 #include "plan/estimate.h"
 
+#include <assert.h>
 #include <math.h>
 
 #include "plan/exprs.h"
@@ -55,6 +56,7 @@ static struct column_estimate guess_column(const struct type *type, double rows)
 static struct column_estimate estimate_expr(const struct expr *expr, const struct estimate *input)
 {
     if (expr->kind == EXPR_COLUMN) {
+        assert(input->columns);
         return input->columns[expr->column];
     }
     return guess_column(expr->type, expr_reads_columns(expr) ? input->rows : 0);

@@ -1,5 +1,7 @@
 #include "plan/operators.h"
 
+#include <assert.h>
+
 #include "plan/decorrelate.h"
 
 /* A node, and where the relation's columns are in its rows. */
@@ -27,6 +29,7 @@ struct builder {
 
 static struct note *note_of(const struct builder *builder, const struct relation *relation)
 {
+    assert(relation);
     return &builder->notes[relation->serial];
 }
 
