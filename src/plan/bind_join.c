@@ -173,7 +173,7 @@ static void link_lateral(struct binder *binder, struct joint *joint, struct subs
     struct stage left = {planner, .relation = joint->sides[0].relation};
     bool is_inner = join->kind == SQL_INNER_JOIN;
 
-    arguments.to = exprs_mapped(arguments.to, stage_mapping(&left));
+    arguments.to = exprs_mapped(arguments.to, finishing_mapping(&left));
     struct correlation correlation = {left.relation, arguments,
                                       .may_be_empty = relation_is_total(right->relation) &&
                                                       (is_inner || has_no_condition(join))};

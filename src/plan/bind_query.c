@@ -37,16 +37,23 @@ static const struct expr *finish_output(void *context, const struct expr *expr)
     if (expr_size(expr, limit) < limit) {
         return expr;
     }
+    bool keeps_clock = stage->keeps_clock;
+
     stage->keeps_clock = false;
     expr = stage_expand(stage, expr);
-    stage->keeps_clock = true;
+    stage->keeps_clock = keeps_clock;
     return relation_extend(stage->planner, &stage->relation, expr);
+}
+
+struct mapping finishing_mapping(struct stage *stage)
+{
+    return (struct mapping){finish_output, stage, stage->planner->scratch};
 }
 
 void bound_query_finish(struct binder *binder, struct bound_query *query)
 {
     struct stage stage = {binder->planner, query->relation, .keeps_clock = true};
-    struct mapping mapping = {finish_output, &stage, binder->planner->scratch};
+    struct mapping mapping = finishing_mapping(&stage);
 
     query->outputs = exprs_mapped(query->outputs, mapping);
     query->order = ordering_mapped(query->order, mapping);

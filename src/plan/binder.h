@@ -170,7 +170,9 @@ MUST_CHECK bool bind_common_table(struct binder *binder, const struct sql_name *
                                   bool *is_found, struct bound_query *out);
 void bound_query_add(struct bound_query *query, const char *name, const struct expr *expr,
                      struct arena *arena);
-/* Expands the subqueries of the outputs, and computes large ones once, for several readers. */
+/* Expands an expression that may have several readers, and makes a column of a large one. */
+struct mapping finishing_mapping(struct stage *stage);
+/* Does that to the outputs, but leaves the clock in them. */
 void bound_query_finish(struct binder *binder, struct bound_query *query);
 /* Gives the first columns the names of the list. */
 MUST_CHECK bool bound_query_rename(struct binder *binder, struct bound_query *query,

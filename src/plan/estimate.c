@@ -48,7 +48,7 @@ static struct column_estimate guess_column(const struct type *type, double rows)
 {
     double distinct = type->id == TYPE_BOOLEAN ? 2
                       : type->id == TYPE_ENUM  ? (double)type->label_count
-                                               : rows / ROWS_A_VALUE;
+                                              : fmax(rows / ROWS_A_VALUE, fmin(rows, ROWS_A_VALUE));
 
     return (struct column_estimate){type_bytes(type), .distinct = fmax(distinct, 1)};
 }

@@ -178,6 +178,7 @@ const struct plan *plan_view(const struct sql_statement *statement,
                               .library = statement->library,
                               .arena = arena,
                               .scratch = &scratch,
+                              .arena_size = arena->size,
                               .err = err,
                               .position = statement->query->position};
     bool is_planned = fill_plan(&planner, statement, plan);

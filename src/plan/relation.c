@@ -1,7 +1,7 @@
 #include "plan/relation.h"
 
 enum {
-    MOST_SCRATCH_MEGABYTES = 128
+    MOST_MEGABYTES = 128
 };
 
 void planner_fail(struct planner *planner, struct sql_position position, enum error_code code,
@@ -275,8 +275,9 @@ static void check_limits(struct planner *planner, const struct relation *relatio
         planner_fail_limit(planner, "operators", MOST_OPERATORS);
     } else if (relation->depth > MOST_OPERATOR_DEPTH) {
         planner_fail_limit(planner, "operators one above another", MOST_OPERATOR_DEPTH);
-    } else if (planner->scratch->size > (size_t)MOST_SCRATCH_MEGABYTES * 1024 * 1024) {
-        planner_fail_limit(planner, "megabytes to be planned", MOST_SCRATCH_MEGABYTES);
+    } else if (planner->scratch->size + planner->arena->size - planner->arena_size >
+               (size_t)MOST_MEGABYTES * 1024 * 1024) {
+        planner_fail_limit(planner, "megabytes to be planned", MOST_MEGABYTES);
     }
 }
 

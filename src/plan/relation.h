@@ -36,6 +36,7 @@ struct planner {
     struct sql_library *library; /* Or NULL. */
     struct arena *arena;
     struct arena *scratch;
+    size_t arena_size; /* Before planning began. */
     struct error *err;
     bool failed;
     struct sql_position position; /* Of the query, for errors that have no better place. */

@@ -223,9 +223,13 @@ static struct sql_expr *parse_right_side(struct parser *parser, const char *name
                         "Write ARRAY[1, 2] inside the parentheses.");
         }
         parser_add_argument(parser, node, rows || parser->failed ? list : list->arguments.items[0]);
+        parser_reuse(parser, node, left, left->kind == SQL_ROW);
         return node;
     }
     parser_add_argument(parser, node, parse_above(parser, precedence));
+    if (left->kind == SQL_ROW) {
+        parser_reuse(parser, node, node, 1); /* Fields are compared for equality and for order. */
+    }
     if (precedence == PRECEDENCE_COMPARISON || precedence == PRECEDENCE_PREDICATE) {
         forbid_chain(parser, precedence);
     }

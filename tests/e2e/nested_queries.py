@@ -56,6 +56,16 @@ SUBQUERIES = [
     "SELECT id, CASE WHEN units > 0 THEN (SELECT sum(line / units) FROM lines) END FROM orders",
     f"SELECT id, CASE WHEN (SELECT count(*) {OF_C}) < 2 THEN (SELECT units {OF_C}) END "
     "FROM customers c",
+    "SELECT (SELECT max(c.referrer) FROM regions LIMIT 1) FROM customers c",
+    f"SELECT id FROM customers c WHERE 0 IN (SELECT count(*) {OF_C})",
+    f"SELECT id FROM customers c WHERE referrer NOT IN (SELECT units + 1 {OF_C})",
+    f"SELECT id, (SELECT sum(r) FROM (SELECT rank() OVER (ORDER BY units) + count(*) OVER () r "
+    f"{OF_C}) t) FROM customers c",
+    "SELECT id, (SELECT count(*) FROM lines l FULL JOIN events e ON e.customer_id = l.line "
+    "AND e.customer_id = c.referrer) FROM customers c",
+    "SELECT id FROM orders WHERE units = 0 OR 6 / units IN (SELECT line FROM lines)",
+    "SELECT id, CASE WHEN id < 0 THEN (SELECT sum(1 / line) FROM lines) END FROM orders",
+    "SELECT id FROM orders WHERE id < 0 AND units > (SELECT line FROM lines)",
 ]
 
 RELATIONS = [

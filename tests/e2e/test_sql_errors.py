@@ -31,7 +31,7 @@ CASES = [
     (VIEW + "SELECT count(*) FROM customers GROUP BY ^profile", "json"),
     (VIEW + "SELECT ^now() - placed FROM orders", "every tick"),
     (VIEW + "SELECT id FROM orders PRIMARY KEY (^amount)", "select list"),
-    (VIEW + "SELECT " + "(" * 500 + "^" + "(" * 50_000, "nesting"),
+    (VIEW + "SELECT " + "(" * 499 + "^" + "(" * 50_000, "nesting"),
 ]
 
 

@@ -392,6 +392,10 @@ static void limits_are_enforced(void **state)
         {{"SELECT a", ", a", "", "", " FROM t"}, 1599, 1600, "columns"},
         {{"SELECT ", "", "a", " OR a", " FROM t"}, 5000, 100000, "terms"},
         {{"SELECT ", "(", "a", " BETWEEN a AND a)", " FROM t"}, 10, 60, "terms"},
+        {{"SELECT ", "(", "a", ", a) < (a, a)", " FROM t"}, 10, 60, "terms"},
+        {{"SELECT a FROM ", "(SELECT a FROM ", "t", ") t", ""}, 240, 100000, "nesting"},
+        {{"SELECT ", "(SELECT ", "a", ")", ""}, 240, 100000, "nesting"},
+        {{"SELECT a", "", "", " UNION SELECT a", ""}, 490, 100000, "SELECTs"},
         {{"SELECT ", "CASE ", "a", " WHEN a THEN a WHEN a THEN a END", " FROM t"}, 10, 60, "terms"},
     };
 

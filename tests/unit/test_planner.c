@@ -552,16 +552,27 @@ static void what_would_grow_without_bound_is_refused(void **state)
 {
     const char *doubled = "WITH t0 AS (SELECT id FROM orders)";
     const char *wide = "orders t0";
+    const char *lateral = "(SELECT id n FROM orders) t0";
+    const char *correlated = "WITH t0 AS (SELECT o.id)";
 
     (void)state;
     for (int i = 1; i <= 100; i++) {
         doubled = arena_printf(&arena, "%s, t%d AS (SELECT a.id FROM t%d a JOIN t%d USING (id))",
                                doubled, i, i - 1, i - 1);
+        lateral = arena_printf(&arena, "%s, LATERAL (SELECT t%d.n + t%d.n AS n) t%d", lateral,
+                               i - 1, i - 1, i);
+        correlated = arena_printf(&arena, "%s, t%d AS (TABLE t%d UNION TABLE t%d)", correlated, i,
+                                  i - 1, i - 1);
         wide = arena_printf(&arena, "%s JOIN orders t%d ON t%d.id = t%d.units", wide, i, i, i - 1);
     }
     assert_true(strlen(describe(arena_printf(&arena, "%s TABLE t100", doubled))) < 100000);
     assert_string_equal(render_key(plan_of(arena_printf(&arena, "SELECT t0.id FROM %s", wide))),
                         "id");
+    plan_of(arena_printf(&arena, "SELECT t100.n FROM %s", lateral));
+    plan_of(nest("SELECT (%s) FROM orders", "SELECT 1", 200));
+    plan_of(nest("SELECT 1 FROM orders o WHERE EXISTS (%s)", "SELECT 1", 150));
+    assert_null(try_plan(arena_printf(&arena, "SELECT (%s TABLE t100) FROM orders o", correlated)));
+    assert_non_null(strstr(err.message, "too complex"));
     plan_of(nest("SELECT n + n AS n FROM (%s) t", "SELECT id n FROM orders", 100));
     assert_null(try_plan(nest("SELECT units FROM orders WHERE units NOT IN (%s)", "SELECT 1", 60)));
     assert_non_null(strstr(err.message, "too complex"));
