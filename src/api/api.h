@@ -7,6 +7,7 @@
 struct api {
     struct catalog *catalog;
     struct engine *engine;
+    struct audience *audience;
     struct streams *streams;
     const struct ksql_settings *ksql_settings;
     struct log *log;

@@ -16,6 +16,7 @@ const struct http_route api_connect_routes[] = {
 
 const struct http_route api_ksql_routes[] = {
     {"GET", "/v1/views/*/**", v1_read_view},
+    {"POST", "/v1/lookup", v1_look_up},
     {"POST", "/query-stream", ksql_query_stream},
     {"POST", "/query", ksql_query},
     {"GET", "/v1/views", v1_list_views},

@@ -11,6 +11,10 @@ struct posting {
     struct map_item item; /* The name. */
     struct reading reading;
     struct view_writes *writes;
+    bool is_listed;
+    struct posting *successor;
+    struct posting *predecessor;
+    bool awaits_successor;
     size_t feed_count;
     struct feed *feeds[]; /* Only their ids and barrier sources, which never change, are read. */
 };
@@ -21,6 +25,7 @@ struct board {
     struct store *store;
     struct map postings;
     uint64_t last_ticket;
+    uint64_t last_serial;
 
     struct waiter *waiters;
     struct subscription *subscriptions;
@@ -41,6 +46,14 @@ const char *view_state_name(enum view_state state)
     return names[state];
 }
 
+static bool is_satisfied(const struct waiter *waiter)
+{
+    const struct posting *posting = waiter->posting;
+
+    return posting->reading.ticket >= waiter->ticket && posting->reading.serial >= waiter->serial &&
+           !(waiter->ticket && posting->awaits_successor);
+}
+
 /* Wakes those whose wait is over, and returns the next deadline. Needs the lock. */
 static int64_t wake_waiters(struct board *board, const struct posting *removed)
 {
@@ -50,8 +63,8 @@ static int64_t wake_waiters(struct board *board, const struct posting *removed)
     for (struct waiter **link = &board->waiters; *link;) {
         struct waiter *waiter = *link;
 
-        if (board->is_closed || waiter->posting == removed || waiter->deadline_ms <= now_ms ||
-            waiter->posting->reading.ticket >= waiter->ticket) {
+        waiter->is_cut_short = board->is_closed || waiter->deadline_ms <= now_ms;
+        if (waiter->is_cut_short || waiter->posting == removed || is_satisfied(waiter)) {
             *link = waiter->next;
             waiter->wake(waiter);
         } else {
@@ -160,6 +173,7 @@ static struct error *copy_error(const struct error *error)
 static void copy_reading(const struct posting *posting, struct reading *out)
 {
     *out = posting->reading;
+    out->has_successor = posting->successor != NULL;
     publication_retain(out->publication);
     shape_retain(out->shape);
     out->error = copy_error(out->error);
@@ -177,6 +191,64 @@ bool board_read(struct board *board, const char *name, struct reading *out, stru
     }
     pthread_mutex_unlock(&board->lock);
     return posting != NULL;
+}
+
+bool board_read_successor(struct board *board, const char *name, struct reading *out)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = find(board, name);
+    const struct posting *successor = posting ? posting->successor : NULL;
+
+    if (successor) {
+        copy_reading(successor, out);
+    }
+    pthread_mutex_unlock(&board->lock);
+    return successor != NULL;
+}
+
+/* Whether the first was published earlier, and a source that they share has moved since. */
+static bool lags_behind(const struct posting *first, const struct posting *second)
+{
+    if (!first->reading.publication || first->reading.serial >= second->reading.serial) {
+        return false;
+    }
+    for (size_t i = 0; i < first->feed_count; i++) {
+        uint32_t id = first->feeds[i]->id;
+
+        for (size_t j = 0; j < second->feed_count; j++) {
+            if (second->feeds[j]->id == id &&
+                !slice_equal(publication_mark(first->reading.publication, id)->position,
+                             publication_mark(second->reading.publication, id)->position)) {
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+bool board_read_all(struct board *board, const char *const *names, size_t count,
+                    struct reading *out, size_t *laggard, struct error *err)
+{
+    const struct posting **postings = memory_alloc(count + 1, sizeof *postings);
+    size_t found = 0;
+
+    pthread_mutex_lock(&board->lock);
+    while (found < count && (postings[found] = find(board, names[found]))) {
+        found++;
+    }
+    if (found < count) {
+        refuse_name(board, names[found], err);
+    }
+    *laggard = count;
+    for (size_t i = 0; found == count && i < count; i++) {
+        copy_reading(postings[i], &out[i]);
+        for (size_t j = 0; j < count; j++) {
+            *laggard = lags_behind(postings[i], postings[j]) ? i : *laggard;
+        }
+    }
+    pthread_mutex_unlock(&board->lock);
+    free(postings);
+    return found == count;
 }
 
 void reading_release(struct reading *reading)
@@ -219,10 +291,12 @@ static uint64_t request_barrier(struct board *board, const struct posting *posti
 {
     uint64_t ticket = ++board->last_ticket;
 
-    for (size_t i = 0; i < posting->feed_count; i++) {
-        const struct barrier_source *source = &posting->feeds[i]->barriers;
+    for (; posting; posting = posting->successor) {
+        for (size_t i = 0; i < posting->feed_count; i++) {
+            const struct barrier_source *source = &posting->feeds[i]->barriers;
 
-        source->request(source->context, ticket);
+            source->request(source->context, ticket);
+        }
     }
     return ticket;
 }
@@ -236,12 +310,22 @@ uint64_t board_request_barrier(struct board *board, struct posting *posting)
     return ticket;
 }
 
-void board_await_barrier(struct board *board, const char *name, struct waiter *waiter)
+uint64_t board_ask_barrier(struct board *board, const char *name)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = board->is_closed ? NULL : find(board, name);
+    uint64_t ticket = posting ? request_barrier(board, posting) : 0;
+
+    pthread_mutex_unlock(&board->lock);
+    return ticket;
+}
+
+void board_await(struct board *board, const char *name, struct waiter *waiter)
 {
     pthread_mutex_lock(&board->lock);
     waiter->posting = board->is_closed ? NULL : find(board, name);
-    waiter->ticket = waiter->posting ? request_barrier(board, waiter->posting) : UINT64_MAX;
-    if (!waiter->posting || waiter->posting->reading.ticket >= waiter->ticket) {
+    waiter->is_cut_short = !waiter->posting;
+    if (!waiter->posting || is_satisfied(waiter)) {
         waiter->wake(waiter);
     } else {
         waiter->next = board->waiters;
@@ -251,6 +335,44 @@ void board_await_barrier(struct board *board, const char *name, struct waiter *w
         }
     }
     pthread_mutex_unlock(&board->lock);
+}
+
+void board_await_barrier(struct board *board, const char *name, struct waiter *waiter)
+{
+    uint64_t ticket = board_ask_barrier(board, name);
+
+    waiter->ticket = ticket ? ticket : UINT64_MAX;
+    board_await(board, name, waiter);
+}
+
+struct sleeper {
+    struct waiter waiter;
+    pthread_cond_t woken;
+    bool is_woken;
+};
+
+static void wake_sleeper(struct waiter *waiter)
+{
+    struct sleeper *sleeper = (struct sleeper *)waiter;
+
+    sleeper->is_woken = true;
+    pthread_cond_signal(&sleeper->woken);
+}
+
+bool board_pass_barrier(struct board *board, const char *name, int64_t timeout_ms)
+{
+    struct sleeper sleeper = {
+        .waiter = {.deadline_ms = clock_steady_ms() + timeout_ms, .wake = wake_sleeper},
+        .woken = PTHREAD_COND_INITIALIZER};
+
+    board_await_barrier(board, name, &sleeper.waiter);
+    pthread_mutex_lock(&board->lock);
+    while (!sleeper.is_woken) {
+        pthread_cond_wait(&sleeper.woken, &board->lock);
+    }
+    pthread_mutex_unlock(&board->lock);
+    pthread_cond_destroy(&sleeper.woken);
+    return !sleeper.waiter.is_cut_short;
 }
 
 /* Subscriptions */
@@ -332,7 +454,8 @@ static void tell_subscribers(const struct board *board, const struct post *post)
     struct key_log *written = &post->posting->writes->keys;
     bool changes_state = reading->state != (post->error ? VIEW_FAILED : VIEW_LIVE);
 
-    if (reading->shape != post->shape) {
+    if (reading->shape != post->shape && !(reading->shape && post->shape && reading->shape->base &&
+                                           reading->shape->base == post->shape->base)) {
         key_log_skip(written);
     }
     if (!changes_state && key_log_is_empty(written)) {
@@ -349,8 +472,9 @@ static void tell_subscribers(const struct board *board, const struct post *post)
 
 /* Posting */
 
-struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
-                          size_t feed_count, struct view_writes *writes)
+static struct posting *create_posting(const struct board *board, const char *name,
+                                      struct feed *const *feeds, size_t feed_count,
+                                      struct view_writes *writes)
 {
     struct posting *posting = memory_alloc(1, sizeof *posting + feed_count * sizeof *feeds);
 
@@ -360,17 +484,78 @@ struct posting *board_add(struct board *board, const char *name, struct feed *co
     for (; posting->feed_count < feed_count; posting->feed_count++) {
         posting->feeds[posting->feed_count] = feeds[posting->feed_count];
     }
+    return posting;
+}
+
+struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
+                          size_t feed_count, struct view_writes *writes)
+{
+    struct posting *posting = create_posting(board, name, feeds, feed_count, writes);
+
     pthread_mutex_lock(&board->lock);
+    posting->is_listed = true;
     map_insert(&board->postings, &posting->item, map_hash(posting->item.key));
     match_subscriptions(board);
     pthread_mutex_unlock(&board->lock);
     return posting;
 }
 
+/* It accepts NULL. Needs the lock. */
+static void part_from_successor(struct posting *posting)
+{
+    if (posting && posting->successor) {
+        posting->successor->predecessor = NULL;
+        posting->successor = NULL;
+        posting->awaits_successor = false;
+    }
+}
+
+struct posting *board_add_successor(struct board *board, struct posting *serving,
+                                    struct feed *const *feeds, size_t feed_count,
+                                    struct view_writes *writes)
+{
+    struct posting *posting =
+        create_posting(board, serving->item.key.data, feeds, feed_count, writes);
+
+    pthread_mutex_lock(&board->lock);
+    part_from_successor(serving);
+    serving->successor = posting;
+    serving->awaits_successor = true;
+    posting->predecessor = serving;
+    pthread_mutex_unlock(&board->lock);
+    return posting;
+}
+
+bool board_is_live(const struct posting *posting)
+{
+    return posting->reading.state == VIEW_LIVE;
+}
+
+/* Needs the lock. */
+static void give_way(struct board *board, struct posting *posting)
+{
+    struct posting *successor = posting->successor;
+    uint64_t hash = map_hash(posting->item.key);
+
+    part_from_successor(posting);
+    map_remove(&board->postings, &posting->item, hash);
+    map_insert(&board->postings, &successor->item, hash);
+    posting->is_listed = false;
+    successor->is_listed = true;
+    for (struct waiter *waiter = board->waiters; waiter; waiter = waiter->next) {
+        waiter->posting = waiter->posting == posting ? successor : waiter->posting;
+    }
+    match_subscriptions(board);
+}
+
 void board_remove(struct board *board, struct posting *posting)
 {
     pthread_mutex_lock(&board->lock);
-    map_remove(&board->postings, &posting->item, map_hash(posting->item.key));
+    if (posting->is_listed) {
+        map_remove(&board->postings, &posting->item, map_hash(posting->item.key));
+    }
+    part_from_successor(posting->predecessor);
+    part_from_successor(posting);
     wake_waiters(board, posting);
     match_subscriptions(board);
     pthread_mutex_unlock(&board->lock);
@@ -432,11 +617,20 @@ static void apply_post(const struct post *post)
 void board_post(struct board *board, const struct post *posts, size_t count)
 {
     pthread_mutex_lock(&board->lock);
+    uint64_t serial = ++board->last_serial;
+
     for (size_t i = 0; i < count; i++) {
         if (posts[i].publication) {
             tell_subscribers(board, &posts[i]);
+            posts[i].posting->reading.serial = serial;
         }
+        posts[i].posting->awaits_successor = posts[i].awaits_successor;
         apply_post(&posts[i]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (posts[i].gives_way) {
+            give_way(board, posts[i].posting);
+        }
     }
     wake_waiters(board, NULL);
     pthread_mutex_unlock(&board->lock);

@@ -49,6 +49,8 @@ struct reading {
     int64_t as_of_ms; /* Of the source that is furthest behind. */
     uint64_t ticket;  /* The latest barrier that all its sources have passed. */
     char position[256];
+    uint64_t serial;    /* It grows with each publication. */
+    bool has_successor; /* Another view is being built to take the name. */
 
     struct store *store;
     struct row_cache *row_cache;
@@ -60,7 +62,9 @@ struct waiter {
     /* Called once, from any thread, when the wait is over for any reason. It must not block. */
     void (*wake)(struct waiter *waiter);
 
-    uint64_t ticket;
+    uint64_t ticket; /* The reading's ticket and serial must reach these two. */
+    uint64_t serial;
+    bool is_cut_short; /* The time ran out, or the server is stopping. */
     struct posting *posting;
     struct waiter *next;
 };
@@ -93,6 +97,14 @@ const char *view_state_name(enum view_state state);
 MUST_CHECK bool board_read(struct board *board, const char *name, struct reading *out,
                            struct error *err);
 void reading_release(struct reading *reading);
+/* Reads the view that is being built to take the name. False if there is none. */
+MUST_CHECK bool board_read_successor(struct board *board, const char *name, struct reading *out);
+/*
+ * Reads several views at one moment, or none. `*laggard` is the index of one that stands at an
+ * earlier commit of a source than another does, or else `count`.
+ */
+MUST_CHECK bool board_read_all(struct board *board, const char *const *names, size_t count,
+                               struct reading *out, size_t *laggard, struct error *err);
 int64_t reading_lag_ms(const struct reading *reading);
 /* The views' names in order, in `arena`. */
 const char **board_names(struct board *board, struct arena *arena, size_t *count);
@@ -102,6 +114,12 @@ const char **board_names(struct board *board, struct arena *arena, size_t *count
  * fresh enough if its ticket has reached the waiter's.
  */
 void board_await_barrier(struct board *board, const char *name, struct waiter *waiter);
+/* Its two halves. A ticket of 0 means that there is no such view. */
+uint64_t board_ask_barrier(struct board *board, const char *name);
+/* With a ticket, it also waits for a view that is being built to take the name. */
+void board_await(struct board *board, const char *name, struct waiter *waiter);
+/* Blocks until the view has passed a new barrier. False if the time runs out first. */
+bool board_pass_barrier(struct board *board, const char *name, int64_t timeout_ms);
 /* Wakes every waiter, now and from now on. */
 void board_close(struct board *board);
 
@@ -127,6 +145,8 @@ struct post {
     const struct error *error;
     int64_t row_count;
     struct view_progress progress;
+    bool gives_way;        /* Its successor takes the name. */
+    bool awaits_successor; /* That is still being built, and has not failed. */
 };
 
 /*
@@ -137,6 +157,12 @@ struct post {
 struct posting *board_add(struct board *board, const char *name, struct feed *const *feeds,
                           size_t feed_count, struct view_writes *writes);
 void board_remove(struct board *board, struct posting *posting);
+/* As board_add, for a view that no name finds until the other gives way. It displaces any earlier.
+ */
+struct posting *board_add_successor(struct board *board, struct posting *serving,
+                                    struct feed *const *feeds, size_t feed_count,
+                                    struct view_writes *writes);
+bool board_is_live(const struct posting *posting);
 /* Makes all the posts visible together. */
 void board_post(struct board *board, const struct post *posts, size_t count);
 /* Asks the view's sources for a barrier, and returns its ticket. */

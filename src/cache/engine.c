@@ -8,6 +8,7 @@
 #include "cache/objects.h"
 #include "cache/shared_index.h"
 #include "cache/space.h"
+#include "cache/succession.h"
 #include "cache/turnstile.h"
 
 enum {
@@ -23,6 +24,8 @@ struct engine {
     int64_t last_feed_ms; /* How long the last turn of a feed took. */
     struct post *posts;   /* Room for one for each view. */
     bool is_recovered;
+    void (*on_retirement)(void *context);
+    void *retirement_context;
     _Atomic size_t memory_bytes;
 
     struct turnstile turnstile; /* It guards everything above. */
@@ -81,7 +84,12 @@ static void publish(struct engine *engine)
     for (size_t i = 0; i < objects->view_count; i++) {
         engine->posts[i] = view_post(objects->views[i], publication);
     }
+    bool has_retired = succession_settle(objects, engine->posts);
+
     board_post(engine->board, engine->posts, objects->view_count);
+    if (has_retired && engine->on_retirement) {
+        engine->on_retirement(engine->retirement_context);
+    }
     publication_release(publication);
 }
 
@@ -103,7 +111,12 @@ static void end_epoch(struct engine *engine)
     struct error err;
 
     for (size_t i = 0; i < objects->view_count; i++) {
+        struct relay *relay = objects->views[i]->writes.relay;
+
         view_finish_epoch(objects->views[i], engine->turnstile.is_stopping);
+        if (relay && relay->changes.length) {
+            relay_pass_on(relay, objects_readers_are_ready(objects, relay->table));
+        }
     }
     for (size_t i = 0; i < objects->table_count; i++) {
         if (objects->tables[i]->is_unsaved) {
@@ -177,7 +190,9 @@ static void run_feed(struct engine *engine, struct feed *feed)
             looked_from = feed->offset;
             fetched_until = fetch_old_rows(engine, feed);
         }
-        if (!take_entry(engine, feed, &entry)) {
+        feed->limit.is_reached =
+            feed->limit.until_ms && entry.kind == FEED_BEGIN && entry.number >= feed->limit.order;
+        if (feed->limit.is_reached || !take_entry(engine, feed, &entry)) {
             break;
         }
         feed_advance(feed, &entry);
@@ -224,11 +239,30 @@ bool engine_step(struct engine *engine)
     return worked;
 }
 
+/* Returns when the next limit of a feed ends. */
+static int64_t expire_limits(struct objects *objects)
+{
+    int64_t next_ms = INT64_MAX;
+
+    for (size_t i = 0; i < objects->feed_count; i++) {
+        struct feed_limit *limit = &objects->feeds[i]->limit;
+
+        if (limit->until_ms && limit->until_ms <= clock_steady_ms()) {
+            *limit = (struct feed_limit){0};
+        } else if (limit->until_ms && limit->until_ms < next_ms) {
+            next_ms = limit->until_ms;
+        }
+    }
+    return next_ms;
+}
+
 static void *run_thread(void *argument)
 {
     struct engine *engine = argument;
+    int64_t deadline_ms = INT64_MAX;
 
-    while (turnstile_begin_turn(&engine->turnstile, INT64_MAX)) {
+    while (turnstile_begin_turn(&engine->turnstile, deadline_ms)) {
+        deadline_ms = expire_limits(&engine->objects);
         turnstile_end_turn(&engine->turnstile, run_epoch(engine));
     }
     return NULL;
@@ -310,9 +344,16 @@ void engine_stop(struct engine *engine)
 
 static void close_view(struct engine *engine, struct view *view)
 {
+    struct view *serving = objects_view_named(&engine->objects, view->spec.name);
+    struct relay *relay = view->writes.relay;
+
+    if (serving && serving->successor == view) {
+        serving->successor = NULL;
+    }
     objects_remove_view(&engine->objects, view);
     board_remove(engine->board, view->posting);
     view_close(view);
+    relay_close(relay);
 }
 
 static void close_table(struct engine *engine, struct table *table)
@@ -334,7 +375,7 @@ void engine_close(struct engine *engine)
 
     board_close(engine->board);
     while (objects->view_count) {
-        close_view(engine, objects->views[0]);
+        close_view(engine, objects->views[objects->view_count - 1]);
     }
     while (objects->table_count) {
         close_table(engine, objects->tables[0]);
@@ -390,14 +431,20 @@ void engine_drop_feed(struct engine *engine, uint32_t id)
     release(engine);
 }
 
-void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed)
+static struct table *open_table(struct engine *engine, uint32_t id, struct feed *feed)
 {
-    hold(engine);
-    struct table *table = table_open(&engine->epoch, id, objects_feed(&engine->objects, feed));
+    struct table *table = table_open(&engine->epoch, id, feed);
 
     table->on_replace = on_mirror_replaced;
     table->context = engine;
     objects_add_table(&engine->objects, table);
+    return table;
+}
+
+void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed)
+{
+    hold(engine);
+    open_table(engine, id, objects_feed(&engine->objects, feed));
     release(engine);
 }
 
@@ -412,32 +459,91 @@ void engine_drop_table(struct engine *engine, uint32_t id)
     release(engine);
 }
 
-void engine_add_view(struct engine *engine, const struct view_spec *spec)
+/* A view gets a table when another first reads it. */
+static struct table *find_input(struct engine *engine, uint32_t id)
+{
+    struct table *table = objects_table(&engine->objects, id);
+
+    if (!table) {
+        struct view *source = objects_view(&engine->objects, id);
+
+        table = open_table(engine, id, NULL);
+        source->writes.relay = relay_open(source, table);
+    }
+    return table;
+}
+
+static void post_view(struct engine *engine, struct view *view)
+{
+    struct view *serving = objects_view_named(&engine->objects, view->spec.name);
+
+    if (serving && view->spec.group) {
+        if (serving->successor) {
+            serving->successor->role = VIEW_RETIRED;
+        }
+        serving->successor = view;
+        view->role = VIEW_WAITING;
+        view->posting = board_add_successor(engine->board, serving->posting, view->feeds,
+                                            view->feed_count, &view->writes);
+        return;
+    }
+    view->posting =
+        board_add(engine->board, view->spec.name, view->feeds, view->feed_count, &view->writes);
+    if (serving) {
+        view_erase(&engine->epoch, serving->spec.id);
+        close_view(engine, serving);
+    }
+}
+
+static void add_view(struct engine *engine, const struct view_spec *spec)
 {
     struct objects *objects = &engine->objects;
-    struct table **tables = memory_alloc(spec->binding_count, sizeof *tables);
+    struct table **tables = memory_alloc(spec->binding_count + 1, sizeof *tables);
 
-    hold(engine);
     for (size_t i = 0; i < spec->binding_count; i++) {
-        tables[i] = objects_table(objects, spec->bindings[i].table);
+        tables[i] = find_input(engine, spec->bindings[i].table);
     }
-    struct view *replaced = objects_view_named(objects, spec->name);
     struct view *view = view_open(&engine->epoch, spec, tables);
 
-    view->posting =
-        board_add(engine->board, spec->name, view->feeds, view->feed_count, &view->writes);
-    if (replaced) {
-        view_erase(&engine->epoch, replaced->spec.id);
-        close_view(engine, replaced);
-    }
+    post_view(engine, view);
     if (engine->is_recovered) {
         view->creation_ticket = board_request_barrier(engine->board, view->posting);
     }
     objects_add_view(objects, view);
     engine->posts = memory_resize(engine->posts, objects->view_count, sizeof *engine->posts);
+    free(tables);
+}
+
+void engine_add_views(struct engine *engine, const struct view_spec *specs, size_t count)
+{
+    hold(engine);
+    for (size_t i = 0; i < count; i++) {
+        add_view(engine, &specs[i]);
+    }
     end_epoch(engine);
     release(engine);
-    free(tables);
+}
+
+void engine_add_view(struct engine *engine, const struct view_spec *spec)
+{
+    engine_add_views(engine, spec, 1);
+}
+
+static void drop_relay_unless_read(struct engine *engine, struct view *source)
+{
+    struct objects *objects = &engine->objects;
+    struct relay *relay = source->writes.relay;
+
+    for (size_t i = 0; relay && i < objects->view_count; i++) {
+        relay = view_reads_table(objects->views[i], relay->table) ? NULL : relay;
+    }
+    if (relay) {
+        table_erase(relay->table);
+        close_table(engine, relay->table);
+        relay_erase(&engine->epoch, source->spec.id);
+        relay_close(relay);
+        source->writes.relay = NULL;
+    }
 }
 
 void engine_drop_view(struct engine *engine, uint32_t id)
@@ -445,8 +551,73 @@ void engine_drop_view(struct engine *engine, uint32_t id)
     hold(engine);
     close_view(engine, objects_view(&engine->objects, id));
     view_erase(&engine->epoch, id);
+    for (size_t i = 0; i < engine->objects.view_count; i++) {
+        drop_relay_unless_read(engine, engine->objects.views[i]);
+    }
     end_epoch(engine);
     release(engine);
+}
+
+void engine_set_indexes(struct engine *engine, uint32_t view, const struct index_spec *specs,
+                        size_t count)
+{
+    hold(engine);
+    view_set_indexes(objects_view(&engine->objects, view), specs, count);
+    end_epoch(engine);
+    release(engine);
+}
+
+enum view_role engine_view_role(struct engine *engine, uint32_t id)
+{
+    hold(engine);
+    enum view_role role = objects_view(&engine->objects, id)->role;
+
+    release(engine);
+    return role;
+}
+
+void engine_watch_retirement(struct engine *engine, void (*retired)(void *context), void *context)
+{
+    hold(engine);
+    engine->on_retirement = retired;
+    engine->retirement_context = context;
+    release(engine);
+}
+
+bool engine_limit_feed(struct engine *engine, uint32_t view, uint32_t feed, uint64_t order,
+                       int64_t patience_ms)
+{
+    hold(engine);
+    const struct view *reader = objects_view(&engine->objects, view);
+    struct feed *limited = objects_feed(&engine->objects, feed);
+    bool is_in_time = reader && limited && (order == 0 || limited->order < order);
+
+    if (limited) {
+        limited->limit = (struct feed_limit){0};
+    }
+    if (is_in_time && patience_ms) {
+        limited->limit.order = order;
+        limited->limit.until_ms = clock_steady_ms() + patience_ms;
+        limited->limit.ticket = order ? board_request_barrier(engine->board, reader->posting) : 0;
+    }
+    release(engine);
+    return is_in_time;
+}
+
+bool engine_read_at_limit(struct engine *engine, uint32_t view, uint32_t feed, struct reading *out)
+{
+    struct error unused;
+
+    hold(engine);
+    const struct view *reader = objects_view(&engine->objects, view);
+    const struct feed *limited = objects_feed(&engine->objects, feed);
+    bool is_read = reader && reader->role == VIEW_SERVING && reader->is_at_rest && limited &&
+                   limited->limit.until_ms &&
+                   (limited->limit.is_reached || limited->mark.ticket >= limited->limit.ticket) &&
+                   board_read(engine->board, reader->spec.name, out, &unused);
+
+    release(engine);
+    return is_read;
 }
 
 static uint64_t space_size(struct engine *engine, enum store_family family, uint32_t space)
@@ -489,6 +660,11 @@ uint64_t engine_view_size(struct engine *engine, uint32_t id)
     hold(engine);
     const struct shape *shape = objects_view(&engine->objects, id)->shape;
     uint64_t size = shape ? space_size(engine, STORE_STATE, shape->space) : 0;
+    const struct table *relayed = objects_table(&engine->objects, id);
+
+    if (relayed && relayed->relay && relayed->mirror) {
+        size += space_size(engine, STORE_TABLES, relayed->mirror->space);
+    }
 
     release(engine);
     return size;

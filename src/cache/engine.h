@@ -40,9 +40,27 @@ void engine_add_feed(struct engine *engine, uint32_t id, struct journal *journal
 void engine_drop_feed(struct engine *engine, uint32_t id);
 void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed);
 void engine_drop_table(struct engine *engine, uint32_t id);
-/* A view with the same name is dropped in the same step. */
+/* Without a group, a view that has the name is dropped in the same step. No view may read that. */
 void engine_add_view(struct engine *engine, const struct view_spec *spec);
 void engine_drop_view(struct engine *engine, uint32_t id);
+/* Adds the views of one group together, in order of id. */
+void engine_add_views(struct engine *engine, const struct view_spec *specs, size_t count);
+void engine_set_indexes(struct engine *engine, uint32_t view, const struct index_spec *specs,
+                        size_t count);
+enum view_role engine_view_role(struct engine *engine, uint32_t id);
+/* Sets the one function that is called when views have retired. It must not block. */
+void engine_watch_retirement(struct engine *engine, void (*retired)(void *context), void *context);
+
+/*
+ * Keeps the view's feed from beginning a transaction at or after `order`, for at most
+ * `patience_ms`. With 0 it begins none, and with no patience the limit ends. False if it is too
+ * late for that, or either has been dropped.
+ */
+bool engine_limit_feed(struct engine *engine, uint32_t view, uint32_t feed, uint64_t order,
+                       int64_t patience_ms);
+/* Reads the view if it has every transaction before the limit, and no other. */
+MUST_CHECK bool engine_read_at_limit(struct engine *engine, uint32_t view, uint32_t feed,
+                                     struct reading *out);
 
 struct table_status {
     enum table_phase phase;

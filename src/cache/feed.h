@@ -22,6 +22,15 @@ struct feed_mark {
     uint64_t ticket; /* The latest barrier of this run that has passed. */
 };
 
+/* Keeps a feed from beginning a transaction at or after `order`, for a time. Zeroed, it does not.
+ */
+struct feed_limit {
+    uint64_t order;
+    int64_t until_ms; /* On the steady clock. */
+    uint64_t ticket;  /* Of a barrier that is behind every earlier transaction. */
+    bool is_reached;
+};
+
 struct feed {
     uint32_t id;
     struct journal *journal;
@@ -29,6 +38,7 @@ struct feed {
     struct epoch *epoch;
 
     struct feed_mark mark;
+    struct feed_limit limit;
     bool awaits_views; /* It is at a reload, which waits until they have caught up. */
     bool in_transaction;
     uint64_t order; /* Of that transaction. */

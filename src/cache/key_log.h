@@ -57,4 +57,13 @@ static inline void key_log_clear(struct key_log *log)
 struct view_writes {
     struct key_log keys;
     _Atomic bool is_watched; /* The board sets it. Without a subscriber, no key is kept. */
+
+    /* Only a materialized view has the rest. */
+    struct relay *relay; /* NULL unless other views read it. */
+    const struct index_layout *indexes;
+    size_t index_count;
+    uint64_t deleted_count;
+    uint64_t deleted_bytes;
+    struct buffer first_deleted; /* The least and the greatest key. */
+    struct buffer last_deleted;
 };

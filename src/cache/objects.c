@@ -113,7 +113,8 @@ struct view *objects_view(const struct objects *objects, uint32_t id)
 struct view *objects_view_named(const struct objects *objects, const char *name)
 {
     for (size_t i = 0; i < objects->view_count; i++) {
-        if (strcmp(objects->views[i]->spec.name, name) == 0) {
+        if (objects->views[i]->role == VIEW_SERVING &&
+            strcmp(objects->views[i]->spec.name, name) == 0) {
             return objects->views[i];
         }
     }
@@ -148,26 +149,24 @@ static bool has_chores(const struct objects *objects, const struct feed *feed)
 /* A view takes one source's transaction at a time, so that it comes to rest between them. */
 static bool feed_may_run(const struct objects *objects, const struct feed *feed)
 {
-    if (!feed_has_more(feed) || (feed->awaits_views && has_chores(objects, feed))) {
+    if (!feed_has_more(feed) || feed->limit.is_reached ||
+        (feed->awaits_views && has_chores(objects, feed))) {
         return false;
     }
     for (size_t i = 0; i < objects->view_count; i++) {
         const struct view *view = objects->views[i];
 
         if (view_reads_feed(view, feed) &&
-            (view_is_unfinished(view) ||
-             (!feed->in_transaction && is_inside_a_transaction(view)))) {
+            (view_is_unfinished(view) || (!feed->in_transaction && (is_inside_a_transaction(view) ||
+                                                                    view_awaits_relay(view))))) {
             return false;
         }
     }
     return true;
 }
 
-static bool table_may_run(const struct objects *objects, const struct table *table)
+bool objects_readers_are_ready(const struct objects *objects, const struct table *table)
 {
-    if (!table_is_catching_up(table)) {
-        return false;
-    }
     for (size_t i = 0; i < objects->view_count; i++) {
         if (view_is_unfinished(objects->views[i]) && view_reads_table(objects->views[i], table)) {
             return false;
@@ -187,10 +186,10 @@ static bool may_run(const struct objects *objects, size_t number, struct turn *o
     number -= objects->feed_count;
     if (number < objects->table_count) {
         out->table = objects->tables[number];
-        return table_may_run(objects, out->table);
+        return table_is_catching_up(out->table) && objects_readers_are_ready(objects, out->table);
     }
     out->view = objects->views[number - objects->table_count];
-    return view_has_work(out->view);
+    return view_wants_turn(out->view);
 }
 
 /* The first that may run among the `count` from `first`, going round from after `*last`. */

@@ -46,3 +46,5 @@ struct view *objects_view_named(const struct objects *objects, const char *name)
 bool objects_next_turn(struct objects *objects, struct turn *out);
 /* Whether a feed other than `current` has changes waiting. */
 bool objects_feed_waits(const struct objects *objects, const struct feed *current);
+/* Whether no view that reads the table still has changes inside it from an earlier epoch. */
+bool objects_readers_are_ready(const struct objects *objects, const struct table *table);

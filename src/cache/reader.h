@@ -22,9 +22,14 @@ struct row_filter {
     size_t value_count;
 };
 
-struct page_request {
+struct row_selection {
     const struct row_filter *filters;
     size_t filter_count;
+    bool in_query_order; /* That of its ORDER BY, and not of the key. */
+};
+
+struct page_request {
+    struct row_selection selection;
     size_t limit;
     size_t byte_limit;   /* A page that has a row ends early, with a cursor, at this size. */
     struct slice cursor; /* From the previous page, or empty. */
@@ -35,8 +40,7 @@ MUST_CHECK enum store_result reader_lookup(const struct reading *reading, const 
                                            struct buffer *out, struct error *err);
 
 /*
- * Appends the rows that pass the filters, in key order and with commas between.
- * Filters on leading key columns narrow what is read. If more rows follow, it
+ * Appends the rows that pass the filters, in order and with commas between. If more rows follow, it
  * appends their cursor to `next`.
  */
 MUST_CHECK bool reader_page(const struct reading *reading, const struct page_request *request,

@@ -21,6 +21,7 @@ struct shape *shape_retain(struct shape *shape)
 void shape_release(struct shape *shape)
 {
     if (shape && --shape->references == 0) {
+        shape_release(shape->base);
         arena_free(&shape->arena);
         free(shape);
     }

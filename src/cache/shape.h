@@ -12,11 +12,22 @@
 
 #include "plan/plan.h"
 
+/* A second order of a view's rows. See operators/output.h. */
+struct index_layout {
+    uint32_t id;
+    struct column_list columns;
+};
+
 struct shape {
     _Atomic size_t references;
     struct arena arena;
     const struct plan *plan;
     uint32_t space;
+
+    /* As indexes come and go, readers get a shape that lists those which are whole. */
+    struct shape *base; /* It owns the plan. NULL if this one does. */
+    const struct index_layout *indexes;
+    size_t index_count;
 };
 
 /* An empty shape with one reference. */

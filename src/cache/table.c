@@ -239,6 +239,15 @@ bool table_take(struct table *table, const struct feed_entry *entry, uint64_t or
     }
 }
 
+void table_defer(struct table *table)
+{
+    if (table->phase == TABLE_READY) {
+        table->stash.space = epoch_new_space(table->epoch);
+        table->load_order = 0;
+        table->phase = TABLE_REPLAYING;
+    }
+}
+
 bool table_is_catching_up(const struct table *table)
 {
     return table->phase == TABLE_COMPARING || table->phase == TABLE_REPLAYING;

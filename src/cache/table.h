@@ -39,7 +39,8 @@ struct stash {
 
 struct table {
     uint32_t id;
-    struct feed *feed;
+    struct feed *feed; /* Its changes come from one of these two. */
+    struct relay *relay;
     struct epoch *epoch;
     enum table_phase phase;
     bool is_unsaved;
@@ -71,6 +72,9 @@ void table_save(struct table *table);
  * be given again in a later epoch.
  */
 bool table_take(struct table *table, const struct feed_entry *entry, uint64_t order);
+
+/* Has the changes that follow wait in the stash, to be replayed in later epochs. */
+void table_defer(struct table *table);
 
 /* Whether it is comparing or replaying. That takes epochs of its own. */
 bool table_is_catching_up(const struct table *table);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/logger.h"
+#include "cache/operators/output.h"
 #include "data/folding.h"
 #include "plan/routines.h"
 
@@ -62,25 +63,32 @@ struct planning {
     struct arena *arena;
 };
 
-static bool resolve_binding(void *context, const struct sql_path *name, struct plan_table *out,
-                            struct error *err)
+uint32_t view_spec_input(const struct view_spec *spec, const struct sql_path *name,
+                         struct arena *arena, struct error *err)
 {
-    const struct planning *planning = context;
-    const struct view_spec *spec = &planning->view->spec;
-    const char *path = view_path_text(name, planning->arena);
+    const char *path = view_path_text(name, arena);
 
     for (size_t i = 0; i < spec->binding_count; i++) {
         if (strcmp(spec->bindings[i].path, path) == 0) {
-            const struct table *table = table_with_id(planning->view, spec->bindings[i].table);
-
-            out->id = table->id;
-            out->schema = schema_decode(table->mirror->encoded_schema, planning->arena, err);
-            return out->schema != NULL;
+            return spec->bindings[i].table;
         }
     }
     error_set(err, ERROR_NOT_FOUND, "table \"%s\" is not one that the view was created on",
               name->parts[name->count - 1].text);
-    return false;
+    return 0;
+}
+
+static bool resolve_binding(void *context, const struct sql_path *name, struct plan_table *out,
+                            struct error *err)
+{
+    const struct planning *planning = context;
+
+    out->id = view_spec_input(&planning->view->spec, name, planning->arena, err);
+    out->schema =
+        out->id ? schema_decode(table_with_id(planning->view, out->id)->mirror->encoded_schema,
+                                planning->arena, err)
+                : NULL;
+    return out->schema != NULL;
 }
 
 /* NULL if the statement does not fit the mirrors, with the reason in `view->error`. */
@@ -141,10 +149,29 @@ static void detach(struct view *view)
     for (size_t i = 0; i < view->flow->scan_count; i++) {
         mirror_remove_reader(view->flow->scans[i]);
     }
+    relay_let_go(view->writes.relay);
+    indexes_close(&view->indexes);
+    view->writes.deleted_count = 0;
     dataflow_destroy(view->flow);
     shape_release(view->shape);
     view->flow = NULL;
     view->shape = NULL;
+}
+
+static void open_indexes(struct view *view, bool is_empty)
+{
+    indexes_open(&view->indexes, view->flow, view->shape, view->spec.indexes,
+                 view->spec.index_count, is_empty);
+}
+
+void view_set_indexes(struct view *view, const struct index_spec *specs, size_t count)
+{
+    view->spec.indexes = index_specs_copy(specs, count, &view->arena);
+    view->spec.index_count = count;
+    if (view->flow) {
+        indexes_close(&view->indexes);
+        open_indexes(view, false);
+    }
 }
 
 static bool has_mirrors(const struct view *view)
@@ -171,6 +198,7 @@ static void restore(struct view *view, struct slice saved)
         return;
     }
     attach(view, shape, space);
+    open_indexes(view, false);
     dataflow_restore(view->flow, record.rest);
     dataflow_first_error(view->flow, &view->error);
 }
@@ -187,7 +215,24 @@ struct view_spec view_spec_copy(const struct view_spec *spec, struct arena *aren
                               .name = arena_string(arena, spec->name),
                               .statement = arena_string(arena, spec->statement),
                               .bindings = bindings,
-                              .binding_count = spec->binding_count};
+                              .binding_count = spec->binding_count,
+                              .indexes = index_specs_copy(spec->indexes, spec->index_count, arena),
+                              .index_count = spec->index_count,
+                              .group = spec->group};
+}
+
+static void add_feeds_of(struct view *view, const struct table *table)
+{
+    struct feed *const *feeds = table->relay ? table->relay->view->feeds : &table->feed;
+    size_t count = table->relay ? table->relay->view->feed_count : 1;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!view_reads_feed(view, feeds[i])) {
+            view->feeds =
+                arena_extend(&view->arena, view->feeds, view->feed_count, sizeof *view->feeds);
+            view->feeds[view->feed_count++] = feeds[i];
+        }
+    }
 }
 
 struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
@@ -199,14 +244,12 @@ struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
     view->epoch = epoch;
     view->spec = view_spec_copy(spec, &view->arena);
     view->tables = arena_alloc(&view->arena, spec->binding_count, sizeof *view->tables);
-    view->feeds = arena_alloc(&view->arena, spec->binding_count, sizeof *view->feeds);
+
     for (size_t i = 0; i < spec->binding_count; i++) {
         if (!view_reads_table(view, tables[i])) {
             view->tables[view->table_count++] = tables[i];
         }
-        if (!view_reads_feed(view, tables[i]->feed)) {
-            view->feeds[view->feed_count++] = tables[i]->feed;
-        }
+        add_feeds_of(view, tables[i]);
     }
     if (epoch_get_record(epoch, view_record_kind, spec->id, &record)) {
         restore(view, buffer_slice(&record));
@@ -219,6 +262,8 @@ void view_close(struct view *view)
 {
     detach(view);
     buffer_free(&view->writes.keys.ids);
+    buffer_free(&view->writes.first_deleted);
+    buffer_free(&view->writes.last_deleted);
     arena_free(&view->arena);
     free(view);
 }
@@ -230,6 +275,7 @@ void view_erase(struct epoch *epoch, uint32_t id)
 
         epoch_drop_space(epoch, STORE_STATE, (uint32_t)space);
         epoch_delete_record(epoch, view_record_kind, id);
+        relay_erase(epoch, id);
     }
 }
 
@@ -238,6 +284,7 @@ void view_reset(struct view *view)
     detach(view);
     view_erase(view->epoch, view->spec.id);
     view->has_no_plan = false;
+    view->is_at_rest = false;
 }
 
 static const struct table *table_in_phase(const struct view *view, enum table_phase phase,
@@ -253,7 +300,22 @@ static const struct table *table_in_phase(const struct view *view, enum table_ph
 
 static bool tables_are_ready(const struct view *view)
 {
+    for (size_t i = 0; i < view->table_count; i++) {
+        if (view->tables[i]->relay && !view->tables[i]->relay->is_following) {
+            return false;
+        }
+    }
     return !table_in_phase(view, TABLE_READY, false);
+}
+
+bool view_awaits_relay(const struct view *view)
+{
+    for (size_t i = 0; view->flow && i < view->table_count; i++) {
+        if (view->tables[i]->relay && view->tables[i]->phase == TABLE_REPLAYING) {
+            return true;
+        }
+    }
+    return false;
 }
 
 /*
@@ -305,12 +367,23 @@ static void build(struct view *view)
         return;
     }
     attach(view, shape, epoch_new_space(view->epoch));
+    open_indexes(view, true);
     dataflow_start(view->flow);
+}
+
+bool view_wants_turn(const struct view *view)
+{
+    return view_has_work(view) || relay_has_work(view->writes.relay) ||
+           indexes_have_work(&view->indexes);
 }
 
 void view_work(struct view *view)
 {
-    if (!view->flow) {
+    if (!view_is_unfinished(view) && relay_has_work(view->writes.relay)) {
+        relay_work(view->writes.relay);
+    } else if (!view_has_work(view)) {
+        indexes_work(&view->indexes);
+    } else if (!view->flow) {
         build(view);
     } else if (view->flow->is_unfinished) {
         dataflow_activate(view->flow);
@@ -396,21 +469,49 @@ static bool feeds_are_at_rest(const struct view *view, uint64_t ticket)
     return true;
 }
 
-struct post view_post(const struct view *view, struct publication *publication)
+/* The first view that it reads which has failed, or else which is not at rest. */
+static const struct view *unsettled_source(const struct view *view)
+{
+    const struct view *found = NULL;
+
+    for (size_t i = 0; i < view->table_count; i++) {
+        const struct view *source = view->tables[i]->relay ? view->tables[i]->relay->view : NULL;
+
+        if (source && source->failure) {
+            return source;
+        }
+        found = !found && source && !source->is_at_rest ? source : found;
+    }
+    return found;
+}
+
+struct post view_post(struct view *view, struct publication *publication)
 {
     const struct table *failed = table_in_phase(view, TABLE_FAILED, true);
-    struct post post = {.posting = view->posting, .publication = publication, .shape = view->shape};
+    const struct view *source = unsettled_source(view);
+    struct post post = {
+        .posting = view->posting, .publication = publication, .shape = view->indexes.shown};
 
     if (failed) {
         post.error = &failed->failure;
-    } else if (!tables_are_ready(view) || view_has_work(view) ||
+    } else if (source && source->failure) {
+        view->inherited = *source->failure;
+        error_context(&view->inherited, "it reads view \"%s\"", source->spec.name);
+        post.error = &view->inherited;
+    } else if (source || !tables_are_ready(view) || view_has_work(view) ||
                !feeds_are_at_rest(view, view->has_no_plan ? view->creation_ticket : 0)) {
         post.publication = NULL;
-        post.progress = progress(view);
+        post.progress = source && source->progress.work ? source->progress : progress(view);
     } else if (view->has_no_plan || view->flow->error_count) {
         post.error = &view->error;
     } else {
         post.row_count = view->flow->row_count;
     }
+    if (view->flow && post.publication) {
+        output_report_deletions(view->flow);
+    }
+    view->is_at_rest = post.publication != NULL;
+    view->failure = post.error;
+    view->progress = post.progress;
     return post;
 }

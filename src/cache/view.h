@@ -11,12 +11,14 @@
 
 #include "cache/board.h"
 #include "cache/dataflow.h"
+#include "cache/indexes.h"
+#include "cache/relay.h"
 #include "cache/table.h"
 
 /* What a name in the statement stood for when the view was created. */
 struct view_binding {
     const char *path; /* From view_path_text. */
-    uint32_t table;
+    uint32_t table;   /* The id of a table, or of an earlier view. */
 };
 
 struct view_spec {
@@ -25,6 +27,19 @@ struct view_spec {
     const char *statement; /* Followed by the CREATE FUNCTION of each function that it calls. */
     const struct view_binding *bindings;
     size_t binding_count;
+    const struct index_spec *indexes;
+    size_t index_count;
+    /*
+     * If it is not 0, a view that has the name goes on serving it while this one is built. The
+     * views with one group then take their names together.
+     */
+    uint32_t group;
+};
+
+enum view_role {
+    VIEW_SERVING,
+    VIEW_WAITING, /* For its name. */
+    VIEW_RETIRED, /* It has lost its name, or its claim to it. */
 };
 
 struct view {
@@ -37,6 +52,9 @@ struct view {
     size_t feed_count;
     struct posting *posting;
     struct view_writes writes;
+    struct indexes indexes;
+    enum view_role role;
+    struct view *successor; /* The one that waits for its name. */
 
     struct shape *shape; /* These two are NULL until it is built. */
     struct dataflow *flow;
@@ -46,6 +64,12 @@ struct view {
     /* A new view may know of a schema change before its mirrors do, until this barrier. */
     uint64_t creation_ticket;
     struct error error; /* Why it has no plan, or one of its rows' errors. */
+
+    /* As of its last post. */
+    bool is_at_rest; /* It is at a commit of all its sources. */
+    const struct error *failure;
+    struct view_progress progress;
+    struct error inherited; /* The failure of a view that it reads. */
 };
 
 extern const char view_record_kind[];
@@ -54,6 +78,9 @@ extern const char view_record_kind[];
 const char *view_path_text(const struct sql_path *path, struct arena *arena);
 
 struct view_spec view_spec_copy(const struct view_spec *spec, struct arena *arena);
+/* The id that a name in its statement is bound to. 0 on failure. */
+uint32_t view_spec_input(const struct view_spec *spec, const struct sql_path *name,
+                         struct arena *arena, struct error *err);
 
 /* Copies the spec, and takes up stored state if there is any. `tables` go with the bindings. */
 struct view *view_open(struct epoch *epoch, const struct view_spec *spec,
@@ -71,8 +98,13 @@ bool view_is_unfinished(const struct view *view);
 
 /* Building, backfilling and finishing take epochs of the view's own. */
 bool view_has_work(const struct view *view);
+/* The same, or work on its indexes or its relay, which does not keep it from being published. */
+bool view_wants_turn(const struct view *view);
 void view_work(struct view *view);
+/* Whether changes of a view that it reads have yet to reach it. */
+bool view_awaits_relay(const struct view *view);
+void view_set_indexes(struct view *view, const struct index_spec *specs, size_t count);
 /* Before the commit: runs what it was given, and adds its progress to the epoch. */
 void view_finish_epoch(struct view *view, bool is_last);
-/* After the commit: what readers should now see. */
-struct post view_post(const struct view *view, struct publication *publication);
+/* After the commit, and after the posts of the views that it reads: what readers should now see. */
+struct post view_post(struct view *view, struct publication *publication);

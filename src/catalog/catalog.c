@@ -6,6 +6,8 @@
 #include "catalog/feeder.h"
 #include "catalog/functions.h"
 #include "catalog/ksql/state.h"
+#include "catalog/own/tables.h"
+#include "catalog/retirement.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -46,6 +48,7 @@ void catalog_start_connectors(struct catalog *catalog)
             feeder_start(table->feeder);
         }
     }
+    catalog->retirement = retirement_start(catalog);
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
         connector_start(entry->connector);
     }
@@ -66,6 +69,18 @@ void catalog_interrupt(struct catalog *catalog)
     pthread_mutex_unlock(&catalog->list_lock);
 }
 
+void catalog_stop(struct catalog *catalog)
+{
+    if (catalog->retirement) {
+        retirement_stop(catalog->retirement);
+    }
+    for (struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (table->feeder) {
+            feeder_stop(table->feeder);
+        }
+    }
+}
+
 void catalog_close(struct catalog *catalog, bool is_final)
 {
     while (catalog->views) {
@@ -80,6 +95,7 @@ void catalog_close(struct catalog *catalog, bool is_final)
         catalog->tables = table->next;
         table_entry_destroy(table);
     }
+    own_tables_close(catalog->own_tables);
     while (catalog->connectors) {
         struct connector_entry *entry = catalog->connectors;
 

@@ -47,6 +47,9 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
 void catalog_start_connectors(struct catalog *catalog);
 /* Makes connectors, and statements that wait for a database, end soon. */
 void catalog_interrupt(struct catalog *catalog);
+/* Ends its own threads. Call it after the last request, and before the streams or the engine close.
+ */
+void catalog_stop(struct catalog *catalog);
 /*
  * Stops the connectors. If the store ends with this process, nothing could take up
  * their slots again, so `is_final` drops them. Close the engine first in that case.

@@ -9,6 +9,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "catalog/feeder.h"
 #include "data/datetime.h"
 #include "data/row.h"
 #include "plan/plan.h"
@@ -113,16 +114,18 @@ static void destroy(struct feeder *feeder)
     free(clock);
 }
 
-struct feeder *clock_table_open(struct catalog *catalog, uint32_t id, struct error *err)
+bool clock_table_open(struct catalog *catalog, struct table_entry *entry, struct error *err)
 {
     static const struct feeder_class class = {
         .thread_name = "clock", .is_hidden = true, .beat = tick, .destroy = destroy};
     struct clock_table *clock = memory_alloc(1, sizeof *clock);
 
-    if (!feeder_open(&clock->feeder, &class, catalog, id, err)) {
-        return NULL;
+    if (!feeder_open(&clock->feeder, &class, catalog, entry->id, err)) {
+        return false;
     }
     clock->has_row = feed_writer_recall(clock->feeder.writer, FEED_POSITION_FACT, &clock->row) &&
                      text_to_integer(buffer_slice(&clock->row), &clock->now);
-    return &clock->feeder;
+    entry->feeder = &clock->feeder;
+    entry->schema = clock_table_schema(&entry->arena);
+    return true;
 }

@@ -5,10 +5,13 @@
  */
 #pragma once
 
-#include "catalog/feeder.h"
+#include "catalog/entries.h"
+
+#define CLOCK_TABLE_KIND "clock"
 
 const struct table_schema *clock_table_schema(struct arena *arena);
-/* The feed and the table both have the id. NULL on failure. */
-struct feeder *clock_table_open(struct catalog *catalog, uint32_t id, struct error *err);
+/* Sets the entry's schema and feeder. The feed has the table's id. */
+MUST_CHECK bool clock_table_open(struct catalog *catalog, struct table_entry *entry,
+                                 struct error *err);
 /* The time of day, as a timestamptz. */
 int64_t clock_table_now(void);

@@ -151,8 +151,11 @@ json_t *run_drop_connector(struct execution *execution)
     }
     const char *name = arena_string(&execution->arena, found.name);
 
+    bool is_unread = !execution->statement->cascades ||
+                     execution_drop_readers(execution, found.entry, "connector", name);
+
     roster_item_release(&found);
-    if (!roster_drop(execution->catalog, name, execution->warnings, execution->err)) {
+    if (!is_unread || !roster_drop(execution->catalog, name, execution->warnings, execution->err)) {
         return NULL;
     }
     return execution_entity("drop_connector", "connectorName", json_string(name));

@@ -1,6 +1,7 @@
 #include "catalog/describe.h"
 
 #include "base/json.h"
+#include "catalog/own/tables.h"
 #include "catalog/view_json.h"
 #include "catalog/views.h"
 #include "connect/ingest/declaration.h"
@@ -66,8 +67,8 @@ json_t *describe_table_summary(struct catalog *catalog, const struct known_table
     return summary;
 }
 
-static json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,
-                                struct arena *arena)
+json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,
+                         struct arena *arena)
 {
     json_t *fields = json_array();
 
@@ -96,7 +97,7 @@ json_t *describe_table(struct catalog *catalog, const struct known_table *table,
 
     for (const struct view_entry *view = catalog->views; view; view = view->next) {
         if (table->captured && views_reads_table(view, table->captured->id) &&
-            !catalog_hides_view(view->spec.name)) {
+            views_is_listed(catalog, view)) {
             json_array_append_new(readers, json_string(view->spec.name));
         }
     }
@@ -115,31 +116,102 @@ json_t *describe_view_summary(struct catalog *catalog, const struct view_entry *
     return summary;
 }
 
+json_t *describe_own_table_summary(struct catalog *catalog, const struct view_entry *view)
+{
+    const struct table_entry *table = views_own_table(catalog, view);
+    json_t *summary = describe_view_summary(catalog, view);
+    struct own_table *own = own_tables_lock(catalog->own_tables, table->id);
+    struct buffer prefix = {0};
+    struct arena arena = {0};
+    struct table_status status;
+
+    own_table_start_key(own, &prefix);
+    own_tables_unlock(catalog->own_tables);
+    engine_table_status(catalog->engine, table->id, &arena, &status);
+    uint64_t size = status.size_bytes + engine_view_size(catalog->engine, view->spec.id) +
+                    store_prefix_size(catalog->store, STORE_TABLES, buffer_slice(&prefix));
+
+    json_object_update_new(summary,
+                           json_pack("{ss sI}", "type", "TABLE", "size_bytes", (json_int_t)size));
+    buffer_free(&prefix);
+    arena_free(&arena);
+    return summary;
+}
+
+static json_t *describe_indexes(const struct view_spec *spec, const struct shape *shape,
+                                struct arena *arena)
+{
+    json_t *list = json_array();
+
+    for (const struct index_spec *index = spec->indexes; index < spec->indexes + spec->index_count;
+         index++) {
+        struct column_list unused;
+        const char *state = shape && !index_find_columns(index, shape->plan, arena, &unused)
+                                ? "unusable"
+                                : "building";
+        json_t *columns = json_array();
+
+        for (size_t i = 0; shape && i < shape->index_count; i++) {
+            state = shape->indexes[i].id == index->id ? "live" : state;
+        }
+        for (size_t i = 0; i < index->column_count; i++) {
+            json_array_append_new(columns, json_string(index->columns[i]));
+        }
+        json_array_append_new(
+            list, json_pack("{ss so ss}", "name", index->name, "columns", columns, "state", state));
+    }
+    return list;
+}
+
+/* Adds "tables", which it reads, and "views", which read it. */
+static void describe_neighbours(struct catalog *catalog, const struct view_entry *view,
+                                json_t *description)
+{
+    const struct table_entry *own = views_own_table(catalog, view);
+    json_t *tables = json_array();
+    json_t *readers = json_array();
+
+    for (const struct table_entry *table = catalog->tables; table && !own; table = table->next) {
+        if (table->kind != TABLE_OF_CLOCK && views_reads_table(view, table->id)) {
+            json_array_append_new(
+                tables, table->source ? json_sprintf("%s.%s", table->name.schema, table->name.name)
+                                      : json_string(table->name.name));
+        }
+    }
+    for (const struct view_entry *other = catalog->views; other; other = other->next) {
+        if (views_reads_table(view, other->spec.id)) {
+            json_array_append_new(tables, json_string(other->spec.name));
+        }
+        if (views_reads_table(other, own ? own->id : view->spec.id) &&
+            views_is_listed(catalog, other)) {
+            json_array_append_new(readers, json_string(other->spec.name));
+        }
+    }
+    json_object_update_new(description, json_pack("{so so}", "tables", tables, "views", readers));
+}
+
 json_t *describe_view(struct catalog *catalog, const struct view_entry *view, struct arena *arena)
 {
-    json_t *description = describe_view_summary(catalog, view);
-    json_t *tables = json_array();
-    struct reading reading;
+    const struct table_entry *own = views_own_table(catalog, view);
+    json_t *description =
+        own ? describe_own_table_summary(catalog, view) : describe_view_summary(catalog, view);
+    struct reading reading = {0};
     struct error unused;
+    const struct shape *shape =
+        board_read(engine_board(catalog->engine), view->spec.name, &reading, &unused)
+            ? reading.shape
+            : NULL;
+    json_t *fields = own     ? describe_columns(own->schema->columns, own->schema->column_count,
+                                                own->schema->primary_key, arena)
+                     : shape ? describe_columns(shape->plan->columns, shape->plan->column_count,
+                                                shape->plan->key, arena)
+                             : json_array();
 
-    for (const struct table_entry *table = catalog->tables; table; table = table->next) {
-        if (table->kind != TABLE_OF_CLOCK && views_reads_table(view, table->id)) {
-            json_array_append_new(tables,
-                                  json_sprintf("%s.%s", table->name.schema, table->name.name));
-        }
-    }
-    json_object_update_new(description,
-                           json_pack("{ss ss so s[]}", "type", "MATERIALIZED VIEW", "statement",
-                                     view->spec.statement, "tables", tables, "fields"));
-    if (board_read(engine_board(catalog->engine), view->spec.name, &reading, &unused)) {
-        const struct plan *plan = reading.shape ? reading.shape->plan : NULL;
-
-        if (plan) {
-            json_object_set_new(
-                description, "fields",
-                describe_columns(plan->columns, plan->column_count, plan->key, arena));
-        }
-        reading_release(&reading);
-    }
+    describe_neighbours(catalog, view, description);
+    json_object_update_new(
+        description, json_pack("{ss ss* so so}", "type", own ? "TABLE" : "MATERIALIZED VIEW",
+                               "statement", own ? NULL : view->spec.statement, "fields", fields,
+                               "indexes", describe_indexes(&view->spec, shape, arena)));
+    reading_release(&reading);
     return description;
 }

@@ -16,3 +16,7 @@ json_t *describe_table(struct catalog *catalog, const struct known_table *table,
                        struct arena *arena, struct error *err);
 json_t *describe_view_summary(struct catalog *catalog, const struct view_entry *view);
 json_t *describe_view(struct catalog *catalog, const struct view_entry *view, struct arena *arena);
+/* Of the table that Weir owns, whose rows the view shows. */
+json_t *describe_own_table_summary(struct catalog *catalog, const struct view_entry *view);
+json_t *describe_columns(const struct column *columns, size_t count, struct column_list key,
+                         struct arena *arena);

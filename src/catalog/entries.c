@@ -56,14 +56,31 @@ void entries_put_connector(struct store_batch *batch, const struct connector_spe
 
 void entries_put_table(struct store_batch *batch, const struct table_entry *table)
 {
-    if (table->kind == TABLE_OF_CLOCK) {
-        entries_put(batch, table->id, json_pack("{ss}", "kind", "clock"));
+    if (table->record) {
+        entries_put(batch, table->id, json_incref(table->record));
         return;
     }
     entries_put(batch, table->id,
                 json_pack("{ss sI ss ss ss}", "kind", "table", "connector",
                           (json_int_t)table->source->spec.id, "database", table->name.database,
                           "schema", table->name.schema, "name", table->name.name));
+}
+
+static json_t *record_of_indexes(const struct view_spec *spec)
+{
+    json_t *list = json_array();
+
+    for (const struct index_spec *index = spec->indexes; index < spec->indexes + spec->index_count;
+         index++) {
+        json_t *columns = json_array();
+
+        for (size_t i = 0; i < index->column_count; i++) {
+            json_array_append_new(columns, json_string(index->columns[i]));
+        }
+        json_array_append_new(list, json_pack("{sI ss so}", "id", (json_int_t)index->id, "name",
+                                              index->name, "columns", columns));
+    }
+    return list;
 }
 
 void entries_put_view(struct store_batch *batch, const struct view_entry *view)
@@ -75,8 +92,9 @@ void entries_put_view(struct store_batch *batch, const struct view_entry *view)
         json_object_set_new(tables, spec->bindings[i].path, json_integer(spec->bindings[i].table));
     }
     entries_put(batch, spec->id,
-                json_pack("{ss ss ss ss so}", "kind", "view", "name", spec->name, "statement",
-                          spec->statement, "definition", view->definition, "tables", tables));
+                json_pack("{ss ss ss ss so so sI}", "kind", "view", "name", spec->name, "statement",
+                          spec->statement, "definition", view->definition, "tables", tables,
+                          "indexes", record_of_indexes(spec), "group", (json_int_t)spec->group));
 }
 
 void entries_delete(struct store_batch *batch, uint32_t id)
@@ -163,9 +181,36 @@ static bool load_table(struct catalog *catalog, uint32_t id, json_t *record, str
     return true;
 }
 
+static bool read_indexes(json_t *list, struct arena *arena, struct view_spec *spec)
+{
+    struct index_spec *indexes = arena_alloc(arena, json_array_size(list), sizeof *indexes);
+
+    spec->indexes = indexes;
+    spec->index_count = json_array_size(list);
+    for (size_t i = 0; i < spec->index_count; i++) {
+        json_int_t id;
+        json_t *names;
+
+        if (json_unpack(json_array_get(list, i), "{sI ss so}", "id", &id, "name", &indexes[i].name,
+                        "columns", &names) != 0) {
+            return false;
+        }
+        const char **columns = arena_alloc(arena, json_array_size(names), sizeof *columns);
+
+        for (size_t j = 0; j < json_array_size(names); j++) {
+            columns[j] = json_string_value(json_array_get(names, j));
+        }
+        indexes[i] =
+            (struct index_spec){(uint32_t)id, indexes[i].name, columns, json_array_size(names)};
+    }
+    return true;
+}
+
 static bool load_view(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
 {
-    struct view_spec spec = {.id = id};
+    struct view_spec spec = {
+        .id = id, .group = (uint32_t)json_integer_value(json_object_get(record, "group"))};
+    struct arena arena = {0};
     const char *definition;
     const char *path;
     json_t *tables;
@@ -175,21 +220,23 @@ static bool load_view(struct catalog *catalog, uint32_t id, json_t *record, stru
                     "definition", &definition, "tables", &tables) != 0) {
         return refuse_record(id, err);
     }
-    struct view_binding *bindings = memory_alloc(json_object_size(tables), sizeof *bindings);
-    bool has_its_tables = true;
+    struct view_binding *bindings = arena_alloc(&arena, json_object_size(tables), sizeof *bindings);
+    bool is_sound = read_indexes(json_object_get(record, "indexes"), &arena, &spec);
 
     json_object_foreach (tables, path, table) {
-        uint32_t table_id = (uint32_t)json_integer_value(table);
+        uint32_t input = (uint32_t)json_integer_value(table);
 
-        bindings[spec.binding_count++] = (struct view_binding){path, table_id};
-        has_its_tables = has_its_tables && tables_with_id(catalog, table_id);
+        bindings[spec.binding_count++] = (struct view_binding){path, input};
+        is_sound = is_sound && (tables_with_id(catalog, input) || views_with_id(catalog, input));
     }
     spec.bindings = bindings;
-    if (has_its_tables) {
-        views_install(catalog, view_entry_create(&spec, definition));
+    if (is_sound) {
+        struct view_entry *entry = view_entry_create(&spec, definition);
+
+        views_install(catalog, &entry, 1);
     }
-    free(bindings);
-    return has_its_tables || refuse_record(id, err);
+    arena_free(&arena);
+    return is_sound || refuse_record(id, err);
 }
 
 static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
@@ -209,13 +256,13 @@ static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, st
     if (strcmp(kind, "table") == 0) {
         return load_table(catalog, id, record, err);
     }
-    if (strcmp(kind, "clock") == 0) {
-        struct table_entry *clock = table_entry_for_clock(catalog, id, err);
+    if (tables_takes_kind(kind)) {
+        struct table_entry *table = table_entry_open(catalog, id, json_incref(record), err);
 
-        if (clock) {
-            tables_capture(catalog, clock);
+        if (table) {
+            tables_capture(catalog, table);
         }
-        return clock != NULL;
+        return table != NULL;
     }
     if (strcmp(kind, "function") == 0) {
         return functions_load(catalog, id, record, err);

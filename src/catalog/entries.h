@@ -42,6 +42,8 @@ struct connector_entry {
 enum table_kind {
     TABLE_OF_CONNECTOR,
     TABLE_OF_CLOCK,
+    TABLE_OF_WEIR,  /* A view with its name shows its rows, and goes with it. */
+    TABLE_OF_TOPIC, /* A stream, or a table of ksqlDB's dialect. */
 };
 
 /* A table that the engine mirrors, because some view reads it. */
@@ -51,15 +53,19 @@ struct table_entry {
     uint32_t id;
     enum table_kind kind;
     struct connector_entry *source; /* NULL unless it is a connector's. */
-    struct feeder *feeder;          /* NULL if it is. */
+    struct feeder *feeder;          /* NULL if it is. Weir's own tables share one. */
     struct table_name name;
+    json_t *record; /* These two are NULL for a connector's too. */
+    const struct table_schema *schema;
 };
 
+/* While one is being replaced, several have its name. The newest is first in the list. */
 struct view_entry {
     struct view_entry *next;
     struct arena arena;
     struct view_spec spec;
     const char *definition;
+    bool is_marked; /* For a statement to drop or replace. */
 };
 
 struct catalog {
@@ -68,6 +74,9 @@ struct catalog {
     struct engine *engine;
     struct worker *worker;
     struct ksql_state *ksql;
+    struct own_tables *own_tables;
+    struct retirement *retirement;
+    atomic_bool is_verifying;
     struct function_entry *functions; /* Under the statement lock. */
 
     _Atomic uint32_t last_id;

@@ -14,8 +14,9 @@ struct session {
     json_t *overrides; /* The properties that it has set. */
     json_t *variables;
     bool is_start_up;
-    json_t *new_sources; /* The names of those that it has created, as an object's keys. */
-    bool has_made_work;  /* For queries to do. */
+    json_t *new_sources;    /* The names of those that it has created, as an object's keys. */
+    bool has_made_work;     /* For queries to do. */
+    json_t *written_tables; /* The names of Weir's own, in the same way. */
 
     /* A rehearsal changes only these, to find the errors that the statements would meet. */
     bool is_rehearsal;
@@ -83,3 +84,24 @@ statement_runner run_show_connectors, run_show_connector_plugins, run_describe_c
 statement_runner run_create_table, run_drop_table;
 /* The name of the DEBEZIUM_JSON table that the statement's name means, or NULL. */
 const char *execution_declared_table(struct execution *execution);
+
+/* view_statements.c */
+statement_runner run_create_view, run_drop_view, run_create_index, run_drop_index, run_explain_view;
+/*
+ * Drops the marked views and their dependents. Without CASCADE it fails if any of them is not the
+ * object that the statement is about, which `kind` and `name` describe.
+ */
+MUST_CHECK bool execution_drop_marked(struct execution *execution, const char *kind,
+                                      const char *name);
+/* The same for the views that read a connector's tables. */
+MUST_CHECK bool execution_drop_readers(struct execution *execution,
+                                       const struct connector_entry *connector, const char *kind,
+                                       const char *name);
+
+/* own/statements.c. `run_edit` does without the statement lock. */
+statement_runner run_create_own_table, run_drop_own_table, run_alter_own_table, run_edit;
+/* The id of the table that Weir owns which the statement's name means, or 0. */
+uint32_t execution_own_table(struct execution *execution);
+
+/* verify/statement.c. It holds the statement lock only while it plans. */
+statement_runner run_verify;

@@ -72,6 +72,10 @@ void feeder_start(struct feeder *feeder)
 
 void feeder_install(struct feeder *feeder)
 {
+    if (feeder->is_installed) {
+        return;
+    }
+    feeder->is_installed = true;
     engine_add_feed(feeder->catalog->engine, feeder->id, feed_writer_journal(feeder->writer),
                     (struct barrier_source){.request = request_barrier,
                                             .context = feeder,

@@ -35,6 +35,7 @@ struct feeder {
     struct feed_writer *writer;
     struct store_batch *state; /* For feeder_commit. */
 
+    bool is_installed;
     pthread_t thread;
     bool has_thread;
     pthread_mutex_t lock; /* Guards the rest. */
@@ -51,7 +52,7 @@ enum {
 /* Fills a zeroed feeder. If it fails, the feeder has been destroyed. */
 MUST_CHECK bool feeder_open(struct feeder *feeder, const struct feeder_class *class,
                             struct catalog *catalog, uint32_t id, struct error *err);
-/* Gives the feed to the engine, and starts the thread if the catalog is running. */
+/* Gives the feed to the engine if it lacks it, and starts the thread if the catalog is running. */
 void feeder_install(struct feeder *feeder);
 void feeder_start(struct feeder *feeder);
 /* Waits for the thread, which then never starts again. */

@@ -146,7 +146,7 @@ static void refuse_for_readers(struct catalog *catalog, const struct connector_e
     if (readers.length) {
         error_cause(err, "These views read %s: %s.", entry->is_table ? "it" : "its tables",
                     buffer_text(&readers));
-        error_hint(err, "Drop them first, with DROP MATERIALIZED VIEW.");
+        error_hint(err, "Drop them first, with DROP MATERIALIZED VIEW, or add CASCADE.");
     } else if (query) {
         error_cause(err, "Query %s reads %s.", query, entry->is_table ? "it" : "its tables");
         error_hint(err, "Terminate that first.");

@@ -3,82 +3,9 @@
 #include "catalog/describe.h"
 #include "catalog/functions.h"
 #include "catalog/ksql/runners.h"
+#include "catalog/retirement.h"
 #include "catalog/views.h"
-
-static bool is_as_written(const struct view_entry *view, const struct sql_statement *statement)
-{
-    return view && strcmp(view->definition, statement->definition) == 0;
-}
-
-/* A stream query was planned with the view's columns. */
-static bool check_unread(struct execution *execution, const char *view, const char *verb)
-{
-    const char *query = ksql_state_view_reader(execution->catalog->ksql, view, &execution->arena);
-
-    if (query) {
-        execution_refuse(execution, ERROR_CONFLICT, "cannot %s view \"%s\"", verb, view);
-        error_cause(execution->err, "Query %s reads it.", query);
-        error_hint(execution->err, "Terminate that first.");
-    }
-    return !query;
-}
-
-static bool check_view_name(struct execution *execution, const char *name)
-{
-    if (catalog_hides_view(name)) {
-        return execution_refuse(execution, ERROR_INVALID, "a view's name cannot begin with \"%s\"",
-                                HIDDEN_VIEW_PREFIX);
-    }
-    return !metastore_find(execution->metastore, OBJECT_SOURCE, name) ||
-           execution_refuse(execution, ERROR_CONFLICT, "a stream or table is named \"%s\"", name);
-}
-
-static json_t *create_view(struct execution *execution)
-{
-    const struct sql_statement *statement = execution->statement;
-    const char *name = sql_name_lower(execution->name, &execution->arena);
-    const struct view_entry *existing = views_named(execution->catalog, name);
-    const char *message = existing ? "View replaced" : "View created";
-
-    if (existing && statement->if_not_exists) {
-        return execution_entity("warning_entity", "message",
-                                json_sprintf("View %s already exists", name));
-    }
-    if (existing && !statement->or_replace) {
-        error_set(execution->err, ERROR_CONFLICT, "view \"%s\" already exists", name);
-        error_hint(execution->err, "Use CREATE OR REPLACE, or drop it first.");
-        return execution_locate_failure(execution);
-    }
-    if (is_as_written(existing, statement)) {
-        return execution_status(execution, "view", name, "create", "View unchanged");
-    }
-    if (!check_view_name(execution, name) || !check_unread(execution, name, "replace") ||
-        !views_create(execution->catalog, statement, &execution->arena, execution->err)) {
-        return NULL;
-    }
-    return execution_status(execution, "view", name, "create", message);
-}
-
-static json_t *drop_view(struct execution *execution)
-{
-    struct view_entry *view =
-        views_find(execution->catalog, execution->name, &execution->arena, execution->err);
-
-    if (!view && execution->statement->if_exists) {
-        return execution_entity("warning_entity", "message",
-                                json_sprintf("View %s does not exist", execution->name->text));
-    }
-    if (!view) {
-        return execution_locate_failure(execution);
-    }
-    const char *name = arena_string(&execution->arena, view->spec.name);
-
-    if (!check_unread(execution, name, "drop") ||
-        !views_drop(execution->catalog, view, execution->err)) {
-        return NULL;
-    }
-    return execution_status(execution, "view", name, "drop", "View dropped");
-}
+#include "sql/stream_syntax.h"
 
 static json_t *show_views(struct execution *execution)
 {
@@ -86,7 +13,7 @@ static json_t *show_views(struct execution *execution)
 
     store_settle(execution->catalog->store);
     for (const struct view_entry *view = execution->catalog->views; view; view = view->next) {
-        if (!catalog_hides_view(view->spec.name)) {
+        if (views_is_listed(execution->catalog, view)) {
             json_array_append_new(list, describe_view_summary(execution->catalog, view));
         }
     }
@@ -110,6 +37,11 @@ static json_t *show_tables(struct execution *execution)
     for (size_t i = 0; i < directory.count; i++) {
         json_array_append_new(list, describe_table_summary(execution->catalog, &directory.tables[i],
                                                            &execution->arena));
+    }
+    for (const struct view_entry *view = execution->catalog->views; view; view = view->next) {
+        if (views_own_table(execution->catalog, view)) {
+            json_array_append_new(list, describe_own_table_summary(execution->catalog, view));
+        }
     }
     tables_unlist(&directory);
     return execution_entity("tables", "tables", list);
@@ -139,7 +71,8 @@ static json_t *describe_relation(struct execution *execution)
 
     store_settle(execution->catalog->store);
     if (statement->relation_kind == SQL_VIEW_RELATION ||
-        (statement->relation_kind == SQL_ANY_RELATION && statement->name.count == 1)) {
+        (statement->name.count == 1 &&
+         (statement->relation_kind == SQL_ANY_RELATION || execution_own_table(execution)))) {
         view = views_find(execution->catalog, execution->name, &execution->arena, execution->err);
     }
     if (view) {
@@ -175,13 +108,22 @@ static const struct procedure procedures[SQL_STATEMENT_KIND_COUNT] = {
     [SQL_DESCRIBE_CONNECTOR] = {run_describe_connector, 0},
     [SQL_CREATE_FUNCTION] = {run_create_function, LOCKS},
     [SQL_DROP_FUNCTION] = {run_drop_function, LOCKS | UNSETTLES},
-    [SQL_CREATE_VIEW] = {create_view, LOCKS | UNSETTLES},
-    [SQL_DROP_VIEW] = {drop_view, LOCKS | UNSETTLES},
+    [SQL_CREATE_VIEW] = {run_create_view, LOCKS | UNSETTLES},
+    [SQL_DROP_VIEW] = {run_drop_view, LOCKS | UNSETTLES},
     [SQL_SHOW_VIEWS] = {show_views, LOCKS},
     [SQL_SHOW_TABLES] = {show_tables, LOCKS},
     [SQL_DESCRIBE] = {describe_relation, LOCKS},
     [SQL_CREATE_TABLE] = {run_create_table, LOCKS | UNSETTLES},
     [SQL_DROP_TABLE] = {run_drop_table, LOCKS | UNSETTLES},
+    [SQL_INSERT_ROWS] = {run_edit, 0},
+    [SQL_UPDATE] = {run_edit, 0},
+    [SQL_DELETE] = {run_edit, 0},
+    [SQL_TRUNCATE] = {run_edit, 0},
+    [SQL_ALTER_TABLE] = {run_alter_own_table, LOCKS | UNSETTLES},
+    [SQL_CREATE_INDEX] = {run_create_index, LOCKS},
+    [SQL_DROP_INDEX] = {run_drop_index, LOCKS},
+    [SQL_EXPLAIN_VIEW] = {run_explain_view, LOCKS},
+    [SQL_VERIFY] = {run_verify, 0},
     [SQL_CREATE_SOURCE] = {run_create_source, LOCKS | REHEARSES},
     [SQL_CREATE_AS] = {run_create_as, LOCKS | REHEARSES},
     [SQL_INSERT_QUERY] = {run_insert_query, LOCKS | REHEARSES},
@@ -224,6 +166,16 @@ static struct procedure choose_procedure(struct execution *execution)
     if (statement->kind == SQL_DROP_TABLE && execution_source(execution)) {
         return procedures[SQL_DROP_STREAM];
     }
+    if (statement->kind == SQL_CREATE_TABLE && statement->property_count == 0) {
+        return (struct procedure){run_create_own_table, UNSETTLES};
+    }
+    if (statement->kind == SQL_DROP_TABLE && execution_own_table(execution)) {
+        return (struct procedure){run_drop_own_table, UNSETTLES};
+    }
+    if (statement->kind == SQL_EXPLAIN && !statement->explained &&
+        views_find(execution->catalog, execution->name, &execution->arena, execution->err)) {
+        return procedures[SQL_EXPLAIN_VIEW];
+    }
     if (statement->kind == SQL_DESCRIBE && statement->relation_kind != SQL_VIEW_RELATION &&
         execution_source(execution)) {
         return (struct procedure){run_describe_source, 0};
@@ -257,6 +209,14 @@ const char *catalog_shown_text(const struct sql_statement *statement, struct are
 {
     if (statement->kind == SQL_INSERT_VALUES) {
         return shown_insert(statement, arena);
+    }
+    if (statement->kind >= SQL_INSERT_ROWS && statement->kind <= SQL_DELETE) {
+        const char *verb = statement->kind == SQL_UPDATE   ? "UPDATE"
+                           : statement->kind == SQL_DELETE ? "DELETE FROM"
+                                                           : "INSERT INTO";
+
+        return arena_printf(arena, "%s `%s` [values];", verb,
+                            sql_name_lower(&statement->name.parts[0], arena));
     }
     if (statement->kind != SQL_CREATE_CONNECTOR) {
         return arena_printf(arena, "%s;", statement->text);
@@ -307,11 +267,59 @@ static json_t *run_chosen(struct execution *execution)
     return procedure.run(execution);
 }
 
+/* Whether a statement that was read in both dialects is meant in PostgreSQL's. */
+static bool is_in_own_dialect(struct execution *execution, const struct metastore *metastore)
+{
+    const struct sql_statement *statement = execution->statement;
+    const struct sql_statement *explained = statement->explained;
+    bool is_ksql = statement->kind >= SQL_CREATE_SOURCE;
+
+    if (statement->kind == SQL_EXPLAIN_VIEW ||
+        (statement->kind == SQL_EXPLAIN &&
+         !(statement->twin && explained && explained->stream_query))) {
+        return !is_ksql;
+    }
+    const struct sql_name *name =
+        explained ? &explained->stream_query->inputs->name.parts[0] : execution->name;
+
+    if (metastore_find(metastore, OBJECT_SOURCE, sql_name_upper(name, &execution->arena))) {
+        return false;
+    }
+    return explained || !is_ksql || execution_own_table(execution);
+}
+
+static bool choose_dialect(struct execution *execution)
+{
+    const struct sql_statement *statement = execution->statement;
+    struct session *session = execution->session;
+
+    if (!statement->twin && !statement->twin_error) {
+        return true;
+    }
+    struct metastore *metastore = session->is_rehearsal ? metastore_retain(session->metastore)
+                                                        : ksql_state_read(execution->catalog->ksql);
+    bool is_as_parsed =
+        is_in_own_dialect(execution, metastore) == (statement->kind < SQL_CREATE_SOURCE);
+
+    metastore_release(metastore);
+    if (!is_as_parsed && statement->twin) {
+        execution->statement = statement->twin;
+        execution->name = &statement->twin->name.parts[0];
+    } else if (!is_as_parsed) {
+        *execution->err = *statement->twin_error;
+    }
+    return is_as_parsed || statement->twin;
+}
+
 json_t *execution_run(struct execution *execution)
 {
+    if (!choose_dialect(execution)) {
+        return NULL;
+    }
     struct catalog *catalog = execution->catalog;
     const struct session *session = execution->session;
-    bool locks = procedures[execution->statement->kind].manner & LOCKS;
+    bool locks =
+        (procedures[execution->statement->kind].manner & LOCKS) || execution->statement->cascades;
 
     if (locks) {
         pthread_mutex_lock(&catalog->statement_lock);

@@ -110,6 +110,16 @@ json_t *run_create_table(struct execution *execution)
     const struct sql_statement *statement = execution->statement;
     struct declaration declaration;
 
+    for (size_t i = 0; i < statement->column_count; i++) {
+        if (statement->columns[i].default_text) {
+            error_set(execution->err, ERROR_UNSUPPORTED,
+                      "DEFAULT is not supported in a table on a topic");
+            error_hint(execution->err,
+                       "Leave it out. The database that owns the rows sees to that.");
+            sql_locate(execution->err, statement->columns[i].name.position);
+            return NULL;
+        }
+    }
     if (!declaration_read(statement, &execution->arena, &declaration, execution->err)) {
         return NULL;
     }
@@ -121,7 +131,7 @@ json_t *run_create_table(struct execution *execution)
                                 json_sprintf("Table %s already exists", name));
     }
     /* DROP TABLE and DESCRIBE would mean that one. */
-    if (!existing && execution_source(execution)) {
+    if (!existing && (execution_source(execution) || execution_own_table(execution))) {
         return execution_refuse(execution, ERROR_CONFLICT, "a stream or table is named \"%s\"",
                                 execution_name(execution));
     }
@@ -158,6 +168,20 @@ const char *execution_declared_table(struct execution *execution)
     return name;
 }
 
+static bool drop_readers(struct execution *execution, const char *table)
+{
+    struct roster_item found;
+
+    if (!execution->statement->cascades ||
+        !roster_find(execution->catalog, connector_name(execution, table), &found)) {
+        return true;
+    }
+    bool is_unread = execution_drop_readers(execution, found.entry, "table", table);
+
+    roster_item_release(&found);
+    return is_unread;
+}
+
 json_t *run_drop_table(struct execution *execution)
 {
     const char *name = execution_declared_table(execution);
@@ -176,6 +200,7 @@ json_t *run_drop_table(struct execution *execution)
         return execution_locate_failure(execution);
     }
     if (!declaration_read(statement, &execution->arena, &declaration, err) ||
+        !drop_readers(execution, name) ||
         !roster_drop(execution->catalog, connector_name(execution, name), execution->warnings,
                      err)) {
         return NULL;

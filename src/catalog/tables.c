@@ -5,6 +5,10 @@
 #include "base/text.h"
 #include "catalog/clock_table.h"
 #include "catalog/connectors.h"
+#include "catalog/feeder.h"
+#include "catalog/own/tables.h"
+#include "catalog/topic_table.h"
+#include "connect/capture/instance.h"
 #include "connect/ingest/ingest.h"
 
 static const char default_schema[] = "public";
@@ -280,24 +284,82 @@ struct table_entry *table_entry_create(uint32_t id, struct connector_entry *sour
     return entry;
 }
 
-struct table_entry *table_entry_for_clock(struct catalog *catalog, uint32_t id, struct error *err)
-{
-    struct feeder *feeder = clock_table_open(catalog, id, err);
-    struct table_entry *entry = feeder ? memory_alloc(1, sizeof *entry) : NULL;
+static const struct {
+    const char *name;
+    enum table_kind kind;
+    /* Sets the entry's schema and feeder. */
+    bool (*open)(struct catalog *catalog, struct table_entry *entry, struct error *err);
+} fed_kinds[] = {
+    {CLOCK_TABLE_KIND, TABLE_OF_CLOCK, clock_table_open},
+    {OWN_TABLE_KIND, TABLE_OF_WEIR, own_tables_open},
+    {TOPIC_TABLE_KIND, TABLE_OF_TOPIC, topic_table_open},
+};
 
-    if (entry) {
-        *entry = (struct table_entry){.id = id, .kind = TABLE_OF_CLOCK, .feeder = feeder};
+static size_t find_fed_kind(const char *kind)
+{
+    size_t index = 0;
+
+    while (index < COUNT_OF(fed_kinds) && strcmp(fed_kinds[index].name, kind) != 0) {
+        index++;
     }
+    return index;
+}
+
+bool tables_takes_kind(const char *kind)
+{
+    return find_fed_kind(kind) < COUNT_OF(fed_kinds);
+}
+
+struct table_entry *table_entry_open(struct catalog *catalog, uint32_t id, json_t *record,
+                                     struct error *err)
+{
+    size_t index = find_fed_kind(json_string_value(json_object_get(record, "kind")));
+    struct table_entry *entry = memory_alloc(1, sizeof *entry);
+
+    *entry = (struct table_entry){.id = id, .kind = fed_kinds[index].kind, .record = record};
+    if (!fed_kinds[index].open(catalog, entry, err)) {
+        table_entry_destroy(entry);
+        return NULL;
+    }
+    const struct table_schema *schema = entry->schema;
+
+    entry->name = table_name_copy(
+        &(struct table_name){schema->database, schema->schema, schema->name}, &entry->arena);
     return entry;
+}
+
+struct table_entry *tables_find_own(const struct catalog *catalog, const struct sql_name *name,
+                                    struct arena *arena)
+{
+    const char *wanted = sql_name_lower(name, arena);
+    struct table_entry *similar = NULL;
+    size_t similar_count = 0;
+
+    for (struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (table->kind != TABLE_OF_WEIR) {
+            continue;
+        }
+        if (strcmp(table->name.name, wanted) == 0) {
+            return table;
+        }
+        if (!name->quoted && strcasecmp(table->name.name, wanted) == 0) {
+            similar = table;
+            similar_count++;
+        }
+    }
+    return similar_count == 1 ? similar : NULL;
 }
 
 void table_entry_destroy(struct table_entry *entry)
 {
     if (entry->source) {
         entry->source->table_count--;
-    } else {
+    } else if (entry->feeder && entry->kind == TABLE_OF_WEIR) {
+        own_tables_forget(entry);
+    } else if (entry->feeder) {
         feeder_close(entry->feeder);
     }
+    json_decref(entry->record);
     arena_free(&entry->arena);
     free(entry);
 }
@@ -321,6 +383,9 @@ void tables_capture(struct catalog *catalog, struct table_entry *entry)
     if (!entry->source) {
         feeder_install(entry->feeder);
         engine_add_table(catalog->engine, entry->id, entry->feeder->id);
+        if (entry->kind == TABLE_OF_WEIR) {
+            own_tables_install(entry);
+        }
         return;
     }
     engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
@@ -345,7 +410,7 @@ void tables_release(struct catalog *catalog, struct table_entry *entry)
         pthread_mutex_unlock(&entry->source->capture_lock);
     }
     engine_drop_table(catalog->engine, entry->id);
-    if (!entry->source) {
+    if (!entry->source && entry->kind != TABLE_OF_WEIR) {
         feeder_drop(entry->feeder);
     }
     table_entry_destroy(entry);

@@ -42,7 +42,14 @@ const char *tables_statement(struct catalog *catalog, const char *connector, str
 struct table_entry *table_entry_create(uint32_t id, struct connector_entry *source,
                                        const struct table_name *name);
 MUST_CHECK bool tables_check_source(const struct connector_entry *source, struct error *err);
-struct table_entry *table_entry_for_clock(struct catalog *catalog, uint32_t id, struct error *err);
+/* Whether a record with this "kind" is of a table that Weir feeds itself. */
+bool tables_takes_kind(const char *kind);
+/* Makes such a table's entry from its record, whose reference it takes. NULL on failure. */
+struct table_entry *table_entry_open(struct catalog *catalog, uint32_t id, json_t *record,
+                                     struct error *err);
+/* The table that Weir owns which the name means, or NULL. Either lock will do. */
+struct table_entry *tables_find_own(const struct catalog *catalog, const struct sql_name *name,
+                                    struct arena *arena);
 void table_entry_destroy(struct table_entry *entry);
 struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id);
 /* Takes the entry, and has its connector feed the table to the engine. */

@@ -31,6 +31,21 @@ static json_t *key_names(const struct shape *shape)
     return names;
 }
 
+static void add_replacement(struct board *board, const char *name, json_t *status)
+{
+    struct reading reading;
+
+    if (board_read_successor(board, name, &reading)) {
+        json_object_set_new(
+            status, "replacement",
+            json_pack("{ss so? so?}", "state", view_state_name(reading.state), "error",
+                      reading.error ? json_of_error(reading.error) : NULL, "progress",
+                      reading.state == VIEW_BACKFILLING ? view_json_progress(&reading.progress)
+                                                        : NULL));
+        reading_release(&reading);
+    }
+}
+
 json_t *view_json_status(struct board *board, const char *name)
 {
     struct reading reading;
@@ -50,6 +65,9 @@ json_t *view_json_status(struct board *board, const char *name)
             ? view_json_progress(&reading.progress)
             : NULL);
 
+    if (reading.has_successor) {
+        add_replacement(board, name, status);
+    }
     reading_release(&reading);
     return status;
 }

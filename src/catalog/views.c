@@ -1,31 +1,16 @@
 #include "catalog/views.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "base/logger.h"
+#include "base/memory.h"
 #include "base/text.h"
-#include "catalog/clock_table.h"
-#include "catalog/functions.h"
-#include "catalog/tables.h"
-
-/* A table that the new view reads. */
-struct needed_table {
-    const struct known_table *known;
-    struct plan_table planned;
-    struct table_entry *fresh; /* Set if it is not captured yet. */
-};
-
-/* What planning a new view finds out. Nothing changes until it has succeeded. */
-struct draft {
-    struct catalog *catalog;
-    struct arena *arena;
-    struct table_directory directory;
-    struct needed_table *tables;
-    size_t table_count;
-    struct view_binding *bindings;
-    size_t binding_count;
-};
+#include "catalog/catalog.h"
+#include "catalog/drafts.h"
+#include "catalog/ksql/state.h"
+#include "catalog/own/tables.h"
 
 struct view_entry *view_entry_create(const struct view_spec *spec, const char *definition)
 {
@@ -42,18 +27,24 @@ void view_entry_destroy(struct view_entry *entry)
     free(entry);
 }
 
-void views_install(struct catalog *catalog, struct view_entry *entry)
+void views_install(struct catalog *catalog, struct view_entry *const *entries, size_t count)
 {
-    struct view_entry **link = &catalog->views;
+    struct view_spec *specs = memory_alloc(count, sizeof *specs);
 
-    while (*link && strcmp((*link)->spec.name, entry->spec.name) < 0) {
-        link = &(*link)->next;
+    for (size_t i = 0; i < count; i++) {
+        struct view_entry **link = &catalog->views;
+
+        while (*link && strcmp((*link)->spec.name, entries[i]->spec.name) < 0) {
+            link = &(*link)->next;
+        }
+        pthread_mutex_lock(&catalog->list_lock);
+        entries[i]->next = *link;
+        *link = entries[i];
+        pthread_mutex_unlock(&catalog->list_lock);
+        specs[i] = entries[i]->spec;
     }
-    pthread_mutex_lock(&catalog->list_lock);
-    entry->next = *link;
-    *link = entry;
-    pthread_mutex_unlock(&catalog->list_lock);
-    engine_add_view(catalog->engine, &entry->spec);
+    engine_add_views(catalog->engine, specs, count);
+    free(specs);
 }
 
 bool catalog_hides_view(const char *name)
@@ -71,6 +62,32 @@ struct view_entry *views_named(const struct catalog *catalog, const char *name)
     return view;
 }
 
+struct view_entry *views_with_id(const struct catalog *catalog, uint32_t id)
+{
+    struct view_entry *view = catalog->views;
+
+    while (view && view->spec.id != id) {
+        view = view->next;
+    }
+    return view;
+}
+
+struct table_entry *views_own_table(const struct catalog *catalog, const struct view_entry *view)
+{
+    struct table_entry *table =
+        view->spec.binding_count ? tables_with_id(catalog, view->spec.bindings[0].table) : NULL;
+
+    return table && table->kind == TABLE_OF_WEIR && strcmp(table->name.name, view->spec.name) == 0
+               ? table
+               : NULL;
+}
+
+bool views_is_listed(const struct catalog *catalog, const struct view_entry *view)
+{
+    return !catalog_hides_view(view->spec.name) && views_named(catalog, view->spec.name) == view &&
+           !views_own_table(catalog, view);
+}
+
 struct view_entry *views_find(const struct catalog *catalog, const struct sql_name *name,
                               struct arena *arena, struct error *err)
 {
@@ -86,7 +103,8 @@ struct view_entry *views_find(const struct catalog *catalog, const struct sql_na
             continue;
         }
         suggestion_offer(&suggestion, view->spec.name);
-        if (!name->quoted && strcasecmp(view->spec.name, name->text) == 0) {
+        if (!name->quoted && strcasecmp(view->spec.name, name->text) == 0 &&
+            views_named(catalog, view->spec.name) == view) {
             found = view;
             matches++;
         }
@@ -124,124 +142,118 @@ bool views_reads_connector(const struct catalog *catalog, const struct view_entr
     return false;
 }
 
-/* A mirror can serve a new view while its database is out of reach. */
-static bool check_capture(const struct known_table *table, struct error *err)
+/* Marks */
+
+void views_mark_readers(struct catalog *catalog, uint32_t id)
 {
-    return tables_check(table, err) || (table->captured && err->code == ERROR_UNAVAILABLE);
-}
-
-static const struct needed_table *need_table(struct draft *draft, const struct known_table *known,
-                                             struct error *err)
-{
-    for (size_t i = 0; i < draft->table_count; i++) {
-        if (draft->tables[i].known == known) {
-            return &draft->tables[i];
-        }
-    }
-    const struct table_schema *schema =
-        check_capture(known, err) ? tables_schema(draft->catalog, known, draft->arena, err) : NULL;
-
-    if (!schema) {
-        return NULL;
-    }
-    uint32_t id = known->captured ? known->captured->id : entries_new_id(draft->catalog);
-
-    draft->tables =
-        arena_extend(draft->arena, draft->tables, draft->table_count, sizeof *draft->tables);
-    draft->tables[draft->table_count] =
-        (struct needed_table){known, {.id = id, .schema = schema}, NULL};
-    return &draft->tables[draft->table_count++];
-}
-
-static void explain_if_view(const struct draft *draft, const struct sql_path *name,
-                            struct error *err)
-{
-    struct error unused;
-    const struct view_entry *view =
-        name->count == 1 ? views_find(draft->catalog, &name->parts[0], draft->arena, &unused)
-                         : NULL;
-
-    if (view && err->code == ERROR_NOT_FOUND) {
-        error_set(err, ERROR_UNSUPPORTED, "a view cannot read view \"%s\"", view->spec.name);
-        error_hint(err, "Read the tables that it reads.");
+    for (struct view_entry *view = catalog->views; view; view = view->next) {
+        view->is_marked |= views_reads_table(view, id);
     }
 }
 
-static const struct needed_table *need_clock(struct draft *draft)
+static bool depends_on_marked(const struct catalog *catalog, const struct view_entry *view)
 {
-    const struct table_entry *clock = draft->catalog->tables;
-
-    for (size_t i = 0; i < draft->table_count; i++) {
-        if (!draft->tables[i].known) {
-            return &draft->tables[i];
-        }
-    }
-    while (clock && clock->kind != TABLE_OF_CLOCK) {
-        clock = clock->next;
-    }
-    draft->tables =
-        arena_extend(draft->arena, draft->tables, draft->table_count, sizeof *draft->tables);
-    draft->tables[draft->table_count].planned =
-        (struct plan_table){.id = clock ? clock->id : entries_new_id(draft->catalog),
-                            .schema = clock_table_schema(draft->arena)};
-    return &draft->tables[draft->table_count++];
-}
-
-static bool resolve_table(void *context, const struct sql_path *name, struct plan_table *out,
-                          struct error *err)
-{
-    struct draft *draft = context;
-    bool is_clock = name->count == 2 && strcmp(name->parts[0].text, PLAN_CLOCK_SCHEMA) == 0 &&
-                    strcmp(name->parts[1].text, PLAN_CLOCK_TABLE) == 0;
-    const struct known_table *known =
-        is_clock ? NULL : tables_find(&draft->directory, name, draft->arena, err);
-
-    if (!known && !is_clock) {
-        explain_if_view(draft, name, err);
-        return false;
-    }
-    const struct needed_table *table = is_clock ? need_clock(draft) : need_table(draft, known, err);
-
-    if (!table) {
-        return false;
-    }
-    *out = table->planned;
-    draft->bindings =
-        arena_extend(draft->arena, draft->bindings, draft->binding_count, sizeof *draft->bindings);
-    draft->bindings[draft->binding_count++] =
-        (struct view_binding){view_path_text(name, draft->arena), out->id};
-    return true;
-}
-
-/* Whether a view reads the table, once `leaving` has gone and `arriving` has come. */
-static bool stays_in_use(const struct catalog *catalog, const struct table_entry *table,
-                         const struct view_entry *leaving, const struct view_entry *arriving)
-{
-    for (const struct view_entry *view = catalog->views; view; view = view->next) {
-        if (view != leaving && views_reads_table(view, table->id)) {
+    for (const struct view_entry *other = catalog->views; other; other = other->next) {
+        if (other->is_marked && (views_reads_table(view, other->spec.id) ||
+                                 strcmp(other->spec.name, view->spec.name) == 0)) {
             return true;
         }
     }
-    return arriving && views_reads_table(arriving, table->id);
+    return false;
 }
 
-static void delete_records(struct catalog *catalog, const struct view_entry *leaving,
-                           const struct view_entry *arriving)
+void views_mark_dependents(struct catalog *catalog)
 {
-    entries_delete(catalog->batch, leaving->spec.id);
-    for (const struct table_entry *table = catalog->tables; table; table = table->next) {
-        if (!stays_in_use(catalog, table, leaving, arriving)) {
-            entries_delete(catalog->batch, table->id);
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (struct view_entry *view = catalog->views; view; view = view->next) {
+            if (!view->is_marked && depends_on_marked(catalog, view)) {
+                view->is_marked = true;
+                has_grown = true;
+            }
         }
     }
 }
 
-/* After the engine has dropped it. */
-static void forget(struct catalog *catalog, struct view_entry *view)
+void views_unmark(struct catalog *catalog)
+{
+    for (struct view_entry *view = catalog->views; view; view = view->next) {
+        view->is_marked = false;
+    }
+}
+
+static int compare_ids(const void *left, const void *right)
+{
+    uint32_t first = (*(const struct view_entry *const *)left)->spec.id;
+    uint32_t second = (*(const struct view_entry *const *)right)->spec.id;
+
+    return (first > second) - (first < second);
+}
+
+struct view_entry **views_marked(const struct catalog *catalog, struct arena *arena, size_t *count)
+{
+    struct view_entry **marked = NULL;
+
+    *count = 0;
+    for (struct view_entry *view = catalog->views; view; view = view->next) {
+        if (view->is_marked) {
+            marked = arena_extend(arena, marked, *count, sizeof *marked);
+            marked[(*count)++] = view;
+        }
+    }
+    if (marked) {
+        qsort(marked, *count, sizeof *marked, compare_ids);
+    }
+    return marked;
+}
+
+void views_name_marked(const struct catalog *catalog, const char *except, struct buffer *out)
+{
+    for (const struct view_entry *view = catalog->views; view; view = view->next) {
+        if (view->is_marked && views_is_listed(catalog, view) &&
+            !(except && strcmp(view->spec.name, except) == 0)) {
+            buffer_printf(out, "%s\"%s\"", out->length ? ", " : "", view->spec.name);
+        }
+    }
+}
+
+bool views_check_marked(struct catalog *catalog, struct error *err)
+{
+    struct arena arena = {0};
+    const char *query = NULL;
+
+    for (const struct view_entry *view = catalog->views; view && !query; view = view->next) {
+        query =
+            view->is_marked ? ksql_state_view_reader(catalog->ksql, view->spec.name, &arena) : NULL;
+    }
+    if (query) {
+        error_cause(err, "Query %s reads it.", query);
+        error_hint(err, "Terminate that first.");
+    }
+    arena_free(&arena);
+    return !query;
+}
+
+/* Dropping */
+
+static bool stays_in_use(const struct catalog *catalog, const struct table_entry *table)
+{
+    for (const struct view_entry *view = catalog->views; view; view = view->next) {
+        if (!view->is_marked && views_reads_table(view, table->id)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+static void remove_view(struct catalog *catalog, struct view_entry *view)
 {
     struct view_entry **link = &catalog->views;
-    struct table_entry *next;
+    bool is_newest = views_named(catalog, view->spec.name) == view;
 
+    engine_drop_view(catalog->engine, view->spec.id);
+    logger_write(LOGGER_INFO, "dropped %sview \"%s\"", is_newest ? "" : "what was replaced of ",
+                 view->spec.name);
     while (*link != view) {
         link = &(*link)->next;
     }
@@ -249,132 +261,204 @@ static void forget(struct catalog *catalog, struct view_entry *view)
     *link = view->next;
     pthread_mutex_unlock(&catalog->list_lock);
     view_entry_destroy(view);
+}
+
+bool views_drop_marked(struct catalog *catalog, struct error *err)
+{
+    struct arena arena = {0};
+    size_t count;
+    struct view_entry **marked = views_marked(catalog, &arena, &count);
+    struct table_entry *next;
+
+    for (size_t i = 0; i < count; i++) {
+        entries_delete(catalog->batch, marked[i]->spec.id);
+    }
+    for (const struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (!stays_in_use(catalog, table)) {
+            entries_delete(catalog->batch, table->id);
+            own_tables_erase(table, catalog->batch);
+        }
+    }
+    bool is_stored = entries_commit(catalog, catalog->batch, err);
+
+    while (is_stored && count > 0) {
+        remove_view(catalog, marked[--count]);
+    }
+    views_unmark(catalog);
     for (struct table_entry *table = catalog->tables; table; table = next) {
         next = table->next;
-        if (!stays_in_use(catalog, table, NULL, NULL)) {
+        if (!stays_in_use(catalog, table)) {
             tables_release(catalog, table);
         }
     }
+    arena_free(&arena);
+    return is_stored;
 }
 
-/* Makes entries for the tables that it is the first to read, unless their connector is going. */
-static bool claim_tables(struct draft *draft, struct error *err)
+bool views_drop(struct catalog *catalog, struct view_entry *view, struct error *err)
 {
-    for (struct needed_table *table = draft->tables; table < draft->tables + draft->table_count;
-         table++) {
-        const struct known_table *known = table->known;
+    view->is_marked = true;
+    views_mark_dependents(catalog);
+    return views_drop_marked(catalog, err);
+}
 
-        if (!known && !tables_with_id(draft->catalog, table->planned.id)) {
-            table->fresh = table_entry_for_clock(draft->catalog, table->planned.id, err);
-            if (!table->fresh) {
-                return false;
-            }
-        } else if (known && !known->captured) {
-            table->fresh = table_entry_create(table->planned.id, known->source, &known->name);
-            if (!tables_check_source(known->source, err)) {
-                return false;
+/* Creating */
+
+/* The entries that a statement makes: its own view's, and then those of its dependents. */
+struct creation {
+    struct draft draft;
+    struct view_entry **entries;
+    size_t count;
+};
+
+static void add_entry(struct creation *creation, const struct view_spec *spec,
+                      const char *definition, const struct plan *plan)
+{
+    struct draft *draft = &creation->draft;
+
+    creation->entries =
+        arena_extend(draft->arena, creation->entries, creation->count, sizeof *creation->entries);
+    creation->entries[creation->count++] = view_entry_create(spec, definition);
+    draft_suppose(draft, spec->id, draft_view_schema(draft, spec->name, plan));
+}
+
+/* Binds it to the new views in place of those that they replace. False if it reads none. */
+static bool rebind(const struct creation *creation, struct view_spec *spec)
+{
+    bool is_changed = false;
+
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        const struct view_entry *input =
+            views_with_id(creation->draft.catalog, spec->bindings[i].table);
+
+        for (size_t j = 0; input && j < creation->count; j++) {
+            if (strcmp(creation->entries[j]->spec.name, input->spec.name) == 0) {
+                ((struct view_binding *)spec->bindings)[i].table = creation->entries[j]->spec.id;
+                is_changed = true;
             }
         }
     }
+    return is_changed;
+}
+
+static bool add_dependent(struct creation *creation, const struct view_entry *view,
+                          struct error *err)
+{
+    struct draft *draft = &creation->draft;
+    const struct view_spec *first = &creation->entries[0]->spec;
+    struct view_spec spec = view_spec_copy(&view->spec, draft->arena);
+
+    if (!rebind(creation, &spec)) {
+        return true;
+    }
+    if (views_reads_table(creation->entries[0], view->spec.id)) {
+        error_set(err, ERROR_INVALID, "view \"%s\" would read itself, through view \"%s\"",
+                  first->name, spec.name);
+        return false;
+    }
+    const struct plan *plan = draft_replan(draft, &spec, err);
+
+    if (!plan) {
+        error_context(err, "cannot replace view \"%s\", which view \"%s\" reads", first->name,
+                      spec.name);
+        return false;
+    }
+    spec.id = entries_new_id(draft->catalog);
+    spec.group = first->group;
+    add_entry(creation, &spec, view->definition, plan);
     return true;
 }
 
-static bool commit_draft(struct draft *draft, const struct view_entry *view,
-                         const struct view_entry *replaced, struct error *err)
+static bool add_dependents(struct creation *creation, struct view_entry *replaced,
+                           struct error *err)
 {
-    struct catalog *catalog = draft->catalog;
+    struct catalog *catalog = creation->draft.catalog;
+    size_t count;
 
-    for (size_t i = 0; i < draft->table_count; i++) {
-        if (draft->tables[i].fresh) {
-            entries_put_table(catalog->batch, draft->tables[i].fresh);
+    if (views_reads_table(creation->entries[0], replaced->spec.id)) {
+        error_set(err, ERROR_INVALID, "view \"%s\" would read itself", replaced->spec.name);
+        return false;
+    }
+    replaced->is_marked = true;
+    views_mark_dependents(catalog);
+    error_set(err, ERROR_CONFLICT, "cannot replace view \"%s\"", replaced->spec.name);
+    struct view_entry **marked = views_marked(catalog, creation->draft.arena, &count);
+    bool is_well = views_check_marked(catalog, err);
+
+    views_unmark(catalog);
+    for (size_t i = 0; is_well && i < count; i++) {
+        if (marked[i] != replaced && views_is_listed(catalog, marked[i])) {
+            is_well = add_dependent(creation, marked[i], err);
         }
     }
-    entries_put_view(catalog->batch, view);
-    if (replaced) {
-        delete_records(catalog, replaced, view);
-    }
-    return entries_commit(catalog, catalog->batch, err);
+    return is_well;
 }
 
-/* Stores the view with its new tables, and starts capturing those. */
-static bool store_draft(struct draft *draft, const struct view_entry *view,
-                        const struct view_entry *replaced, struct error *err)
+static bool store(struct creation *creation, struct error *err)
 {
-    bool stored = claim_tables(draft, err) && commit_draft(draft, view, replaced, err);
+    struct catalog *catalog = creation->draft.catalog;
+    bool is_stored = draft_claim_tables(&creation->draft, err);
 
-    for (size_t i = 0; i < draft->table_count; i++) {
-        if (draft->tables[i].fresh && stored) {
-            tables_capture(draft->catalog, draft->tables[i].fresh);
-        } else if (draft->tables[i].fresh) {
-            table_entry_destroy(draft->tables[i].fresh);
-        }
+    for (size_t i = 0; is_stored && i < creation->count; i++) {
+        entries_put_view(catalog->batch, creation->entries[i]);
     }
-    return stored;
+    is_stored = is_stored && entries_commit(catalog, catalog->batch, err);
+    draft_settle_tables(&creation->draft, is_stored);
+    return is_stored;
 }
 
-static bool create(struct draft *draft, const struct sql_statement *statement, struct error *err)
+static bool create(struct creation *creation, const struct sql_statement *statement,
+                   struct error *err)
 {
+    struct draft *draft = &creation->draft;
     struct catalog *catalog = draft->catalog;
-    struct arena *arena = draft->arena;
-    const char *name = sql_name_lower(&statement->name.parts[0], arena);
+    const char *name = sql_name_lower(&statement->name.parts[0], draft->arena);
     struct view_entry *replaced = views_named(catalog, name);
+    const struct plan *plan =
+        engine_is_healthy(catalog->engine, err) ? draft_plan_view(draft, statement, err) : NULL;
 
-    statement = functions_offer(catalog, statement, arena);
-    if (!engine_is_healthy(catalog->engine, err) ||
-        !plan_view(statement, &(struct plan_resolver){resolve_table, draft}, arena, err)) {
+    if (!plan) {
         return false;
     }
-    struct view_spec spec = {entries_new_id(catalog), name, functions_script(statement, arena),
-                             draft->bindings, draft->binding_count};
-    struct view_entry *view = view_entry_create(&spec, statement->definition);
+    struct view_spec spec = {.id = entries_new_id(catalog),
+                             .name = name,
+                             .statement = draft->script,
+                             .bindings = draft->bindings,
+                             .binding_count = draft->binding_count};
 
-    if (!store_draft(draft, view, replaced, err)) {
-        view_entry_destroy(view);
-        return false;
-    }
-    views_install(catalog, view);
     if (replaced) {
-        forget(catalog, replaced);
+        spec.indexes = replaced->spec.indexes;
+        spec.index_count = replaced->spec.index_count;
+        spec.group = spec.id;
     }
-    logger_write(LOGGER_INFO, "%s view \"%s\"", replaced ? "replaced" : "created", name);
+    add_entry(creation, &spec, statement->definition, plan);
+    if ((replaced && !add_dependents(creation, replaced, err)) || !store(creation, err)) {
+        return false;
+    }
+    logger_write(LOGGER_INFO, "%s view \"%s\"", replaced ? "replacing" : "created", name);
+    views_install(catalog, creation->entries, creation->count);
     return true;
 }
 
 bool views_create(struct catalog *catalog, const struct sql_statement *statement,
                   struct arena *arena, struct error *err)
 {
-    struct draft draft = {.catalog = catalog, .arena = arena};
+    struct creation creation = {.draft = {.catalog = catalog, .arena = arena}};
+    bool is_created = create(&creation, statement, err);
 
-    tables_list(catalog, arena, &draft.directory);
-
-    bool created = create(&draft, statement, err);
-
-    tables_unlist(&draft.directory);
-    return created;
+    for (size_t i = 0; !is_created && i < creation.count; i++) {
+        view_entry_destroy(creation.entries[i]);
+    }
+    draft_close(&creation.draft);
+    return is_created;
 }
 
 const struct plan *views_plan(struct catalog *catalog, const struct sql_statement *statement,
                               struct arena *arena, struct error *err)
 {
     struct draft draft = {.catalog = catalog, .arena = arena};
+    const struct plan *plan = draft_plan_view(&draft, statement, err);
 
-    tables_list(catalog, arena, &draft.directory);
-
-    const struct plan *plan = plan_view(functions_offer(catalog, statement, arena),
-                                        &(struct plan_resolver){resolve_table, &draft}, arena, err);
-
-    tables_unlist(&draft.directory);
+    draft_close(&draft);
     return plan;
-}
-
-bool views_drop(struct catalog *catalog, struct view_entry *view, struct error *err)
-{
-    delete_records(catalog, view, NULL);
-    if (!entries_commit(catalog, catalog->batch, err)) {
-        return false;
-    }
-    engine_drop_view(catalog->engine, view->spec.id);
-    logger_write(LOGGER_INFO, "dropped view \"%s\"", view->spec.name);
-    forget(catalog, view);
-    return true;
 }

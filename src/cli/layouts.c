@@ -32,10 +32,15 @@ static const struct heading table_headings[] = {
     {0},
 };
 static const struct heading view_headings[] = {
-    {"View", "name"},       {"State", "state"},
-    {"Key", "key"},         {"Rows", "rows"},
-    {"Lag (ms)", "lag_ms"}, {"Bytes on disk", "size_bytes"},
-    {"Error", "error"},     {0},
+    {"View", "name"},
+    {"State", "state"},
+    {"Key", "key"},
+    {"Rows", "rows"},
+    {"Lag (ms)", "lag_ms"},
+    {"Replacement", "replacement.state"},
+    {"Bytes on disk", "size_bytes"},
+    {"Error", "error"},
+    {0},
 };
 static const struct heading relation_headings[] = {
     {"Name", "name"},
@@ -131,9 +136,25 @@ static const struct heading reader_headings[] = {
     {0},
 };
 
+static const struct heading index_headings[] = {
+    {"Index", "name"},
+    {"Columns", "columns"},
+    {"State", "state"},
+    {0},
+};
+
+static const struct heading difference_headings[] = {
+    {"Key", "key"},
+    {"In the database", "database"},
+    {"In the view", "view"},
+    {0},
+};
+
 const struct layout layouts[] = {
     {"currentStatus", "commandStatus.message", .label = ""},
     {"warning_entity", "message", .label = ""},
+    {"verification", "message", .label = ""},
+    {"verification", "differences", .headings = difference_headings, .needs_rows = true},
     {"connector_info", "info.name", .label = "Created connector "},
     {"drop_connector", "connectorName", .label = "Dropped connector "},
     {"connector_list", "connectors", .headings = connector_headings},
@@ -170,6 +191,10 @@ const struct layout layouts[] = {
     {"source_descriptions", "sourceDescriptions", .each = "source"},
     {"source", "", .headings = relation_headings},
     {"source", "fields", .headings = field_headings},
+    {"source", "indexes", .headings = index_headings, .needs_rows = true},
+    {"source", "views", .label = "Read by: ", .needs_rows = true},
+    {"source", "replacement.state", .label = "Replacement: "},
+    {"source", "replacement.error", .label = "Its error: "},
     {"source", "statement", .label = ""},
     {"source", "partitions", .label = "Partitions: ", .only_if = "extended"},
     {"source", "replication", .label = "Replicas: ", .only_if = "extended"},

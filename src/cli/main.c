@@ -11,6 +11,7 @@ const char *malloc_conf =
 static const char usage[] =
     "Usage:\n"
     "  weir serve [FILE.properties] [--set KEY=VALUE]... [--init FILE.sql]\n"
+    "  weir cache DATABASE_URL \"SELECT ...\" [--name VIEW] [--set KEY=VALUE]...\n"
     "  weir sql [URL] [-e STATEMENTS | -f FILE] [--output tabular|json|csv] [--define "
     "NAME=VALUE]...\n"
     "  weir --version\n";
@@ -58,6 +59,9 @@ int main(int count, char **arguments)
     }
     if (strcmp(arguments[1], "serve") == 0) {
         return command_serve(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "cache") == 0) {
+        return command_cache(count - 2, arguments + 2);
     }
     if (strcmp(arguments[1], "sql") == 0) {
         return command_sql(count - 2, arguments + 2);

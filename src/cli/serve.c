@@ -4,21 +4,16 @@
 #include <unistd.h>
 
 #include "api/api.h"
+#include "api/v1/audience.h"
 #include "base/logger.h"
 #include "base/text_file.h"
 #include "base/thread.h"
 #include "base/version.h"
 #include "catalog/roster.h"
 #include "cli/commands.h"
+#include "cli/serve.h"
 #include "cli/settings.h"
 #include "store/directory.h"
-
-struct invocation {
-    const char *settings_path;
-    const char *init_path;
-    json_t *overrides;
-    struct arena arena;
-};
 
 struct server {
     struct store *store;
@@ -35,7 +30,7 @@ struct server {
     _Atomic int received_signal;
 };
 
-static int read_override(struct invocation *invocation, const char *assignment)
+int serve_read_override(struct invocation *invocation, const char *assignment)
 {
     const char *equals = strchr(assignment, '=');
 
@@ -59,7 +54,7 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
         if ((is_set || is_init) && i + 1 == count) {
             status = command_misused("%s needs a value", argument);
         } else if (is_set) {
-            status = read_override(invocation, arguments[++i]);
+            status = serve_read_override(invocation, arguments[++i]);
         } else if (is_init && !invocation->init_path) {
             invocation->init_path = arguments[++i];
         } else if (argument[0] != '-' && !invocation->settings_path) {
@@ -176,6 +171,7 @@ static bool start_serving(struct server *server, struct error *err)
 {
     struct api *api = &server->api;
 
+    api->audience = audience_create();
     engine_start(api->engine);
     if (!streams_start(api->streams, err)) {
         return false;
@@ -215,6 +211,10 @@ static void close_layers(struct server *server, int status)
     }
     if (server->connect_server) {
         http_server_close(server->connect_server);
+    }
+    audience_destroy(api->audience);
+    if (api->catalog) {
+        catalog_stop(api->catalog);
     }
     if (api->streams) {
         streams_close(api->streams);
@@ -273,14 +273,19 @@ static void warn_of_slots(struct server *server)
 }
 
 /* Returns when a signal has come, or else false. */
-static bool run_until_signal(struct server *server, const char *init_path,
+static bool run_until_signal(struct server *server, const struct invocation *invocation,
                              const struct sql_script *script, struct error *err)
 {
     thread_start(&server->signal_thread, "signals", await_signal, server);
-    bool is_well =
-        (run_script(server->api.catalog, init_path, script, err) && start_serving(server, err)) ||
-        server->received_signal;
+    bool is_prepared = invocation->prepare
+                           ? invocation->prepare(invocation->context, server->api.catalog, err)
+                           : run_script(server->api.catalog, invocation->init_path, script, err);
+    bool is_serving = is_prepared && start_serving(server, err);
+    bool is_well = is_serving || server->received_signal;
 
+    if (is_serving && invocation->accompany) {
+        invocation->accompany(invocation->context, &server->api, &server->received_signal);
+    }
     if (!is_well) {
         pthread_kill(server->signal_thread, SIGINT);
     }
@@ -293,7 +298,7 @@ static bool run_until_signal(struct server *server, const char *init_path,
     return is_well;
 }
 
-static int serve(struct invocation *invocation)
+int serve(struct invocation *invocation)
 {
     struct sql_script script = {0};
     struct server server = {0};
@@ -312,7 +317,7 @@ static int serve(struct invocation *invocation)
                      read_script(invocation, &script, &err) &&
                      open_listeners(&server, &settings, &err) &&
                      open_layers(&server, &settings, &err) &&
-                     run_until_signal(&server, invocation->init_path, &script, &err);
+                     run_until_signal(&server, invocation, &script, &err);
 
     /* A signal also ends the wait for a broker. */
     bool is_cut_short = !succeeded && err.code == ERROR_UNAVAILABLE && is_signalled();

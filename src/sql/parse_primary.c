@@ -336,7 +336,7 @@ static void refuse_special_forms(struct parser *parser)
     const struct token *token = &parser->tokens[0];
 
     parser_refuse_any(parser, refusals, COUNT_OF(refusals));
-    if (token_is_any(token, "current_user current_role session_user user current_catalog "
+    if (token_is_any(token, "current_user current_role session_user current_catalog "
                             "current_schema")) {
         parser_refuse(parser,
                       arena_printf(parser->arena, "%.*s is", SLICE_ARGUMENTS(token->source)),

@@ -17,7 +17,7 @@ static const char reserved_words[] =
     "current_user default deferrable desc distinct do else end except false fetch for foreign "
     "from grant group having in initially intersect into lateral leading limit localtime "
     "localtimestamp not null offset on only or order placing primary references returning select "
-    "session_user some symmetric table then to trailing true union unique user using variadic "
+    "session_user some symmetric table then to trailing true union unique using variadic "
     "when where window with";
 
 /* The same, except that they may name a function. */

@@ -1,6 +1,7 @@
 #include "sql/statement.h"
 
 #include "base/text.h"
+#include "sql/edit_syntax.h"
 #include "sql/parser.h"
 #include "sql/variables.h"
 
@@ -187,7 +188,7 @@ static void parse_create_view(struct parser *parser, struct sql_statement *state
     statement->query = parse_query(parser);
     if (parser_accept(parser, "primary")) {
         parser_expect(parser, "key");
-        struct sql_names key = parse_column_names(parser);
+        struct sql_names key = parse_key_names(parser);
 
         statement->primary_key = key.items;
         statement->primary_key_count = key.count;
@@ -225,7 +226,7 @@ static void refuse_object(struct parser *parser, const char *verb)
 {
     const struct token *token = &parser->tokens[0];
 
-    if (token_is_any(token, "index unique function semantic schema database temporary temp "
+    if (token_is_any(token, "unique function semantic schema database temporary temp "
                             "trigger sequence extension topic query")) {
         struct sql_name word = {.text = arena_text(parser->arena, token->source)};
         const char *object = sql_name_upper(&word, parser->arena);
@@ -244,6 +245,10 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
     if (parser_accept(parser, "or")) {
         parser_expect(parser, "replace");
         statement->or_replace = true;
+    }
+    if (parser_accept(parser, "index")) {
+        parse_create_index(parser, statement);
+        return;
     }
     if (parser_accept(parser, "function")) {
         parse_create_function(parser, statement);
@@ -273,6 +278,10 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         statement->relation_kind = SQL_TABLE_RELATION;
         statement->name = (struct sql_path){{parse_label(parser, "the name of a table")}, 1};
         statement->deletes_topic = parser_accept(parser, "delete topic");
+    } else if (parser_accept(parser, "index")) {
+        statement->kind = SQL_DROP_INDEX;
+        statement->if_exists = parser_accept(parser, "if exists");
+        parse_object_name(parser, statement, "the name of an index");
     } else if (parser_accept(parser, "function")) {
         parse_drop_function(parser, statement);
     } else if (parser_accept(parser, "connector")) {
@@ -288,9 +297,7 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         refuse_object(parser, "DROP");
         parser_fail_expected(parser, "MATERIALIZED VIEW, STREAM, TABLE, TYPE or CONNECTOR");
     }
-    if (parser_at(parser, "cascade")) {
-        parser_refuse(parser, "CASCADE is", "Drop each object by itself, views first.");
-    }
+    parse_drop_behaviour(parser, statement);
 }
 
 static void parse_show(struct parser *parser, struct sql_statement *statement)
@@ -344,8 +351,9 @@ static void parse_describe(struct parser *parser, struct sql_statement *statemen
 
 static void reject_statement(struct parser *parser)
 {
-    static const char *const verbs[] = {"CREATE", "DROP",   "SHOW",    "LIST",     "DESCRIBE",
-                                        "SELECT", "INSERT", "EXPLAIN", "TERMINATE"};
+    static const char *const verbs[] = {"CREATE",    "DROP",   "SHOW",   "LIST",
+                                        "DESCRIBE",  "SELECT", "INSERT", "EXPLAIN",
+                                        "TERMINATE", "UPDATE", "DELETE", "VERIFY"};
     const struct token *token = &parser->tokens[0];
     struct sql_name word = {.text = arena_text(parser->arena, token->source)};
     struct suggestion verb = {.wanted = word.text};
@@ -356,7 +364,7 @@ static void reject_statement(struct parser *parser)
         parser_refuse(parser, "RUN SCRIPT on the server is", "Run it in the shell, weir sql.");
     } else if (token_is_any(token, "refresh")) {
         parser_refuse(parser, "REFRESH is", "Leave it out. A view always follows its tables.");
-    } else if (token_is_any(token, "update delete merge truncate copy begin commit rollback grant "
+    } else if (token_is_any(token, "merge copy begin commit rollback grant "
                                    "revoke analyze vacuum")) {
         parser_refuse(parser,
                       arena_printf(parser->arena, "%s is", sql_name_upper(&word, parser->arena)),
@@ -399,10 +407,58 @@ static const char *expected_end(const struct sql_statement *statement)
                             : "a semicolon";
 }
 
-static void parse_statement(struct parser *parser, const char *end, struct sql_statement *statement)
+static void parse_explain(struct parser *parser, struct sql_statement *statement)
+{
+    struct sql_statement *explained = arena_alloc(parser->arena, 1, sizeof *explained);
+    const char *start = parser->tokens[0].source.data;
+
+    statement->kind = SQL_EXPLAIN_VIEW;
+    statement->explained = explained;
+    explained->kind = SQL_CREATE_VIEW;
+    if (parser_accept(parser, "create")) {
+        parser_accept(parser, "or replace");
+        parse_create_view(parser, explained);
+    } else if (parser_accept(parser, "materialized view")) {
+        parse_object_name(parser, statement, "the name of a view");
+        statement->explained = NULL;
+    } else {
+        explained->query = parse_query(parser);
+    }
+    explained->text = arena_text(parser->arena, parser_taken_since(parser, start));
+}
+
+static void parse_verify(struct parser *parser, struct sql_statement *statement)
+{
+    statement->kind = SQL_VERIFY;
+    parser_expect(parser, "materialized view");
+    parse_object_name(parser, statement, "the name of a view");
+}
+
+static void parse_own_dialect(struct parser *parser, struct sql_statement *statement)
+{
+    static const struct {
+        const char *verb;
+        void (*parse_rest)(struct parser *parser, struct sql_statement *statement);
+    } verbs[] = {
+        {"create", parse_create},     {"drop", parse_drop},         {"show", parse_show},
+        {"list", parse_show},         {"describe", parse_describe}, {"insert", parse_insert_rows},
+        {"update", parse_update},     {"delete", parse_delete},     {"truncate", parse_truncate},
+        {"alter", parse_alter_table}, {"explain", parse_explain},   {"verify", parse_verify},
+    };
+
+    for (size_t i = 0; i < COUNT_OF(verbs); i++) {
+        if (parser_accept(parser, verbs[i].verb)) {
+            verbs[i].parse_rest(parser, statement);
+            return;
+        }
+    }
+    reject_statement(parser);
+}
+
+static void parse_in_dialect(struct parser *parser, const char *end, bool is_ksql,
+                             struct sql_statement *statement)
 {
     const char *start = parser->tokens[0].source.data;
-    bool is_ksql = parser_at_stream_statement(parser);
 
     parser->terms = 0;
     parser->tables = 0;
@@ -412,22 +468,59 @@ static void parse_statement(struct parser *parser, const char *end, struct sql_s
     }
     if (is_ksql) {
         parse_stream_statement(parser, statement);
-    } else if (parser_accept(parser, "create")) {
-        parse_create(parser, statement);
-    } else if (parser_accept(parser, "drop")) {
-        parse_drop(parser, statement);
-    } else if (parser_accept(parser, "show") || parser_accept(parser, "list")) {
-        parse_show(parser, statement);
-    } else if (parser_accept(parser, "describe")) {
-        parse_describe(parser, statement);
     } else {
-        reject_statement(parser);
+        parse_own_dialect(parser, statement);
     }
     statement->text = arena_text(parser->arena, parser_taken_since(parser, start));
     if (parser->tokens[0].kind != TOKEN_END && !parser_at(parser, ";")) {
         parser_fail_expected(parser, expected_end(statement));
     }
     parser->in_secrets = false;
+}
+
+static bool comes_later(const struct error *first, const struct error *second)
+{
+    return first->line != second->line ? first->line > second->line
+                                       : first->column > second->column;
+}
+
+/* If neither reading parses, the error is that of the one that got further. */
+static void parse_in_both_dialects(struct parser *parser, const char *end,
+                                   struct sql_statement *statement)
+{
+    struct sql_statement *twin = arena_alloc(parser->arena, 1, sizeof *twin);
+    struct parser own = *parser;
+    struct error *err = parser->err;
+    struct error errors[2] = {0};
+
+    parser->err = &errors[0];
+    own.err = &errors[1];
+    parse_in_dialect(parser, end, true, statement);
+    parse_in_dialect(&own, end, false, twin);
+    bool is_own = parser->failed && (!own.failed || comes_later(&errors[1], &errors[0]));
+
+    if (is_own) {
+        *parser = own;
+        *statement = *twin;
+    }
+    parser->err = err;
+    if (parser->failed) {
+        *err = errors[is_own];
+    } else if (is_own || own.failed) {
+        statement->twin_error =
+            memcpy(arena_alloc(parser->arena, 1, sizeof *err), &errors[!is_own], sizeof *err);
+    } else if (own.previous_end == parser->previous_end) {
+        statement->twin = twin;
+    }
+}
+
+static void parse_statement(struct parser *parser, const char *end, struct sql_statement *statement)
+{
+    if (token_is_any(&parser->tokens[0], "insert explain") || parser_at(parser, "alter table")) {
+        parse_in_both_dialects(parser, end, statement);
+    } else {
+        parse_in_dialect(parser, end, parser_at_stream_statement(parser), statement);
+    }
 }
 
 /* A statement that names variables is parsed from a copy, which has their values. */

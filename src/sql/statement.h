@@ -10,6 +10,7 @@
 #include "base/error.h"
 
 struct sql_expr;
+struct sql_edit;
 struct sql_library;
 struct sql_query;
 struct sql_routine;
@@ -53,7 +54,8 @@ struct sql_column_definition {
     const struct sql_type *type;
     bool not_null;
     enum sql_column_role role;
-    const char *header_key; /* Of HEADER('key'). NULL for HEADERS. */
+    const char *header_key;   /* Of HEADER('key'). NULL for HEADERS. */
+    const char *default_text; /* Of its DEFAULT expression, or NULL. */
 };
 
 enum sql_statement_kind {
@@ -73,6 +75,17 @@ enum sql_statement_kind {
     /* CREATE [OR REPLACE] [SOURCE] TABLE ..., with no WITH or on a topic of Debezium's events */
     SQL_CREATE_TABLE,
     SQL_DROP_TABLE, /* DROP TABLE [IF EXISTS] name [DELETE TOPIC] */
+
+    /* These five are about a table that Weir owns. See edit_syntax.h. */
+    SQL_INSERT_ROWS,
+    SQL_UPDATE,
+    SQL_DELETE,
+    SQL_TRUNCATE,
+    SQL_ALTER_TABLE,
+    SQL_CREATE_INDEX, /* CREATE INDEX [IF NOT EXISTS] [name] ON view (columns) */
+    SQL_DROP_INDEX,   /* DROP INDEX [IF EXISTS] name */
+    SQL_EXPLAIN_VIEW, /* EXPLAIN explained, a SQL_CREATE_VIEW, which for a bare query has no name */
+    SQL_VERIFY,       /* VERIFY MATERIALIZED VIEW name */
 
     /* The rest are in ksqlDB's dialect. */
 
@@ -131,6 +144,7 @@ struct sql_statement {
     bool if_not_exists;
     bool or_replace;
     bool deletes_topic;
+    bool cascades;
     enum sql_connector_kind connector_kind;
     enum sql_relation_kind relation_kind;
 
@@ -150,6 +164,14 @@ struct sql_statement {
      * between them and unquoted words in lower case: the same however it was laid out.
      */
     const char *definition;
+    const struct sql_edit *edit;
+    /*
+     * INSERT, ALTER TABLE and EXPLAIN are read in both dialects, since only the catalog knows which
+     * is meant. The statement is ksqlDB's if it parses so. One of these two gives the other
+     * reading.
+     */
+    const struct sql_statement *twin;
+    const struct error *twin_error;
 
     bool is_source;   /* CREATE SOURCE ... */
     bool is_extended; /* ... EXTENDED */

@@ -1,6 +1,7 @@
 /* The statements of ksqlDB's dialect, and telling them from the others. */
 #include <strings.h>
 
+#include "sql/edit_syntax.h"
 #include "sql/parser.h"
 
 typedef void statement_rule(struct parser *parser, struct sql_statement *statement);
@@ -184,6 +185,7 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
     if (statement->kind == SQL_DROP_STREAM) {
         statement->relation_kind = SQL_STREAM_RELATION;
         statement->deletes_topic = parser_accept(parser, "delete topic");
+        parse_drop_behaviour(parser, statement);
     }
 }
 

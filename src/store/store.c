@@ -6,6 +6,7 @@
 
 #include "base/memory.h"
 #include "store/directory.h"
+#include "store/sweeper.h"
 #include "store/tuning.h"
 
 static const char *const family_names[STORE_FAMILY_COUNT] = {
@@ -23,6 +24,7 @@ struct store {
     rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
     rocksdb_readoptions_t *latest;
     rocksdb_writeoptions_t *unsynced;
+    struct sweeper *sweeper;
 };
 
 struct store_batch {
@@ -105,6 +107,7 @@ struct store *store_open(const char *directory, size_t memory_bytes, struct erro
         store_close(store);
         return NULL;
     }
+    store->sweeper = sweeper_start(store->database, store->families[STORE_STATE]);
     return store;
 }
 
@@ -122,6 +125,9 @@ static void flush_family(struct store *store, enum store_family family)
 void store_close(struct store *store)
 {
     if (store->database) {
+        if (store->sweeper) {
+            sweeper_stop(store->sweeper);
+        }
         for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
             flush_family(store, family); /* The next start then has nothing to replay. */
             rocksdb_column_family_handle_destroy(store->families[family]);
@@ -522,4 +528,9 @@ void store_settle(struct store *store)
 {
     flush_family(store, STORE_TABLES);
     flush_family(store, STORE_STATE);
+}
+
+void store_note_deletions(struct store *store, const struct store_deletions *deletions)
+{
+    sweeper_note(store->sweeper, deletions);
 }

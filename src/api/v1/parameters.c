@@ -45,7 +45,7 @@ static bool is_option(const struct http_field *parameter, const char *name)
            operator_of(parameter->value) == COUNT_OF(operators);
 }
 
-static bool is_freshness_option(const struct http_field *parameter)
+bool parameters_is_freshness(const struct http_field *parameter)
 {
     for (size_t i = 0; i < COUNT_OF(freshness_names); i++) {
         if (is_option(parameter, freshness_names[i])) {
@@ -77,9 +77,8 @@ static bool read_freshness_option(const struct http_field *parameter, struct fre
         return read_number(parameter, 0, INT64_MAX, &out->max_lag_ms, err);
     }
     if (is_option(parameter, "after")) {
-        error_set(err, ERROR_UNSUPPORTED, "parameter \"after\" is not supported");
-        error_hint(err, "Use consistency=strong to see a transaction that has committed.");
-        return false;
+        out->after = parameter->value;
+        return true;
     }
     out->is_strong = strcasecmp(parameter->value, "strong") == 0;
     if (!out->is_strong) {
@@ -96,7 +95,7 @@ bool parameters_freshness(const struct http_request *request, struct freshness *
     for (size_t i = 0; i < request->parameter_count; i++) {
         const struct http_field *parameter = &request->parameters[i];
 
-        if (is_freshness_option(parameter) && !read_freshness_option(parameter, out, err)) {
+        if (parameters_is_freshness(parameter) && !read_freshness_option(parameter, out, err)) {
             return false;
         }
     }
@@ -124,8 +123,8 @@ static bool parse_json(const struct type *type, struct slice text, struct arena 
     return is_read;
 }
 
-static bool read_value(struct http_request *request, const struct column *column, struct slice text,
-                       struct value *out, struct error *err)
+bool parameters_value(struct http_request *request, const struct column *column, struct slice text,
+                      struct value *out, struct error *err)
 {
     if ((has_fields_or_keys(column->type) ? parse_json : value_parse)(column->type, text,
                                                                       &request->arena, out, err)) {
@@ -175,17 +174,25 @@ static void refuse_key_count(const struct http_request *request, const struct pl
     buffer_free(&path);
 }
 
+bool parameters_check_lookup(const struct http_request *request, struct error *err)
+{
+    for (size_t i = 0; i < request->parameter_count; i++) {
+        if (!parameters_is_freshness(&request->parameters[i])) {
+            error_set(err, ERROR_INVALID, "unknown parameter \"%s\"", request->parameters[i].name);
+            error_hint(err, "A lookup takes consistency, after, timeout_ms and max_lag_ms.");
+            return false;
+        }
+    }
+    return true;
+}
+
 const struct value *parameters_key(struct http_request *request, const struct plan *plan,
                                    struct error *err)
 {
     struct value *key = arena_alloc(&request->arena, plan->key.count, sizeof *key);
 
-    for (size_t i = 0; i < request->parameter_count; i++) {
-        if (!is_freshness_option(&request->parameters[i])) {
-            error_set(err, ERROR_INVALID, "unknown parameter \"%s\"", request->parameters[i].name);
-            error_hint(err, "A lookup takes consistency, timeout_ms and max_lag_ms.");
-            return NULL;
-        }
+    if (!parameters_check_lookup(request, err)) {
+        return NULL;
     }
     if (count_key_values(request, plan) != plan->key.count) {
         refuse_key_count(request, plan, err);
@@ -195,8 +202,8 @@ const struct value *parameters_key(struct http_request *request, const struct pl
         size_t segment = FIRST_KEY_SEGMENT + i;
         const char *text = segment < request->segment_count ? request->segments[segment] : "";
 
-        if (!read_value(request, &plan->columns[plan->key.columns[i]], slice_of(text), &key[i],
-                        err)) {
+        if (!parameters_value(request, &plan->columns[plan->key.columns[i]], slice_of(text),
+                              &key[i], err)) {
             error_context(err, "invalid key");
             return NULL;
         }
@@ -276,7 +283,7 @@ static bool read_list(struct http_request *request, const struct column *column,
             return false;
         }
         values = arena_extend(&request->arena, values, filter->value_count, sizeof *values);
-        if (!read_value(request, column, item, &values[filter->value_count++], err)) {
+        if (!parameters_value(request, column, item, &values[filter->value_count++], err)) {
             return false;
         }
     }
@@ -331,7 +338,7 @@ static bool read_filter(struct http_request *request, const struct plan *plan,
 
     filter->values = value;
     filter->value_count = 1;
-    return is_null_test || read_value(request, column, slice_of(operand), value, err);
+    return is_null_test || parameters_value(request, column, slice_of(operand), value, err);
 }
 
 /* A cursor is hexadecimal: a bytea's text without its prefix. */
@@ -361,6 +368,23 @@ void parameters_write_cursor(struct slice cursor, struct buffer *out)
     buffer_free(&text);
 }
 
+static bool read_order(const char *text, const struct plan *plan, struct row_selection *out,
+                       struct error *err)
+{
+    out->in_query_order = strcasecmp(text, "query") == 0;
+    if (!out->in_query_order && strcasecmp(text, "key") != 0) {
+        error_set(err, ERROR_INVALID, "invalid value \"%s\" for \"order\"", text);
+        error_hint(err, "Give \"key\", or \"query\" for the order of the view's ORDER BY.");
+        return false;
+    }
+    if (out->in_query_order && plan->order.count == 0) {
+        error_set(err, ERROR_INVALID, "the view's query has no ORDER BY");
+        error_hint(err, "Leave \"order\" out.");
+        return false;
+    }
+    return true;
+}
+
 bool parameters_page(struct http_request *request, const struct plan *plan,
                      struct page_request *out, struct error *err)
 {
@@ -369,7 +393,8 @@ bool parameters_page(struct http_request *request, const struct plan *plan,
     int64_t limit = V1_DEFAULT_LIMIT;
     bool is_valid = true;
 
-    *out = (struct page_request){.filters = filters, .byte_limit = http_answer_room(request)};
+    *out = (struct page_request){.selection.filters = filters,
+                                 .byte_limit = http_answer_room(request)};
     for (size_t i = 0; is_valid && i < request->parameter_count; i++) {
         const struct http_field *parameter = &request->parameters[i];
 
@@ -377,10 +402,36 @@ bool parameters_page(struct http_request *request, const struct plan *plan,
             is_valid = read_number(parameter, 1, V1_LARGEST_LIMIT, &limit, err);
         } else if (is_option(parameter, "cursor")) {
             is_valid = read_cursor(request, parameter->value, &out->cursor, err);
-        } else if (!is_freshness_option(parameter)) {
-            is_valid = read_filter(request, plan, parameter, &filters[out->filter_count++], err);
+        } else if (is_option(parameter, "order")) {
+            is_valid = read_order(parameter->value, plan, &out->selection, err);
+        } else if (!parameters_is_freshness(parameter)) {
+            is_valid =
+                read_filter(request, plan, parameter, &filters[out->selection.filter_count++], err);
         }
     }
     out->limit = (size_t)limit;
     return is_valid;
+}
+
+bool parameters_filters(struct http_request *request, const struct plan *plan,
+                        struct row_selection *out, struct error *err)
+{
+    struct row_filter *filters =
+        arena_alloc(&request->arena, request->parameter_count, sizeof *filters);
+
+    *out = (struct row_selection){.filters = filters};
+    for (size_t i = 0; i < request->parameter_count; i++) {
+        const struct http_field *parameter = &request->parameters[i];
+
+        if (is_option(parameter, "limit") || is_option(parameter, "cursor") ||
+            is_option(parameter, "order")) {
+            error_set(err, ERROR_INVALID, "a stream of events takes no \"%s\"", parameter->name);
+            return false;
+        }
+        if (!parameters_is_freshness(parameter) &&
+            !read_filter(request, plan, parameter, &filters[out->filter_count++], err)) {
+            return false;
+        }
+    }
+    return true;
 }

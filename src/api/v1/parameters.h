@@ -13,6 +13,7 @@ enum {
 /* How fresh the answer must be. */
 struct freshness {
     bool is_strong;
+    const char *after; /* Or NULL. */
     int64_t timeout_ms;
     int64_t max_lag_ms; /* INT64_MAX if any will do. */
 };
@@ -25,8 +26,17 @@ bool parameters_name_a_key(const struct http_request *request, const struct plan
 /* A value for each key column. NULL on failure, as when there are parameters for a page. */
 const struct value *parameters_key(struct http_request *request, const struct plan *plan,
                                    struct error *err);
+/* Reads a value as a path or a filter spells it. */
+MUST_CHECK bool parameters_value(struct http_request *request, const struct column *column,
+                                 struct slice text, struct value *out, struct error *err);
+/* Fails if there are any parameters but those of freshness. */
+MUST_CHECK bool parameters_check_lookup(const struct http_request *request, struct error *err);
 MUST_CHECK bool parameters_page(struct http_request *request, const struct plan *plan,
                                 struct page_request *out, struct error *err);
 
+/* The same where there are no pages: it takes filters alone. */
+MUST_CHECK bool parameters_filters(struct http_request *request, const struct plan *plan,
+                                   struct row_selection *out, struct error *err);
+bool parameters_is_freshness(const struct http_field *parameter);
 /* Appends a cursor in the form that parameters_page reads. */
 void parameters_write_cursor(struct slice cursor, struct buffer *out);

@@ -5,3 +5,5 @@
 
 http_handler v1_list_views;
 http_handler v1_read_view;
+/* In lookup.c. */
+http_handler v1_look_up;

@@ -1,13 +1,18 @@
 #include "cache/operators/output.h"
 
 #include "cache/dataflow.h"
+#include "cache/relay.h"
 #include "cache/space.h"
 #include "data/key.h"
 #include "data/row.h"
+#include "store/deletions.h"
 
 enum part {
     SLOTS,
-    RIVALS
+    RIVALS,
+    ORDER,
+    INDEXES,
+    BUILDS
 };
 
 struct output {
@@ -15,12 +20,74 @@ struct output {
     struct buffer key;
     size_t prefix_length;
     struct buffer row;
+    size_t visible_length; /* Of the row's columns that readers see. */
     struct buffer stored;
+    struct buffer entry;
+    struct buffer
+        emptied; /* The slot that the last change emptied, unless the next one fills it. */
+    size_t emptied_bytes;
 };
 
 void output_start_slot_key(uint32_t space, struct buffer *key)
 {
     dataflow_start_key(space, DATAFLOW_OUTPUT, SLOTS, key);
+}
+
+void output_start_order_key(uint32_t space, struct buffer *key)
+{
+    dataflow_start_key(space, DATAFLOW_OUTPUT, ORDER, key);
+}
+
+void output_start_index_key(uint32_t space, uint32_t index, struct buffer *key)
+{
+    dataflow_start_key(space, DATAFLOW_OUTPUT, INDEXES, key);
+    buffer_append_big_endian(key, index, sizeof index);
+}
+
+void output_start_build_key(uint32_t space, struct buffer *key)
+{
+    dataflow_start_key(space, DATAFLOW_OUTPUT, BUILDS, key);
+}
+
+size_t output_width(const struct plan *plan)
+{
+    return plan->order.count ? plan->root->column_count : plan->column_count;
+}
+
+bool output_lists_order(const struct plan *plan)
+{
+    for (size_t i = 0; plan->has_key && i < plan->order.count && i < plan->key.count; i++) {
+        const struct order_key *key = &plan->order.keys[i];
+
+        if (key->descending || key->nulls_first || key->expr->column != plan->key.columns[i]) {
+            return true;
+        }
+    }
+    return false;
+}
+
+void output_append_order(const struct plan *plan, const struct value *row, struct buffer *key)
+{
+    for (size_t i = 0; i < plan->order.count; i++) {
+        order_key_encode(&plan->order.keys[i], &row[plan->order.keys[i].expr->column], key);
+    }
+}
+
+void output_append_indexed(const struct plan *plan, const struct index_layout *index,
+                           const struct value *row, struct buffer *key)
+{
+    for (size_t i = 0; i < index->columns.count; i++) {
+        size_t column = index->columns.columns[i];
+
+        key_encode(plan->columns[column].type, &row[column], key);
+    }
+}
+
+struct slice output_entry_id(struct slice key, struct slice value)
+{
+    uint64_t length = decode_varint(&(struct decoder){.rest = value});
+
+    return slice_from(key, length < key.length ? key.length - length : 0);
 }
 
 struct output_slot output_decode_slot(struct slice stored)
@@ -40,9 +107,12 @@ static void encode_row_and_key(struct output *output, const struct value *row)
 
     buffer_reset(&output->row);
     row_encode(row, plan->column_count, &output->row);
+    output->visible_length = output->row.length;
+    row_encode(row + plan->column_count, output_width(plan) - plan->column_count, &output->row);
     output_start_slot_key(output->step.flow->space, &output->key);
     output->prefix_length = output->key.length;
     if (!plan->has_key) {
+        output_append_order(plan, row, &output->key);
         row_id_append(buffer_slice(&output->row), &output->key);
         return;
     }
@@ -135,6 +205,115 @@ static void store_slot(struct output *output, const struct output_slot *slot)
     state_put(&epoch->state, STORE_STATE, key, buffer_slice(&output->stored));
 }
 
+/* Completes `output->entry` with the slot's id, and puts or deletes it. */
+static void write_entry(struct output *output, bool is_present)
+{
+    struct state *state = &output->step.epoch->state;
+    struct slice id = slice_from(buffer_slice(&output->key), output->prefix_length);
+
+    buffer_append_slice(&output->entry, id);
+    if (is_present) {
+        output->stored.length = 0;
+        buffer_append_varint(&output->stored, id.length);
+        state_put(state, STORE_STATE, buffer_slice(&output->entry), buffer_slice(&output->stored));
+    } else {
+        state_delete(state, STORE_STATE, buffer_slice(&output->entry));
+    }
+}
+
+static void write_entries(struct output *output, struct slice encoded, bool is_present)
+{
+    const struct dataflow *flow = output->step.flow;
+    struct value *row = arena_alloc(&output->step.arena, output_width(flow->plan), sizeof *row);
+
+    if (!row_decode(encoded, row, output_width(flow->plan))) {
+        state_damaged(&flow->epoch->state, "a view's row");
+        return;
+    }
+    if (output_lists_order(flow->plan)) {
+        output_start_order_key(flow->space, &output->entry);
+        output_append_order(flow->plan, row, &output->entry);
+        write_entry(output, is_present);
+    }
+    for (size_t i = 0; i < flow->writes->index_count; i++) {
+        output_start_index_key(flow->space, flow->writes->indexes[i].id, &output->entry);
+        output_append_indexed(flow->plan, &flow->writes->indexes[i], row, &output->entry);
+        write_entry(output, is_present);
+    }
+}
+
+static void count_emptied(struct output *output)
+{
+    struct view_writes *writes = output->step.flow->writes;
+    struct slice key = buffer_slice(&output->emptied);
+
+    if (key.length == 0) {
+        return;
+    }
+    if (!writes->deleted_count || slice_compare(key, buffer_slice(&writes->first_deleted)) < 0) {
+        buffer_set(&writes->first_deleted, key);
+    }
+    if (!writes->deleted_count || slice_compare(key, buffer_slice(&writes->last_deleted)) > 0) {
+        buffer_set(&writes->last_deleted, key);
+    }
+    writes->deleted_count++;
+    writes->deleted_bytes += key.length + output->emptied_bytes;
+    output->emptied.length = 0;
+}
+
+/* An update empties a slot and fills it again, which leaves nothing for a scan to step over. */
+static void note_slot(struct output *output, bool is_empty)
+{
+    if (!slice_equal(buffer_slice(&output->emptied), buffer_slice(&output->key))) {
+        count_emptied(output);
+    }
+    output->emptied.length = 0;
+    if (is_empty) {
+        buffer_set(&output->emptied, buffer_slice(&output->key));
+        output->emptied_bytes = output->row.length;
+    }
+}
+
+/* Deleted entries may lie anywhere under their prefix. */
+static void report_entries(struct output *output, struct store_deletions deletions)
+{
+    buffer_set(&output->stored, buffer_slice(&output->entry));
+    store_prefix_end(&output->stored);
+    deletions.prefix = buffer_slice(&output->entry);
+    deletions.first = deletions.prefix;
+    deletions.last = buffer_slice(&output->stored);
+    store_note_deletions(output->step.epoch->state.store, &deletions);
+}
+
+void output_report_deletions(struct dataflow *flow)
+{
+    struct output *output = (struct output *)flow->steps[DATAFLOW_OUTPUT];
+    struct view_writes *writes = flow->writes;
+
+    count_emptied(output);
+    if (writes->deleted_count == 0) {
+        return;
+    }
+    struct store_deletions deletions = {
+        .prefix = {writes->first_deleted.data, output->prefix_length},
+        .first = buffer_slice(&writes->first_deleted),
+        .last = buffer_slice(&writes->last_deleted),
+        .count = writes->deleted_count,
+        .bytes = writes->deleted_bytes};
+
+    store_note_deletions(flow->epoch->state.store, &deletions);
+    if (output_lists_order(flow->plan)) {
+        output_start_order_key(flow->space, &output->entry);
+        report_entries(output, deletions);
+    }
+    for (size_t i = 0; i < writes->index_count; i++) {
+        output_start_index_key(flow->space, writes->indexes[i].id, &output->entry);
+        report_entries(output, deletions);
+    }
+    writes->deleted_count = 0;
+    writes->deleted_bytes = 0;
+}
+
 static void apply(struct output *output, struct change change)
 {
     struct step *step = &output->step;
@@ -147,6 +326,12 @@ static void apply(struct output *output, struct change change)
         slot = output_decode_slot(stored);
     }
     int64_t before = slot.copies + slot.rivals;
+    bool has_entries = step->flow->writes->index_count || output_lists_order(step->flow->plan);
+
+    if (has_entries && slot.copies) {
+        slot.row = arena_copy(&step->arena, slot.row);
+        write_entries(output, slot.row, false);
+    }
 
     if (slice_equal(slot.row, buffer_slice(&output->row))) {
         slot.copies += change.weight;
@@ -158,6 +343,14 @@ static void apply(struct output *output, struct change change)
         promote_rival(output, &slot);
     }
     store_slot(output, &slot);
+    if (has_entries && slot.copies) {
+        write_entries(output, slot.row, true);
+    }
+    note_slot(output, slot.copies == 0);
+    if (step->flow->writes->relay) {
+        relay_add(step->flow->writes->relay,
+                  (struct slice){output->row.data, output->visible_length}, change.weight);
+    }
     if (step->flow->plan->has_key && (before > 1) != (before + change.weight > 1)) {
         raise_duplicate(output, change.row, before > 1 ? -1 : 1);
     }
@@ -178,6 +371,8 @@ static void output_destroy(struct step *step)
     buffer_free(&output->key);
     buffer_free(&output->row);
     buffer_free(&output->stored);
+    buffer_free(&output->entry);
+    buffer_free(&output->emptied);
 }
 
 const struct operator_class output_operator = {

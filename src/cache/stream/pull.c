@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "cache/operators/output.h"
+#include "cache/row_scan.h"
 #include "cache/stream/view_rows.h"
 #include "data/key.h"
 #include "data/ksql_type.h"
@@ -31,6 +32,7 @@ struct pull {
     int64_t last_window_ms;
 
     struct store_iterator *iterator;
+    struct row_scan *ordered; /* In its place, for a view whose query has an order. */
     bool is_iterating;
     struct buffer key;
     struct buffer bytes;
@@ -242,6 +244,14 @@ static enum store_result step(struct pull *pull, struct slice *stored, struct er
     enum store_result result = STORE_MISSING;
     struct slice key;
 
+    if (pull->ordered) {
+        struct scanned_row row = {0};
+
+        result = row_scan_next(pull->ordered, &row, err);
+        pull->is_exhausted = result != STORE_FOUND;
+        *stored = row.stored;
+        return result;
+    }
     if (pull->is_iterating) {
         result = store_iterator_next(pull->iterator, &key, stored, err);
         pull->is_iterating = result == STORE_FOUND;
@@ -372,6 +382,10 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
     pull->first_window_ms = INT64_MIN;
     pull->last_window_ms = INT64_MAX;
     make_dials(pull, arena);
+    if (pull->dial_count == 0 && output_lists_order(pull->stored)) {
+        pull->ordered = row_scan_open(
+            &pull->reading, &(struct row_selection){.in_query_order = true}, (struct slice){0});
+    }
     if (count_bounds(pull) && plan->condition) {
         find_window_bounds(pull, plan->condition);
         pull->is_exhausted |= pull->first_window_ms > pull->last_window_ms;
@@ -384,6 +398,7 @@ void pull_close(struct pull *pull)
     if (pull->iterator) {
         store_iterator_destroy(pull->iterator);
     }
+    row_scan_close(pull->ordered);
     view_rows_free(&pull->view);
     reading_release(&pull->reading);
     buffer_free(&pull->key);

@@ -353,9 +353,9 @@ struct push_query *streams_open_push(struct streams *streams, const struct push_
     struct site *site = enter(streams);
 
     query->client = *spec;
-    /* No key may begin with 0xff. */
+    /* No key may begin with 0xff, and VERIFY has the space before that. */
     query->space =
-        SPACE_OF_PUSH_QUERIES + streams->push_count++ % (0xff000000 - SPACE_OF_PUSH_QUERIES);
+        SPACE_OF_PUSH_QUERIES + streams->push_count++ % (0xfeffffff - SPACE_OF_PUSH_QUERIES);
     list_query(site, query);
     if (spec->plan->limit == 0) {
         query_end(query, PUSH_LIMIT_REACHED, NULL);

@@ -4,6 +4,8 @@
 #include "base/json.h"
 #include "catalog/ksql/records.h"
 #include "catalog/ksql/runners.h"
+#include "catalog/topic_table.h"
+#include "catalog/views.h"
 #include "data/ksql_type.h"
 #include "log/topics.h"
 
@@ -110,6 +112,21 @@ static void delete_topic(struct execution *execution, const struct ksql_source *
     }
 }
 
+static bool drop_views(struct execution *execution, const struct object *dropped)
+{
+    struct catalog *catalog = execution->catalog;
+
+    if (execution->session->is_rehearsal) {
+        return true;
+    }
+    for (const struct table_entry *table = catalog->tables; table; table = table->next) {
+        if (topic_table_is_of(table, dropped->id)) {
+            views_mark_readers(catalog, table->id);
+        }
+    }
+    return execution_drop_marked(execution, source_kind(dropped->source), dropped->name);
+}
+
 json_t *run_drop_source(struct execution *execution)
 {
     const struct sql_statement *statement = execution->statement;
@@ -124,7 +141,8 @@ json_t *run_drop_source(struct execution *execution)
                                       name);
     }
     if (!check_kind(execution, dropped->source, "DROP") || !check_unused(execution, dropped) ||
-        (statement->deletes_topic && !check_deletable(execution, dropped))) {
+        (statement->deletes_topic && !check_deletable(execution, dropped)) ||
+        !drop_views(execution, dropped)) {
         return NULL;
     }
     struct metastore *next = metastore_copy(execution->metastore);

@@ -45,7 +45,8 @@ static bool may_create(struct execution *execution, json_t **result)
     bool is_declared = !existing && execution_declared_table(execution);
 
     *result = NULL;
-    if (views_named(execution->catalog, execution_name(execution))) {
+    if (views_named(execution->catalog, execution_name(execution)) ||
+        execution_own_table(execution)) {
         execution_refuse(execution, ERROR_CONFLICT, "%s: A view with the same name already exists",
                          start);
     } else if (is_declared && statement->if_not_exists) {

@@ -1,6 +1,7 @@
 /* Runs the statements of a request, or of a start-up script, in one session. */
 #include "catalog/ksql/script.h"
 
+#include "base/clock.h"
 #include "base/logger.h"
 #include "catalog/execution.h"
 #include "catalog/ksql/properties.h"
@@ -36,6 +37,7 @@ struct pass {
     struct session session;
     json_t *sent_properties; /* As the request has them. */
     json_t *property_warnings;
+    json_t *written_tables; /* If set, it gets the session's. */
     bool has_bad_property;
     struct error bad_property;
     struct script_outcome *outcome;
@@ -48,6 +50,8 @@ static void open_pass(struct pass *pass, const struct ksql_request *request)
     session->overrides = json_object();
     session->variables = request->variables ? json_copy(request->variables) : json_object();
     session->new_sources = json_object();
+    session->written_tables =
+        pass->written_tables ? json_incref(pass->written_tables) : json_object();
     pass->sent_properties = request->properties;
     pass->property_warnings = json_array();
     pass->has_bad_property = !properties_set_all(session->overrides, request->properties,
@@ -63,6 +67,7 @@ static void close_pass(struct pass *pass)
     json_decref(pass->session.overrides);
     json_decref(pass->session.variables);
     json_decref(pass->session.new_sources);
+    json_decref(pass->session.written_tables);
     json_decref(pass->session.topics);
     json_decref(pass->property_warnings);
     metastore_release(pass->session.metastore);
@@ -189,6 +194,18 @@ static bool rehearse(struct catalog *catalog, const struct ksql_request *request
              err->code == ERROR_UNAVAILABLE));
 }
 
+/* So that the client's next read sees what it wrote, unless that takes long. */
+static void await_tables(struct catalog *catalog, json_t *names)
+{
+    int64_t deadline_ms = clock_steady_ms() + SETTLING_MS;
+    const char *name;
+    json_t *unused;
+
+    json_object_foreach (names, name, unused) {
+        board_pass_barrier(engine_board(catalog->engine), name, deadline_ms - clock_steady_ms());
+    }
+}
+
 bool catalog_run(struct catalog *catalog, const struct ksql_request *request, struct arena *arena,
                  struct script_outcome *outcome, struct error *err)
 {
@@ -201,7 +218,11 @@ bool catalog_run(struct catalog *catalog, const struct ksql_request *request, st
         !rehearse(catalog, request, &script, outcome, err)) {
         return false;
     }
+    pass.written_tables = json_object();
     bool succeeded = run_all(&pass, request, &script, err);
+
+    await_tables(catalog, pass.written_tables);
+    json_decref(pass.written_tables);
 
     /* So that a script's next pull query sees what this did, unless that takes long. */
     if (pass.session.has_made_work &&

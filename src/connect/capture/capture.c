@@ -7,6 +7,9 @@
 #include "connect/capture/instance.h"
 #include "connect/ingest/ingest.h"
 #include "connect/runtime/task.h"
+#include "inquiry.h"
+#include "mysql/mysql.h"
+#include "postgres/postgres.h"
 
 enum {
     TURN_WAIT_MS = 200
@@ -452,4 +455,49 @@ bool capture_check_config(struct capture *capture, json_t *config, struct error 
     instance_release(trial);
     arena_free(&arena);
     return fits;
+}
+
+/* Inquiries */
+
+static const struct inquiry_class *inquiry_class_of(const struct instance *instance)
+{
+    if (!instance->plugin) {
+        return NULL;
+    }
+    return instance->class == postgres_source.capture ? &postgres_inquiry
+           : instance->class == mysql_source.capture  ? &mysql_inquiry
+                                                      : NULL;
+}
+
+const struct inquiry_class *capture_inquiry_class(struct capture *capture)
+{
+    struct instance *instance = borrow(capture);
+    const struct inquiry_class *class = inquiry_class_of(instance);
+
+    instance_release(instance);
+    return class;
+}
+
+uint64_t capture_estimate_rows(struct capture *capture, const struct table_name *name)
+{
+    struct instance *instance = borrow(capture);
+    const struct inquiry_class *class = inquiry_class_of(instance);
+    struct weir_table_name exported = table_name_export(name);
+    uint64_t rows = class ? class->estimate_rows(instance->plugin, &exported) : 0;
+
+    instance_release(instance);
+    return rows;
+}
+
+bool capture_inquire(struct capture *capture, const struct inquiry *inquiry, struct error *err)
+{
+    struct instance *instance = borrow(capture);
+    const struct inquiry_class *class = inquiry_class_of(instance);
+
+    error_set(err, ERROR_UNAVAILABLE, "connector \"%s\" cannot reach its database",
+              capture->spec.name);
+    bool is_done = class && class->run(instance->plugin, inquiry, err);
+
+    instance_release(instance);
+    return is_done;
 }

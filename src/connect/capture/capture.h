@@ -74,3 +74,12 @@ void capture_barrier(struct capture *capture, uint64_t ticket);
 /* Any thread. See ingest_post. It fails with ERROR_INVALID if the class is another. */
 MUST_CHECK bool capture_ingest(struct capture *capture, struct slice body, size_t *count,
                                struct error *err);
+
+/* These three are for any thread. See inquiry.h. */
+struct inquiry;
+/* NULL unless its database can be asked. */
+const struct inquiry_class *capture_inquiry_class(struct capture *capture);
+/* 0 if it is not known. */
+uint64_t capture_estimate_rows(struct capture *capture, const struct table_name *name);
+MUST_CHECK bool capture_inquire(struct capture *capture, const struct inquiry *inquiry,
+                                struct error *err);

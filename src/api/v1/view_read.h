@@ -1,0 +1,36 @@
+/*
+ * view_read.h - gets readings of some views that are as fresh as a request asks, or refuses it.
+ *
+ * They are at one commit of each source that they share. While it waits it holds no thread.
+ */
+#pragma once
+
+#include "api/v1/parameters.h"
+
+struct view_read;
+
+/* It runs where a handler may offload, with every view live. It must release the readings. */
+typedef void view_read_answer(struct view_read *read);
+
+/* It is the request's `state`. */
+struct view_read {
+    struct waiter waiter;
+    struct http_request *request;
+    const char *const *names;
+    size_t count;
+    struct reading *readings;
+
+    view_read_answer *answer;
+    struct freshness freshness;
+    uint64_t ticket;
+    size_t awaited_count; /* Of the views, for that barrier. */
+};
+
+/* Call it last, in a handler that is not on a worker. `read` is zeroed, and in the request's arena.
+ */
+void view_read_begin(struct view_read *read, struct http_request *request, const char *const *names,
+                     size_t count, view_read_answer *answer);
+void view_read_release(struct view_read *read);
+/* Ends a request whose answer has been written, with 200 or 304. */
+void view_read_succeed(struct http_request *request);
+struct board *view_read_board(const struct http_request *request);

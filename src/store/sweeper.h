@@ -1,0 +1,19 @@
+/*
+ * sweeper.h - compacts ranges in which many keys were deleted.
+ *
+ * A scan steps over each deleted key until RocksDB happens to rewrite its file, which a quiet
+ * store never does. A range is swept once what was deleted is a fair part of it, so the work
+ * follows the deletions. The thread rests for three times as long as it works.
+ *
+ * Threads: any.
+ */
+#pragma once
+
+#include <rocksdb/c.h>
+
+#include "store/deletions.h"
+
+struct sweeper *sweeper_start(rocksdb_t *database, rocksdb_column_family_handle_t *family);
+void sweeper_note(struct sweeper *sweeper, const struct store_deletions *deletions);
+/* Cuts short a compaction that is under way, and frees the sweeper. */
+void sweeper_stop(struct sweeper *sweeper);
