@@ -46,28 +46,13 @@ bool bind_aggregate_call(struct binder *binder, const char *name, const struct s
     return !function->filter || out->filter;
 }
 
-/* Whether it reads columns, and all of them are of a query around this one. */
-static bool belongs_outside(struct planner *planner, const struct aggregate_call *call)
-{
-    struct exprs read = {0};
-    bool reads_parameters = false;
-
-    aggregate_mapped(*call, mapping_into_list(planner, &read));
-    for (size_t i = 0; i < read.count; i++) {
-        if (!expr_reads_only(read.items[i], planner->parameters)) {
-            return false;
-        }
-        reads_parameters = reads_parameters || expr_reads_columns(read.items[i]);
-    }
-    return reads_parameters;
-}
-
 static const struct expr *bind_aggregate(struct binder *binder, const char *name,
                                          const struct sql_expr *syntax)
 {
     struct context here = binder->at;
     struct level *level = here.level;
     const char *places[] = {level->no_aggregates_in, level->no_windows_in, level->no_sets_in};
+    struct mentions before = level->mentions;
     struct aggregate_call call = {0};
 
     level->no_aggregates_in = level->no_windows_in = level->no_sets_in =
@@ -80,7 +65,9 @@ static const struct expr *bind_aggregate(struct binder *binder, const char *name
     if (!is_bound) {
         return NULL;
     }
-    if (here.boundary && here.boundary->is_subquery && belongs_outside(binder->planner, &call)) {
+    /* A call that names only columns of a query around this one is that query's aggregate. */
+    if (here.boundary && here.boundary->is_subquery && level->mentions.own == before.own &&
+        level->mentions.outer > before.outer) {
         binder->at = here.boundary->outside;
         const struct expr *result = bind_aggregate(binder, name, syntax);
 

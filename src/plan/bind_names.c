@@ -266,10 +266,12 @@ static void note_reference(struct binder *binder, const struct scope *scope,
     const struct context *context = &binder->at;
 
     while (context->boundary != scope->boundary) {
+        context->level->mentions.outer++;
         context = &context->boundary->outside;
     }
     struct level *level = context->level;
 
+    level->mentions.own++;
     if (!level->no_aggregates_in) {
         level->references = arena_extend(binder->planner->scratch, level->references,
                                          level->reference_count, sizeof reference);

@@ -71,6 +71,12 @@ struct window {
     bool is_whole; /* Its calls are aggregates of the whole partition. */
 };
 
+/* How often a SELECT has named its own columns, and those of queries around it. */
+struct mentions {
+    size_t own;
+    size_t outer;
+};
+
 /* What one SELECT gathers while its expressions are bound. */
 struct level {
     const struct sql_select *select; /* NULL for expressions that belong to none. */
@@ -85,6 +91,7 @@ struct level {
     size_t window_count;
     struct reference *references;
     size_t reference_count;
+    struct mentions mentions;
     struct known_subquery *subqueries;
     size_t subquery_count;
 };

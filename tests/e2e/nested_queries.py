@@ -57,6 +57,8 @@ SUBQUERIES = [
     f"SELECT id, CASE WHEN (SELECT count(*) {OF_C}) < 2 THEN (SELECT units {OF_C}) END "
     "FROM customers c",
     "SELECT (SELECT max(c.referrer) FROM regions LIMIT 1) FROM customers c",
+    "SELECT id, (SELECT max(x) FROM (SELECT c.referrer AS x FROM regions) d) FROM customers c",
+    "SELECT (SELECT sum(d.one)) FROM (SELECT 1 AS one FROM customers) d",
     f"SELECT id FROM customers c WHERE 0 IN (SELECT count(*) {OF_C})",
     f"SELECT id FROM customers c WHERE referrer NOT IN (SELECT units + 1 {OF_C})",
     f"SELECT id, (SELECT sum(r) FROM (SELECT rank() OVER (ORDER BY units) + count(*) OVER () r "

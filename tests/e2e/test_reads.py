@@ -96,7 +96,7 @@ def test_bad_requests_name_the_cause(stock):
         ("?shop=in.(%22a)", "malformed list"),
         ("?consistency=weak", '"consistency"'),
         ("?timeout_ms=-1", '"timeout_ms"'),
-        ("?after=0/0", "consistency=strong"),
+        ("?after=soon", '"after"'),
     ]
     for target, cause in cases:
         assert cause in message_of(stock.weir.api.get("/v1/views/stock" + target), 400), target

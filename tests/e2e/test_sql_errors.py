@@ -13,7 +13,7 @@ VIEW = "CREATE MATERIALIZED VIEW bad AS\r\n"
 CASES = [
     ("^CRATE MATERIALIZED VIEW bad AS SELECT id FROM orders", "Expected CREATE"),
     ("^SELECT * FROM orders", "/query"),
-    ("CREATE INDEX bad ON ^orders (id)", "CREATE INDEX is not supported"),
+    ("CREATE INDEX bad ON ^orders (id)", 'view "orders" does not exist'),
     (VIEW + "SELECT id,\n  ^FROM orders", "Expected an expression"),
     (VIEW + "SELECT 'é€' AS sign, ^'open FROM orders", "unterminated string"),
     (VIEW + "SELECT id FROM orders\n/* two\nlines */ ^FOR UPDATE", "locking clauses"),
