@@ -183,3 +183,19 @@ def test_loads_and_kills_under_writes_never_show_half_a_transfer(mysql_cache, my
             if turn % 2:
                 mysql_cache.weir.restart(kill=True)
     mysql_cache.mirror("accounts", "fees")
+
+
+def test_a_read_after_a_gtid_reflects_it(mysql_cache, mysql):
+    weir = mysql_cache.weir
+    mysql.execute("CREATE TABLE counter (id int PRIMARY KEY, n int)", "INSERT counter SELECT 1, 0")
+    mysql_cache.mirror("counter")
+    variable = "@@last_gtid" if mysql.is_mariadb else "@@gtid_executed"
+    for count in range(1, 10):
+        ((gtid,),) = mysql.execute("UPDATE counter SET n = n + 1", f"SELECT {variable}")
+        response = weir.lookup("all_counter", 1, after=gtid.upper())
+        assert response.json()["n"] == count
+    reached = response.headers["Weir-Position"]
+    for place in (reached, gtid, reached.partition("@")[2]):
+        assert weir.lookup("all_counter", 1, after=place, timeout_ms=0).status == 200
+    for place in (gtid + "000", reached.partition("@")[2] + "000"):
+        assert weir.lookup("all_counter", 1, after=place, timeout_ms=50).status == 503

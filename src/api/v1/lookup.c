@@ -103,7 +103,6 @@ static const struct value *read_key(struct http_request *request, const struct p
     const struct json_node *item = given + 1;
 
     for (size_t i = 0; i < plan->key.count; i++, item = json_node_next(item)) {
-
         if (item->kind != JSON_KIND_NULL &&
             !parameters_value(request, &plan->columns[plan->key.columns[i]], item->text, &key[i],
                               err)) {

@@ -3,7 +3,7 @@
 
 enum position_verdict {
     POSITION_REACHED,
-    POSITION_UNSURE, /* The two cannot be compared, as a GTID cannot. A barrier is behind it. */
+    POSITION_UNSURE, /* The two cannot be compared, so the reader needs a barrier. */
     POSITION_BEHIND,
     POSITION_INVALID,
 };

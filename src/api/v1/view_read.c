@@ -8,6 +8,14 @@
 #include "base/map.h"
 #include "catalog/view_json.h"
 
+/*
+ * A commit's own place arrives by itself, sooner than a barrier would. Any other place in an idle
+ * database's log arrives only when the connector is asked.
+ */
+enum {
+    BARRIER_DELAY_MS = 5
+};
+
 struct board *view_read_board(const struct http_request *request)
 {
     return engine_board(((const struct api *)request->context)->engine);
@@ -20,6 +28,7 @@ void view_read_release(struct view_read *read)
     }
 }
 
+/* Digits are written from the end of a small block: printf would show in a lookup's cost. */
 static char *write_digits(char *end, uint64_t number, unsigned base)
 {
     do {
@@ -161,8 +170,10 @@ static void wake_read(struct waiter *waiter)
 
 static http_handler go_on;
 
-static void await_view(struct view_read *read, size_t index, uint64_t ticket, uint64_t serial)
+static void await_view(struct view_read *read, size_t index, uint64_t ticket, uint64_t serial,
+                       int64_t deadline_ms)
 {
+    read->waiter.deadline_ms = deadline_ms;
     read->waiter.ticket = ticket;
     read->waiter.serial = serial;
     if (http_suspend(read->request, go_on)) {
@@ -180,7 +191,7 @@ static void ask_barrier(struct view_read *read)
             read->ticket = ticket ? ticket : UINT64_MAX;
         }
     }
-    await_view(read, read->awaited_count++, read->ticket, 0);
+    await_view(read, read->awaited_count++, read->ticket, 0, read->deadline_ms);
 }
 
 /* False if it is waiting, and has released the readings. */
@@ -190,6 +201,11 @@ static bool is_done_waiting(struct view_read *read, size_t laggard)
         enum position_verdict verdict = judge_position(read, i);
         uint64_t serial = read->readings[i].serial;
 
+        if (!read->ticket && verdict == POSITION_BEHIND && !read->waiter.is_cut_short) {
+            view_read_release(read);
+            await_view(read, i, 0, serial + 1, read->barrier_due_ms);
+            return false;
+        }
         if (!read->ticket && (verdict == POSITION_UNSURE || verdict == POSITION_BEHIND)) {
             view_read_release(read);
             ask_barrier(read);
@@ -197,7 +213,7 @@ static bool is_done_waiting(struct view_read *read, size_t laggard)
         }
         if (!read->waiter.is_cut_short && (verdict == POSITION_BEHIND || i == laggard)) {
             view_read_release(read);
-            await_view(read, i, 0, serial + 1);
+            await_view(read, i, 0, serial + 1, read->deadline_ms);
             return false;
         }
     }
@@ -212,7 +228,7 @@ static void go_on(struct http_request *request)
     struct error err;
 
     if (read->ticket && read->awaited_count < read->count && !read->waiter.is_cut_short) {
-        await_view(read, read->awaited_count++, read->ticket, 0);
+        await_view(read, read->awaited_count++, read->ticket, 0, read->deadline_ms);
         return;
     }
     if (!(read->count == 1
@@ -250,7 +266,11 @@ void view_read_begin(struct view_read *read, struct http_request *request, const
         http_fail(request, &err);
         return;
     }
-    read->waiter.deadline_ms = clock_steady_ms() + read->freshness.timeout_ms;
+    int64_t now_ms = clock_steady_ms();
+
+    read->deadline_ms = now_ms + read->freshness.timeout_ms;
+    read->barrier_due_ms =
+        read->freshness.timeout_ms > BARRIER_DELAY_MS ? now_ms + BARRIER_DELAY_MS : now_ms;
     read->waiter.wake = wake_read;
     if (read->freshness.is_strong && count) {
         ask_barrier(read);

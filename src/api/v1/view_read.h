@@ -22,12 +22,13 @@ struct view_read {
 
     view_read_answer *answer;
     struct freshness freshness;
+    int64_t deadline_ms;
+    int64_t barrier_due_ms; /* Until then, a place that is not reached is only waited for. */
     uint64_t ticket;
     size_t awaited_count; /* Of the views, for that barrier. */
 };
 
-/* Call it last, in a handler that is not on a worker. `read` is zeroed, and in the request's arena.
- */
+/* Call it last, in a handler that is not on a worker. `read` is in the request's arena. */
 void view_read_begin(struct view_read *read, struct http_request *request, const char *const *names,
                      size_t count, view_read_answer *answer);
 void view_read_release(struct view_read *read);

@@ -26,8 +26,6 @@ void v1_list_views(struct http_request *request)
     http_answer(request, MHD_HTTP_OK, json_pack("{so}", "views", views));
 }
 
-/* Digits are written from the end of a small block, because printf would show in a lookup's cost.
- */
 static void answer_lookup(struct view_read *read)
 {
     struct http_request *request = read->request;

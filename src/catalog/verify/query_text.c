@@ -170,7 +170,15 @@ static bool replace_token(const struct expansion *expansion, struct parser *pars
     return true;
 }
 
-/* The query is between the statement's first AS and any PRIMARY KEY or WITH DATA. */
+/* After it may come PRIMARY KEY, WITH DATA, and the definitions of the functions that it calls. */
+static bool is_at_end_of_query(const struct parser *parser)
+{
+    const struct token *next = &parser->tokens[parser_at(parser, "with data") ? 2 : 0];
+
+    return next->kind == TOKEN_END || token_is_any(next, ";") || parser_at(parser, "primary key");
+}
+
+/* The query begins after the statement's first AS. */
 static void copy_query(const struct expansion *expansion, const char *statement)
 {
     struct query_text *text = expansion->text;
@@ -185,8 +193,7 @@ static void copy_query(const struct expansion *expansion, const char *statement)
     }
     const char *start = parser.previous_end;
 
-    while (parser.tokens[0].kind != TOKEN_END && !parser_at(&parser, "primary key") &&
-           !(parser_at(&parser, "with data") && parser.tokens[2].kind == TOKEN_END)) {
+    while (!is_at_end_of_query(&parser)) {
         struct slice before = {start, (size_t)(parser.tokens[0].source.data - start)};
 
         if ((!is_label || parser.tokens[0].kind == TOKEN_QUOTED_NAME) &&

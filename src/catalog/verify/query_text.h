@@ -2,7 +2,8 @@
  * query_text.h - a view's query, as its database can run it.
  *
  * Tables get their full names, each view that it reads becomes a WITH query, and the clock's
- * functions give one fixed time. The rest is as it was typed.
+ * functions give one fixed time. The rest is as it was typed, so the database needs its own
+ * definition of any function that CREATE FUNCTION or a plugin gave Weir.
  */
 #pragma once
 
