@@ -96,13 +96,12 @@ static struct shape *plan_shape(struct view *view)
 {
     struct shape *shape = shape_create();
     struct planning planning = {view, &shape->arena};
-    struct sql_script script;
+    const struct sql_statement *statement =
+        routines_read_view(view->spec.statement, &shape->arena, &view->error);
 
-    if (sql_parse(slice_of(view->spec.statement), &shape->arena, &script, &view->error)) {
-        shape->plan = plan_view(routines_offer(script.statements, script.statements + 1,
-                                               script.count - 1, &shape->arena),
-                                &(struct plan_resolver){resolve_binding, &planning}, &shape->arena,
-                                &view->error);
+    if (statement) {
+        shape->plan = plan_view(statement, &(struct plan_resolver){resolve_binding, &planning},
+                                &shape->arena, &view->error);
     }
     if (!shape->plan) {
         shape_release(shape);

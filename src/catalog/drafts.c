@@ -7,6 +7,7 @@
 #include "catalog/ksql/state.h"
 #include "catalog/topic_table.h"
 #include "catalog/views.h"
+#include "plan/routines.h"
 
 void draft_close(struct draft *draft)
 {
@@ -262,16 +263,15 @@ const struct plan *draft_replan(struct draft *draft, const struct view_spec *spe
 {
     struct replanning replanning = {draft, spec};
     const struct plan *plan = NULL;
-    struct sql_script script;
+    const struct sql_statement *statement = routines_read_view(spec->statement, draft->arena, err);
 
     if (++draft->depth >= DRAFT_MOST_LEVELS) {
         error_set(err, ERROR_UNSUPPORTED, "views may read one another to at most %d levels",
                   DRAFT_MOST_LEVELS);
-    } else if (sql_parse(slice_of(spec->statement), draft->arena, &script, err)) {
-        plan =
-            plan_view(script.statements,
-                      &(struct plan_resolver){.resolve = resolve_binding, .context = &replanning},
-                      draft->arena, err);
+    } else if (statement) {
+        plan = plan_view(
+            statement, &(struct plan_resolver){.resolve = resolve_binding, .context = &replanning},
+            draft->arena, err);
     }
     draft->depth--;
     if (!plan) {

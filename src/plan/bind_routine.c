@@ -168,6 +168,16 @@ const struct sql_statement *routines_offer(const struct sql_statement *view,
     return copy;
 }
 
+const struct sql_statement *routines_read_view(const char *stored, struct arena *arena,
+                                               struct error *err)
+{
+    struct sql_script script;
+
+    return sql_parse(slice_of(stored), arena, &script, err)
+               ? routines_offer(script.statements, script.statements + 1, script.count - 1, arena)
+               : NULL;
+}
+
 static const char *called_name(struct binder *binder, const struct sql_expr *syntax)
 {
     const struct sql_path *path = &syntax->function->name;

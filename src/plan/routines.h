@@ -1,14 +1,15 @@
-/* routines.h - functions that CREATE FUNCTION defines. The binder writes their bodies into each
- * view. */
+/* routines.h - functions that CREATE FUNCTION defines. The binder writes them into each view. */
 #pragma once
 
 #include "sql/routine.h"
 
-/* A copy of a view's statement that can call the functions. Planning it marks those that it does.
- */
+/* A copy of a view's statement that can call the functions. Planning marks those that it does. */
 const struct sql_statement *routines_offer(const struct sql_statement *view,
                                            const struct sql_statement *functions, size_t count,
                                            struct arena *arena);
+/* The same for a view's stored text: its statement, and then the functions that it calls. */
+const struct sql_statement *routines_read_view(const char *stored, struct arena *arena,
+                                               struct error *err);
 
 /* These take CREATE FUNCTION or DROP FUNCTION. Failure is NULL or false, with a position. */
 const char *routine_name(const struct sql_statement *function, struct arena *arena);

@@ -73,7 +73,7 @@ def test_a_mistake_is_named_and_leaves_nothing_in_the_database(database, tmp_pat
         ([database.url], "a query in quotes"),
         ([QUERY, database.url], "not a database's URL"),
         ([database.url, "SELECT", "1"], "argument 3"),
-        ([database.url, "SELECT 1; SELECT 2"], "more than one statement"),
+        ([database.url, "SELECT 1; SHOW VIEWS"], "more than one statement"),
         ([database.url, "SELECT id,\n amont FROM orders"], "line 2, column 2"),
         ([database.url + "x", QUERY], "does not exist"),
     ]:

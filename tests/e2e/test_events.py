@@ -151,7 +151,9 @@ def test_a_stream_tells_of_a_failure_a_replacement_and_a_drop(items, subscribe):
         ("items?shelve=eq.1", 'Did you mean "shelf"'),
         ("items/x", "invalid key"),
     ]:
-        assert cause in message_of(weir.api.request("GET", "/v1/views/" + target, None, ACCEPT), 400)
+        assert cause in message_of(
+            weir.api.request("GET", "/v1/views/" + target, None, ACCEPT), 400
+        )
 
 
 @pytest.mark.thorough

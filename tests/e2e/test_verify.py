@@ -46,7 +46,7 @@ def writing(database):
             while not done.wait(0.001):
                 cursor.execute(
                     f"UPDATE orders SET amount = amount + 1, customer_id = {chance.randrange(22)} "
-                    f"WHERE id = {chance.randrange(200)}"
+                    f"WHERE id = {chance.randrange(20, 200)}"
                 )
 
     writers = [threading.Thread(target=write, args=[seed]) for seed in range(2)]
@@ -73,28 +73,31 @@ def check_under_load(cache):
 def test_it_passes_under_load_and_names_corrupted_rows(cache):
     check_under_load(cache)
 
-    # A change that is kept out of the log leaves Weir's copy wrong.
-    cache.database.admin("""
-        CREATE TEMPORARY TABLE published AS SELECT pubname FROM pg_publication;
-        DO $$ BEGIN
-            EXECUTE format('ALTER PUBLICATION %I SET (publish = '''')', (TABLE published));
-            UPDATE customers SET name = 'changed' WHERE id = 3;
-            DELETE FROM customers WHERE id = 4;
-            INSERT INTO customers VALUES (30, 'new');
-            INSERT INTO orders VALUES (500, 30, 1);
-            EXECUTE format('ALTER PUBLICATION %I SET (publish = %L)', (TABLE published),
-                           'insert, update, delete, truncate');
-        END $$""")
+    # pg_surgery revives and destroys rows behind the log's back.
+    with cache.database.connect() as connection, connection.transaction(force_rollback=True):
+        ((aborted,),) = connection.execute(
+            "INSERT INTO customers VALUES (30, 'new') RETURNING ctid"
+        )
+    cache.database.execute("INSERT INTO orders VALUES (500, 30, 1), (501, 3, 1)")
+    cache.database.admin(f"""
+        CREATE EXTENSION pg_surgery;
+        SELECT heap_force_freeze('customers', ARRAY['{aborted}'::tid]);
+        SELECT heap_force_kill('customers', ARRAY(SELECT ctid FROM customers WHERE id = 4));
+        SELECT heap_force_kill('orders', ARRAY(SELECT ctid FROM orders WHERE id = 501))""")
     result = verify(cache.weir, "totals")
     assert (result["equal"], result["difference_count"]) == (False, 3)
-    names = {
-        json.loads(row["key"])["id"]: [row[side] and json.loads(row[side])["name"] for side in SIDES]
+    counts = {
+        json.loads(row["key"])["id"]: [
+            json.loads(row[side] or "{}").get("orders") for side in SIDES
+        ]
         for row in result["differences"]
     }
-    assert names == {3: ["changed", "name 3"], 4: [None, "name 4"], 30: ["new", None]}
+    third = cache.database.value("SELECT count(*) FROM orders WHERE customer_id = 3")
+    fourth = cache.database.value("SELECT count(*) FROM orders WHERE customer_id = 4")
+    assert counts == {3: [third, third + 1], 4: [None, fourth], 30: [1, None]}
 
     shell = run("sql", cache.weir.api.url, "-e", "VERIFY MATERIALIZED VIEW totals")
-    assert shell.returncode == 1 and "in 3 rows" in shell.stdout and "changed" in shell.stdout
+    assert shell.returncode == 1 and "in 3 rows" in shell.stdout and "name 4" in shell.stdout
 
 
 def test_it_passes_under_load_on_mysql(mysql_cache):
@@ -124,7 +127,7 @@ def test_it_runs_any_query_of_one_database(cache):
     ]
     for number, query in enumerate(queries):
         weir.sql(f"CREATE MATERIALIZED VIEW v{number} AS {query}")
-    assert "function twice(integer) does not exist" in refusal(verify, weir, "v7")
+    assert "on the database" in refusal(verify, weir, "v7")
     database.execute(function)
     with writing(database):
         for number, query in enumerate(queries):

@@ -1,6 +1,7 @@
 #include "catalog/verify/query_text.h"
 
 #include "catalog/views.h"
+#include "plan/routines.h"
 #include "sql/parser.h"
 #include "sql/quoting.h"
 #include "weir_connector.h"
@@ -260,12 +261,12 @@ static bool expand(struct query_text *text, const struct view_entry *view, struc
     struct expansion expansion = {
         .text = text, .view = view, .plan = draft_replan(text->draft, &view->spec, err)};
     const char *statement = arena_string(arena, view->spec.statement);
-    struct sql_script script;
+    const struct sql_statement *parsed =
+        expansion.plan ? routines_read_view(statement, arena, err) : NULL;
 
-    if (!expansion.plan || !sql_parse(slice_of(statement), arena, &script, err) ||
-        !plan_view(script.statements,
-                   &(struct plan_resolver){.resolve = note_mention, .context = &expansion}, arena,
-                   err)) {
+    if (!parsed ||
+        !plan_view(parsed, &(struct plan_resolver){.resolve = note_mention, .context = &expansion},
+                   arena, err)) {
         return false;
     }
     if (text->length > LONGEST_TEXT) {

@@ -94,11 +94,13 @@ static bool run_statements(struct session *session, struct slice text, const str
     bool is_answered = post(session, text, &exchange, &err);
     json_t *answer = is_answered ? parse_answer(&exchange) : NULL;
     bool succeeded = json_is_array(answer);
+    bool has_found_difference = false; /* Of VERIFY. */
     json_t *entity;
     size_t index;
 
     json_array_foreach (succeeded ? answer : json_object_get(answer, "entities"), index, entity) {
         render_entity(entity, session->display.format);
+        has_found_difference |= json_is_false(json_object_get(entity, "equal"));
     }
     if (!is_answered && remote_is_interrupted) {
         error_set(&err, ERROR_UNAVAILABLE, "interrupted, though the server may go on with it");
@@ -110,7 +112,7 @@ static bool run_statements(struct session *session, struct slice text, const str
     }
     json_decref(answer);
     buffer_free(&exchange.answer);
-    return succeeded;
+    return succeeded && !has_found_difference;
 }
 
 static bool is_print(struct slice statement)
