@@ -1,23 +1,17 @@
 #include "data/sorting.h"
 
 #include <gnu/libc-version.h>
-#include <locale.h>
 #include <stdatomic.h>
-#include <stdlib.h>
 #include <unicode/ucol.h>
 
 #include "data/folding.h"
-
-enum {
-    SHORT_TEXT = 256,
-    USUAL_KEY_GROWTH = 8
-};
+#include "data/libc_order.h"
 
 struct sorting {
     const struct sorting *next;
     char *order;
     UCollator *collator; /* NULL for the C library. */
-    locale_t locale;
+    struct libc_order *libc;
 };
 
 static _Atomic(const struct sorting *) opened;
@@ -60,12 +54,8 @@ static bool open_libc(struct sorting *sorting, struct slice version, const char 
     if (!require_version("the C library", version, gnu_get_libc_version(), err)) {
         return false;
     }
-    /* A name with a slash would be taken as a path. */
-    sorting->locale = strchr(locale, '/') ? NULL : newlocale(LC_COLLATE_MASK, locale, NULL);
-    if (!sorting->locale) {
-        error_cause(err, "The locale \"%s\" is not installed where Weir runs.", locale);
-    }
-    return sorting->locale != NULL;
+    sorting->libc = libc_order_open(locale, err);
+    return sorting->libc != NULL;
 }
 
 /* Two threads may both open one. The spare is harmless. */
@@ -112,49 +102,12 @@ const struct sorting *sorting_of(const struct collation *collation)
     return collation && collation->orders_keys ? sorting_find(collation->order, &unused) : NULL;
 }
 
-/* The C library wants a NUL at the end. */
-struct terminated {
-    char *text;
-    char room[SHORT_TEXT];
-};
-
-static void terminate(struct slice text, struct terminated *out)
-{
-    out->text = text.length < SHORT_TEXT ? out->room : memory_resize(NULL, text.length + 1, 1);
-    if (text.length) {
-        memcpy(out->text, text.data, text.length);
-    }
-    out->text[text.length] = '\0';
-}
-
-static void release(struct terminated *copy)
-{
-    if (copy->text != copy->room) {
-        free(copy->text);
-    }
-}
-
-static void append_transformed(locale_t locale, struct slice text, struct buffer *out)
-{
-    struct terminated copy;
-    size_t room = 0;
-    size_t length = USUAL_KEY_GROWTH * (text.length + 1);
-
-    terminate(text, &copy);
-    while (length >= room) {
-        room = length + 1;
-        length = strxfrm_l(buffer_reserve(out, room), copy.text, room, locale);
-    }
-    out->length += length;
-    release(&copy);
-}
-
 void sorting_append(const struct sorting *sorting, struct slice text, struct buffer *out)
 {
     if (sorting->collator) {
         folding_append_sort_key(sorting->collator, text.length ? text : slice_of(""), out);
     } else {
-        append_transformed(sorting->locale, text, out);
+        libc_order_append(sorting->libc, text, out);
     }
     buffer_append_byte(out, 0); /* Neither library's keys hold one. */
     buffer_append_slice(out, text);
@@ -163,19 +116,10 @@ void sorting_append(const struct sorting *sorting, struct slice text, struct buf
 int sorting_compare(const struct sorting *sorting, struct slice left, struct slice right)
 {
     UErrorCode status = U_ZERO_ERROR;
-    struct terminated first;
-    struct terminated second;
-    int order;
+    int order = sorting->collator
+                    ? ucol_strcollUTF8(sorting->collator, left.data, (int32_t)left.length,
+                                       right.data, (int32_t)right.length, &status)
+                    : libc_order_compare(sorting->libc, left, right);
 
-    if (sorting->collator) {
-        order = ucol_strcollUTF8(sorting->collator, left.data, (int32_t)left.length, right.data,
-                                 (int32_t)right.length, &status);
-    } else {
-        terminate(left, &first);
-        terminate(right, &second);
-        order = strcoll_l(first.text, second.text, sorting->locale);
-        release(&first);
-        release(&second);
-    }
     return order ? order : slice_compare(left, right);
 }

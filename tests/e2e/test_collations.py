@@ -8,6 +8,8 @@ import pytest
 from harness import Cache, Database, refusal
 from postgres_server import PostgresServer, make_directory
 
+# Few letters make many ties, and glibc's keys and comparison break some of those differently.
+TIES = "aAá9 -\u0301"
 ALPHABET = "aAáÁäbBcßsSzZéEe  --_.'019ñÑøЖжΩ中😀\u00ad\u0301"
 QUERIES = [
     "SELECT array_agg(id ORDER BY name, id) AS ids FROM words",
@@ -46,7 +48,7 @@ def add_words(database, first, count):
     chance = random.Random(first)
 
     def word():
-        return "".join(chance.choices(ALPHABET, k=chance.randint(0, 4)))
+        return "".join(chance.choices(chance.choice([TIES, ALPHABET]), k=chance.randint(0, 6)))
 
     rows = [(first + i, word(), word()) for i in range(count)]
     database.execute(
@@ -59,7 +61,7 @@ def add_words(database, first, count):
 def cache_of_words(server, weir, name, options=""):
     cache = Cache(weir, Database(server, name, options))
     cache.database.execute("""
-        CREATE TABLE words (id int PRIMARY KEY, name text, other varchar, code char(5),
+        CREATE TABLE words (id int PRIMARY KEY, name text, other varchar, code char(7),
                             swedish text COLLATE "sv-x-icu")""")
     add_words(cache.database, 0, 1500)
     cache.create_connector()
