@@ -71,7 +71,7 @@ def result_of(kafka: KafkaServer, job: str, topic: str) -> object:
         raise AssertionError(f"topic {topic} is empty")
     if QUERIES[job][0] == "STREAM":
         return sorted(records)
-    return dict(record.split(b"<=>") for record in records)
+    return dict(record.partition(b"<=>")[::2] for record in records)
 
 
 @contextmanager
@@ -171,7 +171,8 @@ def measure_pushes(weir: WeirServer, seconds: int) -> list[Figure]:
             if not client.recv(4096).startswith(b"HTTP/1.1 200"):
                 raise RuntimeError("a push query was refused")
         name = f"Idle with {PUSH_QUERIES:,} push queries, % of a core"
-        return [*figures, Figure(name, idle_percent(weir, seconds), at_most=1)]
+        figures.append(Figure(name, idle_percent(weir, seconds), at_most=1))
+    return figures
 
 
 def measure(scale: float) -> list[Figure]:

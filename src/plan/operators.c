@@ -36,6 +36,7 @@ static struct note *note_of(const struct builder *builder, const struct relation
 static void note_join_identity(struct builder *builder, const struct relation *join,
                                struct note *note)
 {
+    assert(join->inputs[1]);
     const struct note *left = note_of(builder, join->inputs[0]);
     const struct note *right = note_of(builder, join->inputs[1]);
     /* A padded row must also differ from the match that replaces it. */
