@@ -13,6 +13,7 @@ from functools import partial
 
 import capture
 import jdbc
+import lookup_tables
 import memory
 import reads
 import streams
@@ -43,6 +44,7 @@ SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "debezium-mysql": partial(capture.measure, "mysql"),
     "streams": streams.measure,
     "tpch": tpch_views.measure,
+    "lookup-tables": lookup_tables.measure,
 }
 
 
