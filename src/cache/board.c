@@ -526,11 +526,6 @@ struct posting *board_add_successor(struct board *board, struct posting *serving
     return posting;
 }
 
-bool board_is_live(const struct posting *posting)
-{
-    return posting->reading.state == VIEW_LIVE;
-}
-
 /* Needs the lock. */
 static void give_way(struct board *board, struct posting *posting)
 {

@@ -162,7 +162,6 @@ void board_remove(struct board *board, struct posting *posting);
 struct posting *board_add_successor(struct board *board, struct posting *serving,
                                     struct feed *const *feeds, size_t feed_count,
                                     struct view_writes *writes);
-bool board_is_live(const struct posting *posting);
 /* Makes all the posts visible together. */
 void board_post(struct board *board, const struct post *posts, size_t count);
 /* Asks the view's sources for a barrier, and returns its ticket. */

@@ -655,17 +655,28 @@ void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena
     release(engine);
 }
 
+static uint64_t state_size(struct engine *engine, const struct dataflow *flow)
+{
+    uint64_t size = space_size(engine, STORE_STATE, flow->space);
+
+    for (size_t i = 0; i < flow->scan_count; i++) {
+        for (const struct index_use *use = flow->scans[i]->index_uses; use; use = use->next) {
+            size += space_size(engine, STORE_STATE, use->index->space) / use->index->user_count;
+        }
+    }
+    return size;
+}
+
 uint64_t engine_view_size(struct engine *engine, uint32_t id)
 {
     hold(engine);
-    const struct shape *shape = objects_view(&engine->objects, id)->shape;
-    uint64_t size = shape ? space_size(engine, STORE_STATE, shape->space) : 0;
+    const struct dataflow *flow = objects_view(&engine->objects, id)->flow;
+    uint64_t size = flow ? state_size(engine, flow) : 0;
     const struct table *relayed = objects_table(&engine->objects, id);
 
     if (relayed && relayed->relay && relayed->mirror) {
         size += space_size(engine, STORE_TABLES, relayed->mirror->space);
     }
-
     release(engine);
     return size;
 }

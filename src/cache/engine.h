@@ -76,5 +76,8 @@ struct table_status {
 /* The schema is copied to `arena`. A table that is not there has a zeroed status. */
 void engine_table_status(struct engine *engine, uint32_t id, struct arena *arena,
                          struct table_status *out);
-/* The bytes on disk of a view's rows and its operators' state. */
+/*
+ * The bytes on disk of a view's rows, indexes and operators' state, and of the copy that other
+ * views read. Each shared index is split evenly among the joins that use it.
+ */
 uint64_t engine_view_size(struct engine *engine, uint32_t id);

@@ -2,6 +2,7 @@
 
 #include "cache/operators/output.h"
 #include "data/row.h"
+#include "plan/typing.h"
 
 enum {
     ROWS_BETWEEN_CHECKS = 256
@@ -28,12 +29,16 @@ bool index_find_columns(const struct index_spec *spec, const struct plan *plan, 
                         struct column_list *out)
 {
     size_t *columns = arena_alloc(arena, spec->column_count, sizeof *columns);
+    struct error unused;
 
     for (size_t i = 0; i < spec->column_count; i++) {
         while (strcmp(plan->columns[columns[i]].name, spec->columns[i]) != 0) {
             if (++columns[i] == plan->column_count) {
                 return false;
             }
+        }
+        if (!typing_require_equality(plan->columns[columns[i]].type, &unused)) {
+            return false;
         }
     }
     *out = (struct column_list){columns, spec->column_count};
@@ -47,6 +52,16 @@ static struct slice build_key(const struct indexes *indexes, uint32_t id)
     output_start_build_key(indexes->flow->space, key);
     buffer_append_big_endian(key, id, sizeof id);
     return buffer_slice(key);
+}
+
+/* Into the epoch's `value`. */
+static bool read_build(const struct indexes *indexes, uint32_t id)
+{
+    struct epoch *epoch = indexes->flow->epoch;
+    struct state *state = &epoch->state;
+
+    return state_found(state, store_get(state->store, NULL, STORE_STATE, build_key(indexes, id),
+                                        &epoch->value, &state->error));
 }
 
 static void save_build(struct indexes *indexes, size_t index, bool is_whole, struct slice next)
@@ -132,8 +147,11 @@ void indexes_open(struct indexes *indexes, struct dataflow *flow, struct shape *
             index_find_columns(&specs[i], shape->plan, &indexes->arena, &layout->columns);
     }
     take_up_builds(indexes);
-    for (size_t i = 0; is_empty && i < indexes->count; i++) {
-        save_build(indexes, i, true, (struct slice){0});
+    for (size_t i = 0; i < indexes->count; i++) {
+        /* The record comes before any entry, since a drop finds the entries by it. */
+        if (is_empty || !read_build(indexes, indexes->layouts[i].id)) {
+            save_build(indexes, i, is_empty, (struct slice){0});
+        }
     }
     flow->writes->indexes = indexes->layouts;
     flow->writes->index_count = indexes->count;
@@ -185,10 +203,7 @@ static size_t seek_next_slot(const struct indexes *indexes, uint32_t id,
                              struct store_iterator *slots)
 {
     struct epoch *epoch = indexes->flow->epoch;
-    struct state *state = &epoch->state;
-    bool has_begun =
-        state_found(state, store_get(state->store, NULL, STORE_STATE, build_key(indexes, id),
-                                     &epoch->value, &state->error));
+    bool has_begun = read_build(indexes, id) && epoch->value.length > 1;
 
     output_start_slot_key(indexes->flow->space, &epoch->key);
     store_iterator_seek_prefix(slots, buffer_slice(&epoch->key),

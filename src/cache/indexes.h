@@ -32,7 +32,7 @@ struct indexes {
 
 const struct index_spec *index_specs_copy(const struct index_spec *specs, size_t count,
                                           struct arena *arena);
-/* False unless the plan has all its columns. */
+/* False unless the plan has all its columns, with types that can be compared. */
 bool index_find_columns(const struct index_spec *spec, const struct plan *plan, struct arena *arena,
                         struct column_list *out);
 

@@ -126,7 +126,7 @@ struct key_ranges key_ranges_for(const struct plan *plan, struct slice prefix,
     for (; depth < plan->key.count; depth++) {
         const struct row_filter *list = list_on(&narrowing, plan->key.columns[depth]);
 
-        if (!list || prefixes.count * list->value_count > MOST_RANGES) {
+        if (!list || (prefixes.count > 1 && prefixes.count * list->value_count > MOST_RANGES)) {
             break;
         }
         prefixes = extend(&narrowing, prefixes, key_set_of(plan, list, arena));

@@ -13,10 +13,7 @@ static enum readiness readiness_of(const struct view *view)
     if (view->failure || (successor->is_at_rest && !successor->failure)) {
         return READY;
     }
-    if (!successor->failure) {
-        return BUILDING;
-    }
-    return board_is_live(view->posting) ? STUCK : READY;
+    return successor->failure ? STUCK : BUILDING;
 }
 
 static enum readiness readiness_of_group(const struct objects *objects, uint32_t group)

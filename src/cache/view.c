@@ -151,6 +151,7 @@ static void detach(struct view *view)
     relay_let_go(view->writes.relay);
     indexes_close(&view->indexes);
     view->writes.deleted_count = 0;
+    view->writes.deleted_bytes = 0;
     dataflow_destroy(view->flow);
     shape_release(view->shape);
     view->flow = NULL;

@@ -1,6 +1,7 @@
 #include "catalog/describe.h"
 
 #include "base/json.h"
+#include "cache/operators/output.h"
 #include "catalog/own/tables.h"
 #include "catalog/view_json.h"
 #include "catalog/views.h"
@@ -138,8 +139,19 @@ json_t *describe_own_table_summary(struct catalog *catalog, const struct view_en
     return summary;
 }
 
-static json_t *describe_indexes(const struct view_spec *spec, const struct shape *shape,
-                                struct arena *arena)
+static json_int_t index_size(struct store *store, const struct shape *shape, uint32_t id)
+{
+    struct buffer prefix = {0};
+
+    output_start_index_key(shape->space, id, &prefix);
+    uint64_t size = store_prefix_size(store, STORE_STATE, buffer_slice(&prefix));
+
+    buffer_free(&prefix);
+    return (json_int_t)size;
+}
+
+static json_t *describe_indexes(struct store *store, const struct view_spec *spec,
+                                const struct shape *shape, struct arena *arena)
 {
     json_t *list = json_array();
 
@@ -157,8 +169,9 @@ static json_t *describe_indexes(const struct view_spec *spec, const struct shape
         for (size_t i = 0; i < index->column_count; i++) {
             json_array_append_new(columns, json_string(index->columns[i]));
         }
-        json_array_append_new(
-            list, json_pack("{ss so ss}", "name", index->name, "columns", columns, "state", state));
+        json_array_append_new(list, json_pack("{ss so ss sI}", "name", index->name, "columns",
+                                              columns, "state", state, "size_bytes",
+                                              shape ? index_size(store, shape, index->id) : 0));
     }
     return list;
 }
@@ -208,10 +221,11 @@ json_t *describe_view(struct catalog *catalog, const struct view_entry *view, st
                              : json_array();
 
     describe_neighbours(catalog, view, description);
-    json_object_update_new(
-        description, json_pack("{ss ss* so so}", "type", own ? "TABLE" : "MATERIALIZED VIEW",
-                               "statement", own ? NULL : view->spec.statement, "fields", fields,
-                               "indexes", describe_indexes(&view->spec, shape, arena)));
+    json_object_update_new(description,
+                           json_pack("{ss ss* so so}", "type", own ? "TABLE" : "MATERIALIZED VIEW",
+                                     "statement", own ? NULL : view->spec.statement, "fields",
+                                     fields, "indexes",
+                                     describe_indexes(catalog->store, &view->spec, shape, arena)));
     reading_release(&reading);
     return description;
 }

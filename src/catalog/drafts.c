@@ -1,5 +1,6 @@
 #include "catalog/drafts.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "catalog/clock_table.h"
@@ -91,6 +92,7 @@ static const struct draft_input *input_with_id(struct draft *draft, uint32_t id,
     if (input) {
         return input;
     }
+    assert(table || view); /* Nothing is dropped while a view is bound to it. */
     input = add_input(
         draft, id,
         view ? draft_view_schema(draft, view->spec.name, draft_replan(draft, &view->spec, err))
@@ -201,12 +203,17 @@ static const struct draft_input *find_input(struct draft *draft, const struct sq
         draft->has_directory = true;
     }
     const struct known_table *known = tables_find(&draft->directory, path, draft->arena, err);
+    const struct view_entry *view =
+        path->count == 1 ? views_find(draft->catalog, name, draft->arena, &unused) : NULL;
 
-    if (known || path->count > 1 || err->code == ERROR_INVALID) {
-        return known ? input_of_connector(draft, known, err) : NULL;
+    /* A view often has the name of the database's view that it stands in for. */
+    if (known &&
+        (!view || known->captured || tables_check(known, err) || err->code == ERROR_UNAVAILABLE)) {
+        return input_of_connector(draft, known, err);
     }
-    const struct view_entry *view = views_find(draft->catalog, name, draft->arena, &unused);
-
+    if (!known && (path->count > 1 || err->code == ERROR_INVALID)) {
+        return NULL;
+    }
     return view ? input_with_id(draft, view->spec.id, err) : input_of_topic(draft, name, err);
 }
 
@@ -258,6 +265,17 @@ static bool resolve_binding(void *context, const struct sql_path *path, struct p
     return input != NULL;
 }
 
+/* Planning each from inside its reader's planner would pile their recursions on one stack. */
+static bool resolve_inputs(struct draft *draft, const struct view_spec *spec, struct error *err)
+{
+    for (size_t i = 0; i < spec->binding_count; i++) {
+        if (!input_with_id(draft, spec->bindings[i].table, err)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 const struct plan *draft_replan(struct draft *draft, const struct view_spec *spec,
                                 struct error *err)
 {
@@ -268,7 +286,7 @@ const struct plan *draft_replan(struct draft *draft, const struct view_spec *spe
     if (++draft->depth >= DRAFT_MOST_LEVELS) {
         error_set(err, ERROR_UNSUPPORTED, "views may read one another to at most %d levels",
                   DRAFT_MOST_LEVELS);
-    } else if (statement) {
+    } else if (statement && resolve_inputs(draft, spec, err)) {
         plan = plan_view(
             statement, &(struct plan_resolver){.resolve = resolve_binding, .context = &replanning},
             draft->arena, err);

@@ -1,8 +1,8 @@
 /*
  * drafts.h - plans views against what their names stand for now, and changes nothing.
  *
- * A name is a table that Weir owns, or else a connector's, or else a view, or else a stream or
- * table of ksqlDB's dialect. The caller holds the statement lock.
+ * A name is a table that Weir owns, or else a connector's that can be captured, or else a view, or
+ * else a stream or table of ksqlDB's dialect. The caller holds the statement lock.
  */
 #pragma once
 

@@ -17,6 +17,7 @@ struct session {
     json_t *new_sources;    /* The names of those that it has created, as an object's keys. */
     bool has_made_work;     /* For queries to do. */
     json_t *written_tables; /* The names of Weir's own, in the same way. */
+    json_t *alterations;    /* How often a start-up script has had each ALTER TABLE. */
 
     /* A rehearsal changes only these, to find the errors that the statements would meet. */
     bool is_rehearsal;

@@ -72,14 +72,13 @@ void feeder_start(struct feeder *feeder)
 
 void feeder_install(struct feeder *feeder)
 {
-    if (feeder->is_installed) {
-        return;
+    if (!feeder->is_installed) {
+        feeder->is_installed = true;
+        engine_add_feed(feeder->catalog->engine, feeder->id, feed_writer_journal(feeder->writer),
+                        (struct barrier_source){.request = request_barrier,
+                                                .context = feeder,
+                                                .is_hidden = feeder->class->is_hidden});
     }
-    feeder->is_installed = true;
-    engine_add_feed(feeder->catalog->engine, feeder->id, feed_writer_journal(feeder->writer),
-                    (struct barrier_source){.request = request_barrier,
-                                            .context = feeder,
-                                            .is_hidden = feeder->class->is_hidden});
     if (feeder->catalog->connectors_run) {
         feeder_start(feeder);
     }

@@ -1,6 +1,7 @@
 #include "catalog/retirement.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/logger.h"
 #include "base/memory.h"
@@ -16,9 +17,11 @@ struct retirement {
     bool is_stopping;
 };
 
-static bool can_go(const struct catalog *catalog, const struct view_entry *view)
+/* `previous` is before it in the list, where the newest view with a name comes first. */
+static bool can_go(const struct catalog *catalog, const struct view_entry *previous,
+                   const struct view_entry *view)
 {
-    if (view->is_marked || views_named(catalog, view->spec.name) == view) {
+    if (view->is_marked || strcmp(previous->spec.name, view->spec.name) != 0) {
         return false;
     }
     for (const struct view_entry *other = catalog->views; other; other = other->next) {
@@ -34,10 +37,10 @@ void retirement_sweep(struct catalog *catalog)
     bool has_any = false;
     struct error err;
 
-    for (struct view_entry *view = catalog->views; view;) {
-        bool is_going = can_go(catalog, view);
+    for (struct view_entry *view = catalog->views; view && view->next;) {
+        bool is_going = can_go(catalog, view, view->next);
 
-        view->is_marked |= is_going;
+        view->next->is_marked |= is_going;
         has_any |= is_going;
         view = is_going ? catalog->views : view->next;
     }

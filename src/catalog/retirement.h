@@ -14,5 +14,6 @@ struct retirement *retirement_start(struct catalog *catalog);
 void retirement_wake(void *retirement);
 /* Before the engine is closed. It frees the retirement. */
 void retirement_stop(struct retirement *retirement);
-/* Does the work now. The caller holds the statement lock. */
+/* Does the work now, so that a statement meets no such view. The caller holds the statement lock.
+ */
 void retirement_sweep(struct catalog *catalog);

@@ -323,6 +323,7 @@ json_t *execution_run(struct execution *execution)
 
     if (locks) {
         pthread_mutex_lock(&catalog->statement_lock);
+        retirement_sweep(catalog);
     }
     execution->metastore = session->is_rehearsal ? metastore_retain(session->metastore)
                                                  : ksql_state_read(catalog->ksql);

@@ -58,6 +58,7 @@ json_t *run_create_view(struct execution *execution)
         !views_create(execution->catalog, statement, &execution->arena, execution->err)) {
         return NULL;
     }
+    retirement_sweep(execution->catalog); /* It may have displaced an earlier replacement. */
     return execution_status(execution, "view", name, "create", message);
 }
 
@@ -105,7 +106,6 @@ bool execution_drop_readers(struct execution *execution, const struct connector_
 
 json_t *run_drop_view(struct execution *execution)
 {
-    retirement_sweep(execution->catalog);
     struct view_entry *view =
         views_find(execution->catalog, execution->name, &execution->arena, execution->err);
 

@@ -217,14 +217,16 @@ void views_name_marked(const struct catalog *catalog, const char *except, struct
     }
 }
 
-bool views_check_marked(struct catalog *catalog, struct error *err)
+static bool check_unread(struct catalog *catalog,
+                         const char *(*find_reader)(struct ksql_state *, const char *,
+                                                    struct arena *),
+                         struct error *err)
 {
     struct arena arena = {0};
     const char *query = NULL;
 
     for (const struct view_entry *view = catalog->views; view && !query; view = view->next) {
-        query =
-            view->is_marked ? ksql_state_view_reader(catalog->ksql, view->spec.name, &arena) : NULL;
+        query = view->is_marked ? find_reader(catalog->ksql, view->spec.name, &arena) : NULL;
     }
     if (query) {
         error_cause(err, "Query %s reads it.", query);
@@ -232,6 +234,11 @@ bool views_check_marked(struct catalog *catalog, struct error *err)
     }
     arena_free(&arena);
     return !query;
+}
+
+bool views_check_marked(struct catalog *catalog, struct error *err)
+{
+    return check_unread(catalog, ksql_state_view_reader, err);
 }
 
 /* Dropping */
@@ -383,7 +390,8 @@ static bool add_dependents(struct creation *creation, struct view_entry *replace
     views_mark_dependents(catalog);
     error_set(err, ERROR_CONFLICT, "cannot replace view \"%s\"", replaced->spec.name);
     struct view_entry **marked = views_marked(catalog, creation->draft.arena, &count);
-    bool is_well = views_check_marked(catalog, err);
+    /* A push query follows the name, and any client may have one open. */
+    bool is_well = check_unread(catalog, ksql_state_persistent_reader, err);
 
     views_unmark(catalog);
     for (size_t i = 0; is_well && i < count; i++) {

@@ -210,7 +210,9 @@ static struct sql_alteration parse_alteration(struct parser *parser,
 void parse_alter_table(struct parser *parser, struct sql_statement *statement)
 {
     parser_expect(parser, "table");
+    statement->if_exists = parser_accept(parser, "if exists");
     struct sql_edit *edit = begin_edit(parser, statement, SQL_ALTER_TABLE);
+    const char *start = parser->tokens[0].source.data;
 
     do {
         parser_limit(parser, edit->alteration_count + 1, SQL_MAX_COLUMNS, "changes");
@@ -218,6 +220,7 @@ void parse_alter_table(struct parser *parser, struct sql_statement *statement)
                                          sizeof *edit->alterations);
         edit->alterations[edit->alteration_count++] = parse_alteration(parser, statement);
     } while (parser_accept(parser, ","));
+    parser_define(parser, statement, start);
 }
 
 void parse_create_index(struct parser *parser, struct sql_statement *statement)

@@ -160,8 +160,9 @@ struct sql_statement {
     const struct sql_name *primary_key;
     size_t primary_key_count;
     /*
-     * A view's query and key, or a table's columns and properties, as tokens with single spaces
-     * between them and unquoted words in lower case: the same however it was laid out.
+     * A view's query and key, a table's columns and properties, or ALTER TABLE's changes, as tokens
+     * with single spaces between them and unquoted words in lower case: the same however it was
+     * laid out.
      */
     const char *definition;
     const struct sql_edit *edit;

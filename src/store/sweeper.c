@@ -9,15 +9,15 @@
 
 enum {
     FEWEST_DELETIONS = 500,
-    URGENT_DELETIONS = 100000, /* With fewer, it waits for the deleting to pause. */
+    URGENT_DELETIONS = 100000, /* With fewer, it first rests, and lets the deleting pause. */
     PAUSE_MS = 100,
     LONGEST_WAIT_MS = 10000,
     SIZE_FOR_EACH_DELETED_BYTE = 8,
     SMALL_RANGE_BYTES = 1024 * 1024,
     REST_FACTOR = 3,
     MOST_RANGES = 1024,
-    FORCE_OPTIMIZED =
-        3, /* BottommostLevelCompaction: a file that was only moved keeps its deletions. */
+    /* Of BottommostLevelCompaction. A file that was only moved would keep its deletions. */
+    FORCE_OPTIMIZED = 3,
 };
 
 struct range {
@@ -111,7 +111,7 @@ static bool is_worth_sweeping(const struct sweeper *sweeper, const struct range 
 }
 
 /* Unlinks a range that is due. Otherwise it lowers `*next_ms` to when one may be. */
-static struct range *take_range(struct sweeper *sweeper, int64_t *next_ms)
+static struct range *take_range(struct sweeper *sweeper, int64_t rested_ms, int64_t *next_ms)
 {
     int64_t now_ms = clock_steady_ms();
 
@@ -121,8 +121,10 @@ static struct range *take_range(struct sweeper *sweeper, int64_t *next_ms)
         if (range->count < range->awaited_count) {
             continue;
         }
-        if (range->count < URGENT_DELETIONS && now_ms < range->changed_ms + PAUSE_MS &&
-            now_ms < range->began_ms + LONGEST_WAIT_MS) {
+        bool is_busy =
+            now_ms < range->changed_ms + PAUSE_MS && now_ms < range->began_ms + LONGEST_WAIT_MS;
+
+        if (range->count < URGENT_DELETIONS && (is_busy || now_ms < rested_ms)) {
             *next_ms = now_ms + PAUSE_MS;
         } else if (is_worth_sweeping(sweeper, range)) {
             *link = range->next;
@@ -153,8 +155,8 @@ static void *run_thread(void *argument)
     pthread_mutex_lock(&sweeper->lock);
     while (!sweeper->is_stopping) {
         int64_t started_ms = clock_steady_ms();
-        int64_t next_ms = started_ms < rested_ms ? rested_ms : INT64_MAX;
-        struct range *range = started_ms < rested_ms ? NULL : take_range(sweeper, &next_ms);
+        int64_t next_ms = INT64_MAX;
+        struct range *range = take_range(sweeper, rested_ms, &next_ms);
 
         if (!range) {
             clock_wait_until(&sweeper->changed, &sweeper->lock, next_ms);

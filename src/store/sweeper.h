@@ -3,7 +3,8 @@
  *
  * A scan steps over each deleted key until RocksDB happens to rewrite its file, which a quiet
  * store never does. A range is swept once what was deleted is a fair part of it, so the work
- * follows the deletions. The thread rests for three times as long as it works.
+ * follows the deletions. Before a small sweep, the thread rests for three times as long as it last
+ * worked.
  *
  * Threads: any.
  */

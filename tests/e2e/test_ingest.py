@@ -230,7 +230,6 @@ def test_what_a_table_cannot_be_is_refused(weir):
         f"CREATE TABLE t (id INT PRIMARY KEY) {on_topic}, window_size = 1)": "window_size",
         "CREATE TABLE t (id INT PRIMARY KEY) WITH (value_format = 'DEBEZIUM_JSON')": "kafka_topic",
         "CREATE TABLE t (id INT PRIMARY KEY) WITH (value_format = 'JSON')": "KAFKA_TOPIC",
-        "CREATE TABLE t (id INT PRIMARY KEY)": "not supported",
         "CREATE TABLE t AS SELECT 1": "FROM",
         "DROP TABLE t": "does not exist",
         "CREATE SOURCE CONNECTOR c WITH ('connector.class' = 'debezium', "

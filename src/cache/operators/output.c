@@ -23,8 +23,8 @@ struct output {
     size_t visible_length; /* Of the row's columns that readers see. */
     struct buffer stored;
     struct buffer entry;
-    struct buffer
-        emptied; /* The slot that the last change emptied, unless the next one fills it. */
+    /* The slot that the last change emptied, unless the next one fills it. */
+    struct buffer emptied;
     size_t emptied_bytes;
 };
 

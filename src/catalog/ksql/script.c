@@ -50,6 +50,7 @@ static void open_pass(struct pass *pass, const struct ksql_request *request)
     session->overrides = json_object();
     session->variables = request->variables ? json_copy(request->variables) : json_object();
     session->new_sources = json_object();
+    session->alterations = json_object();
     session->written_tables =
         pass->written_tables ? json_incref(pass->written_tables) : json_object();
     pass->sent_properties = request->properties;
@@ -67,6 +68,7 @@ static void close_pass(struct pass *pass)
     json_decref(pass->session.overrides);
     json_decref(pass->session.variables);
     json_decref(pass->session.new_sources);
+    json_decref(pass->session.alterations);
     json_decref(pass->session.written_tables);
     json_decref(pass->session.topics);
     json_decref(pass->property_warnings);

@@ -210,7 +210,8 @@ static bool reads_view(const struct ksql_source *const *inputs, size_t count, co
     return false;
 }
 
-const char *ksql_state_view_reader(struct ksql_state *state, const char *view, struct arena *arena)
+const char *ksql_state_persistent_reader(struct ksql_state *state, const char *view,
+                                         struct arena *arena)
 {
     const struct object *query;
     const char *reader = NULL;
@@ -220,6 +221,16 @@ const char *ksql_state_view_reader(struct ksql_state *state, const char *view, s
          !reader && (query = metastore_next(state->metastore, OBJECT_QUERY, &cursor));) {
         reader = reads_view(query->inputs, query->input_count, view) ? query->name : NULL;
     }
+    reader = arena_string(arena, reader);
+    pthread_mutex_unlock(&state->lock);
+    return reader;
+}
+
+const char *ksql_state_view_reader(struct ksql_state *state, const char *view, struct arena *arena)
+{
+    const char *reader = ksql_state_persistent_reader(state, view, arena);
+
+    pthread_mutex_lock(&state->lock);
     for (const struct push_entry *push = state->pushes; !reader && push; push = push->next) {
         reader = reads_view(push->inputs, push->input_count, view) ? push->id : NULL;
     }

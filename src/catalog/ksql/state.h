@@ -50,7 +50,10 @@ MUST_CHECK bool ksql_state_commit(struct catalog *catalog, struct metastore *nex
 struct stream_plan *ksql_state_replan(const struct object *query, struct arena *arena,
                                       struct error *err);
 
-/* The id of a query that reads the view, in `arena`, or NULL. */
+/* The id of a query that reads the view, in `arena`, or NULL. The first passes over push queries.
+ */
+const char *ksql_state_persistent_reader(struct ksql_state *state, const char *view,
+                                         struct arena *arena);
 const char *ksql_state_view_reader(struct ksql_state *state, const char *view, struct arena *arena);
 /* Drops the hidden views that no query reads. It needs the statement lock. */
 void ksql_state_sweep_views(struct catalog *catalog);

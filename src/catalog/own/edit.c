@@ -2,14 +2,10 @@
 
 #include "base/map.h"
 #include "catalog/clock_table.h"
-#include "catalog/own/formula.h"
+#include "catalog/own/search.h"
 #include "data/key.h"
 #include "data/row.h"
 #include "sql/edit_syntax.h"
-
-enum {
-    MOST_PREFIXES = 100000
-};
 
 /* A row whose key an UPDATE has changed. It is inserted once all have left their old keys. */
 struct moved_row {
@@ -244,100 +240,20 @@ static bool insert_moved_rows(struct editor *editor)
     return true;
 }
 
-/* Finding rows. The condition is tested on each, so these prefixes may let in too many. */
-
-struct prefixes {
-    struct slice *items;
-    size_t count;
-};
-
-static bool is_column(struct editor *editor, const struct sql_expr *syntax, size_t column)
-{
-    struct error unused;
-    size_t found;
-
-    return syntax->kind == SQL_COLUMN &&
-           own_layout_find(&editor->next.layout, &syntax->column->name, &editor->arena, &found,
-                           &unused) &&
-           found == column;
-}
-
-/* The part of the condition that says `column = literal` or `column IN (literals)`, or NULL. */
-static const struct sql_expr *find_equality(struct editor *editor, const struct sql_expr *syntax,
-                                            size_t column)
-{
-    const struct sql_exprs *operands = &syntax->arguments;
-    const struct sql_expr *found = NULL;
-
-    for (size_t i = 0; syntax->kind == SQL_AND && !found && i < operands->count; i++) {
-        found = find_equality(editor, operands->items[i], column);
-    }
-    if (syntax->kind != SQL_OPERATOR ||
-        (strcmp(syntax->text, "=") != 0 && strcmp(syntax->text, "in") != 0) ||
-        !is_column(editor, operands->items[0], column)) {
-        return found;
-    }
-    for (size_t i = 1; i < operands->count; i++) {
-        if (operands->items[i]->kind > SQL_STRING) {
-            return NULL;
-        }
-    }
-    return syntax;
-}
-
-static bool extend_prefixes(struct editor *editor, size_t column, struct prefixes *prefixes)
-{
-    const struct sql_expr *equality = find_equality(editor, editor->edit->where, column);
-    const struct column *target = &editor->schema->columns[column];
-    struct prefixes longer = {0};
-    struct map seen = {0};
-    struct error unused;
-    bool is_usable = equality && prefixes->count * equality->arguments.count <= MOST_PREFIXES;
-
-    for (size_t i = 1; is_usable && i < equality->arguments.count; i++) {
-        struct formula formula;
-        struct value value;
-
-        is_usable =
-            formula_bind(&editor->scope, equality->arguments.items[i], target, &formula, &unused) &&
-            formula_eval(&formula, NULL, &editor->arena, &value, &unused);
-        for (size_t j = 0; is_usable && j < prefixes->count; j++) {
-            buffer_set(&editor->key, prefixes->items[j]);
-            key_encode(target->type, &value, &editor->key);
-            if (!recalls(&seen, buffer_slice(&editor->key))) {
-                remember(editor, &seen, buffer_slice(&editor->key));
-                longer.items =
-                    arena_extend(&editor->arena, longer.items, longer.count, sizeof *longer.items);
-                longer.items[longer.count++] =
-                    arena_copy(&editor->arena, buffer_slice(&editor->key));
-            }
-        }
-    }
-    map_free(&seen);
-    *prefixes = is_usable ? longer : *prefixes;
-    return is_usable;
-}
-
 static bool change_rows(struct editor *editor)
 {
-    const struct column_list *identity = &editor->schema->identity;
+    struct key_ranges ranges = search_ranges(&editor->next, &editor->scope, editor->edit->where);
     struct store_iterator *rows =
         store_iterator_create(editor->tables->feeder.catalog->store, NULL, STORE_TABLES, true);
     enum store_result result = STORE_MISSING;
     struct slice key;
     struct slice stored;
 
-    own_table_start_key(&editor->next, &editor->key);
-    struct slice whole = arena_copy(&editor->arena, buffer_slice(&editor->key));
-    struct prefixes prefixes = {&whole, 1};
-    size_t depth = 0;
-
-    while (editor->edit->where && depth < identity->count &&
-           extend_prefixes(editor, identity->columns[depth], &prefixes)) {
-        depth++;
-    }
-    for (size_t i = 0; result == STORE_MISSING && i < prefixes.count; i++) {
-        store_iterator_seek_prefix(rows, prefixes.items[i], prefixes.items[i]);
+    for (size_t i = 0; result == STORE_MISSING && i < ranges.count; i++) {
+        if (slice_compare(ranges.ranges[i].start, ranges.ranges[i].end) >= 0) {
+            continue;
+        }
+        store_iterator_seek(rows, ranges.ranges[i].start, ranges.ranges[i].end);
         do {
             arena_reset(&editor->scratch);
             result = store_iterator_next(rows, &key, &stored, editor->err);

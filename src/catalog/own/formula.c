@@ -194,6 +194,14 @@ static int category_of(const struct type *type)
     return type->id == TYPE_JSON ? TYPE_JSONB : (int)type->id;
 }
 
+static bool is_assignable(const struct type *from, const struct type *to)
+{
+    if (from->id == TYPE_ARRAY && to->id == TYPE_ARRAY) {
+        return is_assignable(from->element, to->element);
+    }
+    return from->id == TYPE_UNKNOWN || type_is_string(to) || category_of(from) == category_of(to);
+}
+
 /* Storing converts less readily than a cast, and cuts no string short. */
 static bool convert(const struct typing *typing, const struct column *column,
                     struct formula *formula, struct error *err)
@@ -201,7 +209,8 @@ static bool convert(const struct typing *typing, const struct column *column,
     const struct type *from = formula->result->type;
     const struct type *to = column->type;
 
-    if (from->id != TYPE_UNKNOWN && !type_is_string(to) && category_of(from) != category_of(to)) {
+    formula->given = from;
+    if (!is_assignable(from, to)) {
         error_set(err, ERROR_INVALID, "column \"%s\" is of type %s but expression is of type %s",
                   column->name, type_base_name(to), type_base_name(from));
         error_hint(err, "Cast the expression.");
@@ -355,6 +364,14 @@ const struct type *formula_type(const struct sql_type *syntax, struct arena *are
     }
     const struct plan *plan =
         plan_item(&(struct formula_scope){.arena = arena}, cast_of(&null, &type, arena), err);
+    const struct type *found = plan ? plan->columns[0].type : NULL;
 
-    return plan ? plan->columns[0].type : NULL;
+    if (found && found->element && type_is_string(found->element) && found->element->has_modifier) {
+        error_set(err, ERROR_UNSUPPORTED, "a column of type %s is not supported",
+                  type_name(found, arena));
+        error_hint(err, "Use text[].");
+        sql_locate(err, name->position);
+        return NULL;
+    }
+    return found;
 }

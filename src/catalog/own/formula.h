@@ -19,6 +19,7 @@ struct formula_scope {
 struct formula {
     const struct plan_node *node; /* NULL for a literal. */
     const struct expr *result;    /* Over the node's row. */
+    const struct type *given;     /* Before it was converted for its column. */
     const struct type *bounded;   /* A string type whose length the result must fit, or NULL. */
 };
 

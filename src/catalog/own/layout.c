@@ -261,6 +261,29 @@ bool own_layout_alter(struct own_layout *layout, const struct sql_statement *sta
     return true;
 }
 
+static void describe(const struct own_layout *layout, struct buffer *out)
+{
+    schema_encode(&layout->schema, out);
+    for (size_t i = 0; i < layout->schema.column_count; i++) {
+        const char *text = layout->columns[i].default_text;
+
+        buffer_append_sized(out, slice_of(text ? text : ""));
+    }
+}
+
+bool own_layout_is_like(const struct own_layout *first, const struct own_layout *second)
+{
+    struct buffer descriptions[2] = {0};
+
+    describe(first, &descriptions[0]);
+    describe(second, &descriptions[1]);
+    bool is_like = slice_equal(buffer_slice(&descriptions[0]), buffer_slice(&descriptions[1]));
+
+    buffer_free(&descriptions[0]);
+    buffer_free(&descriptions[1]);
+    return is_like;
+}
+
 /* Records */
 
 /* It empties the buffer. */

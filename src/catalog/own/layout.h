@@ -7,7 +7,9 @@
  *
  * The catalog's record has "definition", "version", "schema" (schema_encode, in a bytea's text),
  * "slots" (how many there have been), and "columns". Each of those has "slot", "default" (SQL, or
- * null) and "missing" (the value of a row that lacks the slot, encoded, in a bytea's text).
+ * null) and "missing" (the value of a row that lacks the slot, encoded, in a bytea's text). Once
+ * the table has been altered, "alterations" has how often each ALTER TABLE has run, by its
+ * definition.
  */
 #pragma once
 
@@ -40,7 +42,9 @@ MUST_CHECK bool own_layout_alter(struct own_layout *layout, const struct sql_sta
                                  bool has_rows, struct arena *arena, struct error *err);
 MUST_CHECK bool own_layout_read(json_t *record, struct arena *arena, struct own_layout *out,
                                 struct error *err);
-/* A new record. */
+/* Whether they have the same columns, defaults and key, however they came by them. */
+bool own_layout_is_like(const struct own_layout *first, const struct own_layout *second);
+/* A new record, without "alterations". */
 json_t *own_layout_record(const struct own_layout *layout);
 
 /* Fails, at the name's position, if there is no such column. */

@@ -31,7 +31,7 @@ static json_t *refuse_missing(struct execution *execution)
     return NULL;
 }
 
-/* A start-up script changes only what it has just created, so a restart repeats nothing. */
+/* A start-up script writes rows only to what it has just created, so a restart repeats nothing. */
 static bool is_passed_over(const struct execution *execution, const char *table)
 {
     return execution->session->is_start_up &&
@@ -84,6 +84,19 @@ static bool create(struct execution *execution, const struct own_layout *layout)
     return true;
 }
 
+/* Whether the statement is the one that made the table, or would make it as it is now. */
+static bool is_as_written(struct execution *execution, const struct table_entry *table)
+{
+    struct own_layout present;
+    struct own_layout written;
+    struct error unused;
+
+    return own_layout_read(table->record, &execution->arena, &present, &unused) &&
+           (strcmp(present.definition, execution->statement->definition) == 0 ||
+            (own_layout_declare(execution->statement, &execution->arena, &written, &unused) &&
+             own_layout_is_like(&present, &written)));
+}
+
 json_t *run_create_own_table(struct execution *execution)
 {
     const struct sql_statement *statement = execution->statement;
@@ -98,14 +111,12 @@ json_t *run_create_own_table(struct execution *execution)
         return execution_entity("warning_entity", "message",
                                 json_sprintf("Table %s already exists", name));
     }
-    if (existing && statement->or_replace &&
-        strcmp(json_string_value(json_object_get(existing->record, "definition")),
-               statement->definition) == 0) {
+    if (existing && statement->or_replace && is_as_written(execution, existing)) {
         return execution_status(execution, "table", name, "create", "Table unchanged");
     }
     if (existing) {
         execution_refuse(execution, ERROR_CONFLICT, "table \"%s\" already exists%s", name,
-                         statement->or_replace ? ", and was created with other columns" : "");
+                         statement->or_replace ? ", with other columns" : "");
         error_hint(execution->err, "Change it with ALTER TABLE, or drop it and its rows first.");
         return NULL;
     }
@@ -190,10 +201,33 @@ static void mark_broken_views(struct execution *execution, uint32_t id,
 
     draft_suppose(&draft, id, &layout->schema);
     for (size_t i = 0; i < count; i++) {
-        views[i]->is_marked =
-            !draft_replan(&draft, &views[i]->spec, &unused) && unused.code != ERROR_UNAVAILABLE;
+        views[i]->is_marked = !views_own_table(catalog, views[i]) &&
+                              !draft_replan(&draft, &views[i]->spec, &unused) &&
+                              unused.code != ERROR_UNAVAILABLE;
     }
     draft_close(&draft);
+}
+
+/* Adds one to a count in an object, and returns it. */
+static json_int_t count_up(json_t *counts, const char *key)
+{
+    json_int_t count = json_integer_value(json_object_get(counts, key)) + 1;
+
+    json_object_set_new(counts, key, json_integer(count));
+    return count;
+}
+
+/* A start-up script alters a table once for each ALTER TABLE that it has, whenever that is added.
+ */
+static bool has_run_before(struct execution *execution, const struct table_entry *table)
+{
+    const char *definition = execution->statement->definition;
+    json_t *earlier = json_object_get(json_object_get(table->record, "alterations"), definition);
+
+    return execution->session->is_start_up &&
+           count_up(execution->session->alterations,
+                    arena_printf(&execution->arena, "%" PRIu32 " %s", table->id, definition)) <=
+               json_integer_value(earlier);
 }
 
 /* A crash after the record is stored leaves the load to the next start. */
@@ -208,7 +242,11 @@ static bool alter(struct execution *execution, struct own_table *table)
         return false;
     }
     json_t *record = own_layout_record(&layout);
+    json_t *alterations = json_object();
 
+    json_object_update(alterations, json_object_get(entry->record, "alterations"));
+    count_up(alterations, execution->statement->definition);
+    json_object_set_new(record, "alterations", alterations);
     entries_put(catalog->batch, entry->id, json_incref(record));
     if (!entries_commit(catalog, catalog->batch, execution->err)) {
         json_decref(record);
@@ -226,6 +264,10 @@ json_t *run_alter_own_table(struct execution *execution)
     uint32_t id = execution_own_table(execution);
     struct own_table *table = id ? own_tables_lock(catalog->own_tables, id) : NULL;
 
+    if (!table && execution->statement->if_exists) {
+        return execution_entity("warning_entity", "message",
+                                json_sprintf("Weir owns no table named %s", execution->name->text));
+    }
     if (!table) {
         return refuse_missing(execution);
     }
@@ -234,7 +276,7 @@ json_t *run_alter_own_table(struct execution *execution)
     bool has_rows = table->row_count > 0;
 
     own_tables_unlock(catalog->own_tables);
-    if (is_passed_over(execution, name)) {
+    if (has_run_before(execution, table->entry)) {
         return json_null();
     }
     if (!own_layout_alter(&trial, execution->statement, has_rows, &execution->arena,

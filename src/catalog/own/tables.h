@@ -6,8 +6,7 @@
  * of the storage format:
  *
  *     tables   0x80000000 + id, generation, primary key    the row: see layout.h
- *     meta     the feed's fact "table/" id                 generation, rows, the version last
- * loaded
+ *     meta     the feed's fact "table/" id                 generation, rows, version loaded
  *
  * TRUNCATE begins a new generation. The feed's position is "weir:" and a count of transactions.
  *
@@ -42,8 +41,7 @@ MUST_CHECK bool own_tables_open(struct catalog *catalog, struct table_entry *ent
                                 struct error *err);
 /* Once the engine has the table: loads it, unless that has been done for its present layout. */
 void own_tables_install(struct table_entry *entry);
-/* Adds the removal of its rows to the batch, and refuses further writes. It ignores other tables.
- */
+/* Adds the removal of its rows to the batch, and refuses more writes. It ignores other kinds. */
 void own_tables_erase(const struct table_entry *entry, struct store_batch *batch);
 void own_tables_forget(struct table_entry *entry);
 /* It accepts NULL. */
