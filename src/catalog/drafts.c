@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "catalog/clock_table.h"
 #include "catalog/functions.h"
 #include "catalog/ksql/state.h"
@@ -183,6 +184,26 @@ static bool is_clock(const struct sql_path *path)
            strcmp(path->parts[1].text, PLAN_CLOCK_TABLE) == 0;
 }
 
+/* Improves the hint for a name that is no connector's table. */
+static void suggest_view(struct draft *draft, const struct sql_name *name, struct error *err)
+{
+    struct suggestion suggestion = {.wanted = sql_name_lower(name, draft->arena)};
+
+    for (size_t i = 0; i < draft->directory.count; i++) {
+        suggestion_offer(&suggestion, draft->directory.tables[i].name.name);
+    }
+    const char *nearest_table = suggestion.best;
+
+    for (const struct view_entry *view = draft->catalog->views; view; view = view->next) {
+        if (!catalog_hides_view(view->spec.name)) {
+            suggestion_offer(&suggestion, view->spec.name);
+        }
+    }
+    if (err->code == ERROR_NOT_FOUND && suggestion.best != nearest_table) {
+        error_hint(err, "Did you mean \"%s\"?", suggestion.best);
+    }
+}
+
 static const struct draft_input *find_input(struct draft *draft, const struct sql_path *path,
                                             struct error *err)
 {
@@ -214,7 +235,11 @@ static const struct draft_input *find_input(struct draft *draft, const struct sq
     if (!known && (path->count > 1 || err->code == ERROR_INVALID)) {
         return NULL;
     }
-    return view ? input_with_id(draft, view->spec.id, err) : input_of_topic(draft, name, err);
+    if (view) {
+        return input_with_id(draft, view->spec.id, err);
+    }
+    suggest_view(draft, name, err);
+    return input_of_topic(draft, name, err);
 }
 
 static bool resolve_name(void *context, const struct sql_path *path, struct plan_table *out,

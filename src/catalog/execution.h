@@ -86,8 +86,11 @@ statement_runner run_create_table, run_drop_table;
 /* The name of the DEBEZIUM_JSON table that the statement's name means, or NULL. */
 const char *execution_declared_table(struct execution *execution);
 
+/* index_statements.c */
+statement_runner run_create_index, run_drop_index;
+
 /* view_statements.c */
-statement_runner run_create_view, run_drop_view, run_create_index, run_drop_index, run_explain_view;
+statement_runner run_create_view, run_drop_view, run_explain_view;
 /*
  * Drops the marked views and their dependents. Without CASCADE it fails if any of them is not the
  * object that the statement is about, which `kind` and `name` describe.

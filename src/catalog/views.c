@@ -368,6 +368,7 @@ static bool add_dependent(struct creation *creation, const struct view_entry *vi
     if (!plan) {
         error_context(err, "cannot replace view \"%s\", which view \"%s\" reads", first->name,
                       spec.name);
+        error_hint(err, "Replace or drop \"%s\" first.", spec.name);
         return false;
     }
     spec.id = entries_new_id(draft->catalog);

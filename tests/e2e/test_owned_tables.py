@@ -275,6 +275,11 @@ REFUSALS = [
     ("INSERT INTO notes (id, ^bdoy) VALUES (2, '')", 'Did you mean "body"'),
     ("INSERT INTO notes VALUES (2, '') ^RETURNING id", "RETURNING"),
     ("INSERT INTO notes ^SELECT * FROM notes", "VALUES"),
+    (
+        "INSERT INTO notes VALUES (1) ON CONFLICT (id) DO UPDATE SET body = to_json(^notes)",
+        "whole row",
+    ),
+    ("CREATE MATERIALIZED VIEW bad AS SELECT * FROM ^ntoes", 'Did you mean "notes"'),
     ("UPDATE ^lengths SET size = 1", "owns no table"),
     ("UPDATE ^public.notes SET body = ''", "its name alone"),
     ("UPDATE notes SET body = ^(SELECT max(body) FROM notes)", "subqueries"),
@@ -349,9 +354,14 @@ def test_a_start_up_script_runs_each_change_once(make_weir, tmp_path):
     assert weir.rows("paid") == [{"name": "large", "price": 50, "seats": 1}]
     assert weir.rows("paid_count") == [{"count": 1}]
 
-    script.write_text("CREATE TABLE plans (name text PRIMARY KEY, price int, seats int DEFAULT 1)")
+    script.write_text(
+        """CREATE TABLE plans (name text PRIMARY KEY, price int, seats int DEFAULT 1);
+        CREATE INDEX ON plans (seats);"""
+    )
     weir.restart()
-    assert len(weir.rows("plans")) == 3
+    weir.sql("ALTER TABLE plans DROP seats; ALTER TABLE plans ADD seats int DEFAULT 1;")
+    weir.restart()
+    assert len(weir.rows("plans", seats="eq.1")) == 3
     script.write_text("CREATE TABLE plans (name text PRIMARY KEY)")
     with pytest.raises(RuntimeError, match="with other columns"):
         weir.restart()

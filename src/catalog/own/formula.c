@@ -115,6 +115,25 @@ static const struct sql_expr *rewrite(const struct formula_scope *scope,
     return copy;
 }
 
+/* The planner would give it the columns of `excluded` too. NULL if there is none. */
+static const struct sql_expr *find_whole_row(const struct formula_scope *scope,
+                                             const struct sql_expr *syntax)
+{
+    const char *table =
+        scope->alias ? sql_name_lower(scope->alias, scope->arena) : scope->schema->name;
+    bool is_whole = syntax->kind == SQL_COLUMN && syntax->column->table.count == 0 &&
+                    strcmp(sql_name_lower(&syntax->column->name, scope->arena), table) == 0;
+    const struct sql_expr *found = NULL;
+
+    for (size_t i = 0; is_whole && i < scope->schema->column_count; i++) {
+        is_whole = strcmp(scope->schema->columns[i].name, table) != 0;
+    }
+    for (size_t i = 0; !found && i < syntax->arguments.count; i++) {
+        found = find_whole_row(scope, syntax->arguments.items[i]);
+    }
+    return is_whole || syntax->kind == SQL_STAR ? syntax : found;
+}
+
 static const struct table_schema *schema_of_row(const struct formula_scope *scope)
 {
     struct table_schema *schema = arena_alloc(scope->arena, 1, sizeof *schema);
@@ -244,7 +263,14 @@ bool formula_bind(const struct formula_scope *scope, const struct sql_expr *synt
                   const struct column *column, struct formula *out, struct error *err)
 {
     struct typing typing = {.arena = scope->arena};
+    const struct sql_expr *whole_row = scope->has_excluded ? find_whole_row(scope, syntax) : NULL;
 
+    if (whole_row) {
+        error_set(err, ERROR_UNSUPPORTED, "ON CONFLICT cannot use a whole row");
+        error_hint(err, "Name its columns.");
+        sql_locate(err, whole_row->position);
+        return false;
+    }
     *out = (struct formula){0};
     if (syntax->kind <= SQL_STRING) {
         out->result = bind_literal(&typing, syntax, err);
