@@ -266,8 +266,10 @@ const struct plan *draft_plan_view(struct draft *draft, const struct sql_stateme
 
     draft->bindings = NULL;
     draft->binding_count = 0;
+    draft->depth++;
     const struct plan *plan = plan_view(offered, &resolver, draft->arena, err);
 
+    draft->depth--;
     draft->script = plan ? functions_script(offered, draft->arena) : NULL;
     return plan;
 }
@@ -308,7 +310,7 @@ const struct plan *draft_replan(struct draft *draft, const struct view_spec *spe
     const struct plan *plan = NULL;
     const struct sql_statement *statement = routines_read_view(spec->statement, draft->arena, err);
 
-    if (++draft->depth >= DRAFT_MOST_LEVELS) {
+    if (++draft->depth > DRAFT_MOST_LEVELS) {
         error_set(err, ERROR_UNSUPPORTED, "views may read one another to at most %d levels",
                   DRAFT_MOST_LEVELS);
     } else if (statement && resolve_inputs(draft, spec, err)) {

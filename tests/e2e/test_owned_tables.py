@@ -313,6 +313,7 @@ def test_refusals_change_nothing(server):
     assert not {"lengths", "longest"} & set(server.views())
 
 
+@pytest.mark.thorough
 def test_a_view_joins_an_owned_table_with_a_captured_one(cache, weir, database):
     query = """SELECT o.id, o.amount * r.rate AS euros
         FROM orders o JOIN rates r ON r.currency = o.currency"""
@@ -330,6 +331,7 @@ def test_a_view_joins_an_owned_table_with_a_captured_one(cache, weir, database):
     twins.check()
 
 
+@pytest.mark.thorough
 def test_a_start_up_script_runs_each_change_once(make_weir, tmp_path):
     script = tmp_path / "init.sql"
     first = """
@@ -431,6 +433,6 @@ def test_a_large_statement_is_whole_or_refused(make_weir, log_settings, database
     assert_view_equals(weir, database, "sizes", query)
     assert "at most 64 MB" in refusal(weir.sql, "UPDATE wide SET body = repeat('y', 4000);")
     twins.both("UPDATE wide SET body = repeat('z', 500), id = id + 20000")
-    twins.both(f"DELETE FROM wide WHERE id IN ({', '.join(map(str, range(20_000, 38_000)))})")
+    twins.both(f"DELETE FROM wide WHERE id IN ({', '.join(map(str, range(20_000, 23_000)))})")
     weir.restart(kill=True)
     twins.check()

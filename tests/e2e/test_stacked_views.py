@@ -60,6 +60,7 @@ def test_views_follow_the_views_that_they_read(cache, weir, database):
     assert (described["tables"], described["views"]) == (["totals"], ["best"])
 
 
+@pytest.mark.thorough
 def test_a_failure_passes_up_and_heals(cache, weir, database):
     database.execute(SHOP)
     stack(cache, "by_amount", "SELECT amount, 1000 / amount AS part FROM orders", key="amount")
@@ -75,6 +76,9 @@ def test_a_failure_passes_up_and_heals(cache, weir, database):
     cache.check()
 
 
+@pytest.mark.parametrize(
+    "log_settings", ["embedded", pytest.param("kafka", marks=pytest.mark.thorough)], indirect=True
+)
 def test_views_read_streams_and_tables(make_weir, log_settings):
     weir = make_weir(log_settings)
     clicks, pages = (f"{name}_{weir.api.port}" for name in ("clicks", "pages"))
@@ -112,6 +116,23 @@ def test_views_read_streams_and_tables(make_weir, log_settings):
     (dropped,) = weir.sql("DROP TABLE pages CASCADE;")
     assert '"weighed"' in dropped["warnings"][0]["message"]
     assert "weighed" not in weir.views()
+
+
+@pytest.mark.thorough
+def test_a_hundred_levels_are_maintained_and_replaced(weir):
+    def level(number):
+        source = f"level{number - 1}"
+        return f"CREATE MATERIALIZED VIEW level{number} AS SELECT id, n + 1 AS n FROM {source};"
+
+    weir.sql("CREATE TABLE level0 (id int PRIMARY KEY, n int);")
+    weir.sql("".join(map(level, range(1, 101))) + "INSERT INTO level0 VALUES (1, 0);")
+    assert weir.rows("level100") == [{"id": 1, "n": 100}]
+    assert "at most 100 levels" in refusal(weir.sql, level(101))
+    weir.sql(
+        """CREATE INDEX ON level100 (n);
+        CREATE OR REPLACE MATERIALIZED VIEW level1 AS SELECT id, n + 1001 AS n FROM level0;"""
+    )
+    assert weir.rows("level100", n="gt.0") == [{"id": 1, "n": 1100}]
 
 
 @pytest.mark.thorough

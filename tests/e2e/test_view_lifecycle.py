@@ -201,6 +201,11 @@ def test_a_replacement_that_fails_leaves_the_view_serving(cache, weir, database)
     assert "replacement" not in weir.views()["base"]
     await_retirement(weir, 6)
 
+    database.execute("INSERT INTO orders (id) VALUES (300)")
+    assert weir.lookup("peak", consistency="strong").status == 409
+    replace(weir, "base", "SELECT id, 2 AS version FROM orders")
+    assert weir.rows("peak") == [{"id": 1, "version": 2}]
+
 
 @pytest.mark.thorough
 @pytest.mark.parametrize("kill", [False, True])
@@ -255,6 +260,7 @@ def test_queries_of_a_view_follow_its_replacement(weir):
 # Dropping
 
 
+@pytest.mark.thorough
 def test_cascade_takes_the_dependent_views(cache, weir, database):
     create_layers(cache)
     weir.sql("CREATE INDEX by_version ON middle (version);")
@@ -308,6 +314,7 @@ def test_explain_builds_nothing(cache, weir, database):
     assert f"[rows {len(database.query(JOINED))}]" in over
 
 
+@pytest.mark.thorough
 def test_describe_counts_indexes_and_shares_those_of_joins(cache, weir, database):
     database.execute(SHOP)
     database.execute(

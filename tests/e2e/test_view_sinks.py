@@ -139,6 +139,22 @@ def test_the_target_follows_a_view_that_is_replaced_fails_and_is_dropped(shop, s
     wait_until(lambda: contents(server) == {"totals:customer_totals": {"count": 20}}, "one row")
 
 
+@pytest.mark.thorough
+def test_a_sink_follows_the_replacement_of_a_view_below_its_own(shop):
+    query = "SELECT * FROM orders WHERE {}"
+    shop.create_view("chosen", query.format("true"))
+    shop.create_view("customer_totals", TOTALS.replace("FROM orders", "FROM chosen"))
+    shop.to_table()
+    shop.await_table(TOTALS)
+
+    failing = "customer < 3 + 0 / (id - 40)"
+    shop.replace_view(query.format(failing), "chosen")
+    shop.database.execute("DELETE FROM orders WHERE id = 1")
+    shop.await_table(TOTALS)
+    shop.database.execute("DELETE FROM orders WHERE id = 40")
+    shop.await_table(TOTALS + " HAVING customer < 3")
+
+
 def test_each_commit_sends_only_the_rows_that_it_changed(shop):
     shop.create_view("v", "SELECT id, customer FROM orders WHERE id < 4")
     output = shop.worker.output
