@@ -29,6 +29,16 @@ static UChar32 weigh_exactly(UChar32 character)
     return character;
 }
 
+static UChar32 weigh_in_lower_ascii(UChar32 character)
+{
+    return character >= 'A' && character <= 'Z' ? character - 'A' + 'a' : character;
+}
+
+static UChar32 weigh_in_lower_case(UChar32 character)
+{
+    return u_tolower(character);
+}
+
 static bool is_in_unicode_3(UChar32 character)
 {
     UVersionInfo age;
@@ -99,7 +109,23 @@ static const struct folding foldings[] = {
     {.locale = "fold:accents:pad", .strength = UCOL_SECONDARY, .pads = true},
     {.locale = "fold:case", .strength = UCOL_TERTIARY},
     {.locale = "fold:case:pad", .strength = UCOL_TERTIARY, .pads = true},
+    {.locale = "fold:lower:ascii", .weigh = weigh_in_lower_ascii},
+    {.locale = "fold:lower", .weigh = weigh_in_lower_case},
 };
+
+const struct collation *folding_to_lower_case(const struct collation *collation)
+{
+    static const struct collation ascii = {.name = "citext:ascii", .locale = "fold:lower:ascii"};
+    static const struct collation simple = {.name = "citext", .locale = "fold:lower"};
+
+    if (!collation || collation->case_rule == CASE_ASCII) {
+        return &ascii;
+    }
+    const char *locale = collation->locale ? collation->locale : "";
+    bool has_dotless_i = strncmp(locale, "tr_", 3) == 0 || strncmp(locale, "az_", 3) == 0;
+
+    return collation->case_rule == CASE_SIMPLE && !has_dotless_i ? &simple : NULL;
+}
 
 const struct folding *folding_find(const char *locale)
 {

@@ -1,5 +1,6 @@
 /*
- * folding.h - equality in the collations of MySQL, which ignore case, accents or trailing spaces.
+ * folding.h - equality in the collations of MySQL, which ignore case, accents or trailing spaces,
+ * and that of PostgreSQL's citext.
  *
  * A nondeterministic collation names its folding as its locale: see weir_collation.
  * Threads: any.
@@ -18,6 +19,9 @@ static inline const struct folding *folding_of(const struct collation *collation
 {
     return collation && !collation->deterministic ? folding_find(collation->locale) : NULL;
 }
+
+/* The collation in which texts are equal if lower() in this one makes them so. NULL if none is. */
+const struct collation *folding_to_lower_case(const struct collation *collation);
 
 /* Appends bytes that are the same for exactly the texts that are equal. */
 void folding_append(const struct folding *folding, struct slice text, struct buffer *out);

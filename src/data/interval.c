@@ -152,6 +152,7 @@ static bool scan_amount(struct slice *text, struct amount *out)
     int64_t whole;
 
     *out = (struct amount){.is_negative = scan_sign(text)};
+    scan_spaces(text); /* As in "1 month - 1 day". */
     size_t length = scan_number(text, &whole);
 
     out->has_point = scan_character(text, '.');

@@ -47,8 +47,9 @@ static const char *const base_names[TYPE_ID_COUNT] = {
 
 /* Carried types whose values are equal exactly when PostgreSQL prints them alike. */
 static const char *const canonical_types[] = {
-    "bit",      "bit varying", "varbit", "cidr", "inet",   "macaddr",
-    "macaddr8", "money",       "name",   "oid",  "pg_lsn",
+    "bit",     "bit varying", "varbit",   "cidr",   "inet",      "macaddr",   "macaddr8",
+    "money",   "name",        "oid",      "pg_lsn", "int4range", "int8range", "daterange",
+    "tsrange", "tstzrange",   "tsvector", "ltree",  "hstore",
 };
 
 const struct type *type_simple(enum type_id id)
@@ -98,13 +99,21 @@ const char *type_name(const struct type *type, struct arena *arena)
     }
 }
 
+bool type_is_carried(const struct type *type, const char *name)
+{
+    if (type->id != TYPE_OTHER || !type->name) {
+        return false;
+    }
+    const char *dot = strrchr(type->name, '.');
+    const char *own = dot ? dot + 1 : type->name;
+
+    return slice_equal((struct slice){own, strcspn(own, "(")}, slice_of(name));
+}
+
 static bool has_canonical_text(const struct type *type)
 {
-    const char *name = type_base_name(type);
-    struct slice without_modifier = {name, strcspn(name, "(")};
-
     for (size_t i = 0; i < COUNT_OF(canonical_types); i++) {
-        if (slice_equal(without_modifier, slice_of(canonical_types[i]))) {
+        if (type_is_carried(type, canonical_types[i])) {
             return true;
         }
     }
@@ -129,7 +138,7 @@ bool type_has_equality(const struct type *type)
     case TYPE_STRUCT:
         return !type_is_record(type) || holds_for_fields(type, type_has_equality);
     case TYPE_OTHER:
-        return has_canonical_text(type);
+        return has_canonical_text(type) || folding_of(type->collation);
     case TYPE_ARRAY:
         return type_has_equality(type->element);
     default:
@@ -245,6 +254,9 @@ bool type_identical(const struct type *left, const struct type *right)
     }
     if (left->has_modifier &&
         (left->precision != right->precision || left->scale != right->scale)) {
+        return false;
+    }
+    if (left->id == TYPE_OTHER && left->collation != right->collation) {
         return false;
     }
     if (type_is_string(left) || left->id == TYPE_JSONB) {

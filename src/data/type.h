@@ -79,7 +79,7 @@ struct type {
     char delimiter;            /* Of an array, in its text. */
     const char *const *labels; /* Of an enum, in sort order. */
     size_t label_count;
-    const struct collation *collation; /* Of strings, and of a sorted jsonb. NULL means "C". */
+    const struct collation *collation; /* Of strings, citext and a sorted jsonb. NULL means "C". */
 };
 
 /* The static type with no modifier. Not for enums, containers or TYPE_OTHER. */
@@ -99,6 +99,8 @@ bool type_equal_means_identical(const struct type *type);
 bool type_identical(const struct type *left, const struct type *right);
 /* As type_name, without modifiers, as PostgreSQL's messages name a type. Arrays are "array". */
 const char *type_base_name(const struct type *type);
+/* Whether it is the TYPE_OTHER of this name, in whatever schema. */
+bool type_is_carried(const struct type *type, const char *name);
 /* The position of an enum's label, or label_count if it has none such. */
 size_t type_label_position(const struct type *type, struct slice label);
 /* NULL counts as "C". */

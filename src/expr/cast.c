@@ -6,13 +6,14 @@
 
 #include "data/array.h"
 #include "data/floating.h"
+#include "data/hstore.h"
 #include "data/interval.h"
 #include "data/json_parts.h"
 #include "data/json_text.h"
 #include "data/numeric_math.h"
 #include "data/row.h"
 #include "expr/characters.h"
-#include "expr/function.h"
+#include "expr/functions/carried.h"
 
 enum {
     TIME_PRECISION = 6
@@ -35,18 +36,13 @@ static bool keep(const struct cast *cast, struct value *value)
     return true;
 }
 
-static bool is_named(const struct type *type, const char *name)
-{
-    return type->id == TYPE_OTHER && strcmp(type_base_name(type), name) == 0;
-}
-
 static struct slice printed(const struct cast *cast, const struct value *value)
 {
     struct buffer text = {0};
 
     value_print(cast->from, value, &text);
     /* The cast shows the mask of a single host, which the output function leaves out. */
-    if (is_named(cast->from, "inet") && !strchr(buffer_text(&text), '/')) {
+    if (type_is_carried(cast->from, "inet") && !strchr(buffer_text(&text), '/')) {
         buffer_append_text(&text, strchr(text.data, ':') ? "/128" : "/32");
     }
     struct slice copy = arena_copy(cast->arena, buffer_slice(&text));
@@ -101,8 +97,26 @@ static bool from_string(const struct cast *cast, struct value *value)
         return value_parse(&texts, text, cast->arena, value, cast->err) &&
                convert_elements(&(struct cast){&texts, cast->to, cast->arena, cast->err}, value);
     }
+    if (type_is_address(cast->to) || range_element(cast->to)) {
+        return (type_is_address(cast->to) ? address_parse : range_parse)(
+            cast->to, text, cast->arena, value, cast->err);
+    }
     return (is_json(cast->to) ? json_text_parse : value_parse)(cast->to, text, cast->arena, value,
                                                                cast->err);
+}
+
+static bool from_hstore(const struct cast *cast, struct value *value)
+{
+    struct buffer json = {0};
+    bool is_valid = hstore_append_json(value_slice(value), &json);
+    struct slice text = arena_copy(cast->arena, buffer_slice(&json));
+
+    buffer_free(&json);
+    if (!is_valid) {
+        error_set(cast->err, ERROR_DATA, "syntax error in hstore");
+        error_hint(cast->err, "Write pairs, as in 'colour=>red, size=>2'.");
+    }
+    return is_valid && json_text_parse(cast->to, text, cast->arena, value, cast->err);
 }
 
 static bool to_boolean(const struct cast *cast, struct value *value)
@@ -305,9 +319,12 @@ static struct conversion number_conversion(const struct type *from, const struct
                                from->id == TYPE_DOUBLE || (from->id == TYPE_NUMERIC && !is_modest)};
 }
 
-/* Weir cannot tell what the database would make of a carried type's text. */
+/* For most carried types, Weir cannot tell what the database would make of a text. */
 static bool can_be_read(const struct type *type)
 {
+    if (type_is_address(type) || range_element(type) || type_is_carried(type, "citext")) {
+        return true;
+    }
     return type->id == TYPE_ARRAY ? can_be_read(type->element)
                                   : type->id != TYPE_OTHER && type->id != TYPE_STRUCT;
 }
@@ -320,6 +337,12 @@ static struct conversion conversion_for(const struct type *from, const struct ty
         return (struct conversion){cast_exists(from->element, to->element) ? convert_elements
                                                                            : NULL,
                                    cast_can_fail(from->element, to->element)};
+    }
+    if (type_is_carried(from, "cidr") && type_is_carried(to, "inet")) {
+        return (struct conversion){from_string, false};
+    }
+    if (type_is_carried(from, "hstore") && is_json(to)) {
+        return (struct conversion){from_hstore, false};
     }
     if (from->id == to->id) {
         bool has_name = from->id == TYPE_ENUM || from->id == TYPE_OTHER;
@@ -335,7 +358,7 @@ static struct conversion conversion_for(const struct type *from, const struct ty
     }
     if (type_is_string(to)) {
         /* The output function of xml rewrites the declaration, which the cast keeps. */
-        return (struct conversion){is_named(from, "xml") ? NULL : to_string, false};
+        return (struct conversion){type_is_carried(from, "xml") ? NULL : to_string, false};
     }
     if (type_is_string(from) || from->id == TYPE_UNKNOWN) {
         return (struct conversion){can_be_read(to) ? from_string : NULL, true};

@@ -6,6 +6,7 @@
 #include "data/binary.h"
 #include "data/container.h"
 #include "data/datetime.h"
+#include "data/hstore.h"
 #include "data/json_text.h"
 #include "data/numeric.h"
 #include "data/row.h"
@@ -134,7 +135,11 @@ void json_write_value(const struct type *type, const struct value *value, struct
         write_object(type, value, out);
         break;
     default:
-        json_write_string(value_slice(value), out);
+        if (type_is_carried(type, "hstore")) {
+            hstore_append_json(value_slice(value), out);
+        } else {
+            json_write_string(value_slice(value), out);
+        }
     }
 }
 

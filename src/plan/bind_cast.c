@@ -61,29 +61,117 @@ static bool has_type_name(const char *full, const char *name)
     return slice_equal(last, slice_of(name));
 }
 
-/* Weir knows an enum only from a column that has it. */
+static const struct type *if_named(const struct type *type, const char *name)
+{
+    type = type->id == TYPE_ARRAY ? type->element : type;
+    return (type->id == TYPE_ENUM || type_is_carried(type, "citext")) &&
+                   has_type_name(type->name, name)
+               ? type
+               : NULL;
+}
+
+/* Weir knows an enum, or the schema of citext, only from a column that has it. */
 static const struct type *find_enum(const struct planner *planner, const char *name)
 {
     for (size_t i = 0; i < planner->column_count; i++) {
-        const struct type *type = planner->types[i];
+        const struct type *type = if_named(planner->types[i], name);
 
-        if (type->id == TYPE_ARRAY) {
-            type = type->element;
-        }
-        if (type->id == TYPE_ENUM && has_type_name(type->name, name)) {
-            return type;
+        if (type) {
+            return typing_with_equality(type, planner->typing.collation, planner->arena);
         }
     }
     return NULL;
+}
+
+/* A search of the tables that the binder has yet to reach. */
+struct enum_search {
+    struct planner *planner;
+    const char *name;
+    const struct type *found;
+    const struct sql_name **common_tables; /* Those met so far, which are no tables. */
+    size_t common_table_count;
+};
+
+static void search_query(struct enum_search *search, const struct sql_query *query);
+
+static void search_table(struct enum_search *search, const struct sql_path *path)
+{
+    const struct plan_resolver *resolver = search->planner->resolver;
+    struct arena *scratch = search->planner->scratch;
+    struct plan_table table = {0};
+    struct error ignored;
+
+    for (size_t i = 0; path->count == 1 && i < search->common_table_count; i++) {
+        if (strcmp(fold_name(search->common_tables[i], scratch), fold_name(path->parts, scratch)) ==
+            0) {
+            return;
+        }
+    }
+    if (search->found || !resolver->resolve(resolver->context, path, &table, &ignored)) {
+        return;
+    }
+    for (size_t i = 0; !search->found && i < table.schema->column_count; i++) {
+        search->found = if_named(table.schema->columns[i].type, search->name);
+    }
+    if (search->found) {
+        search->found =
+            typing_with_equality(search->found, table.schema->collation, search->planner->arena);
+    }
+}
+
+static void search_from(struct enum_search *search, const struct sql_from *from)
+{
+    if (from->kind == SQL_FROM_TABLE) {
+        search_table(search, &from->table);
+    } else if (from->kind == SQL_FROM_JOIN) {
+        search_from(search, from->join.sides[0]);
+        search_from(search, from->join.sides[1]);
+    } else if (from->kind == SQL_FROM_QUERY) {
+        search_query(search, from->query);
+    }
+}
+
+static void search_query(struct enum_search *search, const struct sql_query *query)
+{
+    for (size_t i = 0; i < query->common_table_count; i++) {
+        search_query(search, query->common_tables[i].query);
+        search->common_tables =
+            arena_extend(search->planner->scratch, search->common_tables,
+                         search->common_table_count, sizeof *search->common_tables);
+        search->common_tables[search->common_table_count++] = &query->common_tables[i].name;
+    }
+    for (size_t i = 0; i < 2 && query->sides[i]; i++) {
+        search_query(search, query->sides[i]);
+    }
+    if (query->select.from) {
+        search_from(search, query->select.from);
+    }
+}
+
+/* A type that typing_type does not know, or NULL. */
+static const struct type *find_other_type(struct planner *planner, const char *name)
+{
+    struct enum_search search = {planner, .name = name, .found = find_enum(planner, name)};
+    const struct type *carried = typing_carried_type(&planner->typing, name);
+    struct error ignored;
+    bool is_built_in = carried ? !type_is_carried(carried, "citext")
+                               : typing_type(&planner->typing, name, NULL, 0, &ignored) != NULL;
+
+    if (!search.found && !is_built_in && planner->query) {
+        search_query(&search, planner->query);
+    }
+    return search.found ? search.found : carried;
 }
 
 static const struct type *bind_element_type(struct binder *binder, const struct sql_expr *cast)
 {
     const struct sql_type *syntax = cast->type;
     const struct sql_name *last = &syntax->name.parts[syntax->name.count - 1];
-    const struct type *type = find_enum(binder->planner, fold_name(last, binder->arena));
+    const struct type *type =
+        syntax->modifier_count ? NULL
+                               : find_other_type(binder->planner, fold_name(last, binder->arena));
 
-    if (type && syntax->modifier_count == 0) {
+    if (type) {
         return type;
     }
     const char *name = binder_builtin_name(binder, &syntax->name, "type");
@@ -170,6 +258,14 @@ static const struct expr *bind_array_as(struct binder *binder, const struct sql_
             : expr_constant(binder->arena, value_bytes(slice_of("{}")), type_simple(TYPE_UNKNOWN));
 
     return convert(binder, value, type, array->position);
+}
+
+const struct type *bind_named_type(struct binder *binder, const struct sql_type *syntax)
+{
+    const struct type *type =
+        bind_element_type(binder, &(struct sql_expr){SQL_CAST, .type = syntax});
+
+    return type && syntax->is_array ? typing_array_of(binder->typing, type) : type;
 }
 
 const struct expr *bind_cast(struct binder *binder, const struct sql_expr *syntax)

@@ -49,6 +49,13 @@ const struct expr *bind_condition(struct binder *binder, const struct sql_expr *
                           syntax->position);
 }
 
+/* Weir has no such type. Its functions take a path's text. */
+static bool is_cast_to_path(struct binder *binder, const struct sql_expr *syntax)
+{
+    return syntax->kind == SQL_CAST && !syntax->type->is_array &&
+           strcmp(cast_column_name(syntax->type, binder->arena), "jsonpath") == 0;
+}
+
 const struct expr **bind_arguments(struct binder *binder, const struct sql_expr *syntax,
                                    const char *construct)
 {
@@ -56,8 +63,13 @@ const struct expr **bind_arguments(struct binder *binder, const struct sql_expr 
     const struct expr **arguments = arena_alloc(binder->arena, list->count + 1, sizeof *arguments);
 
     for (size_t i = 0; i < list->count; i++) {
-        arguments[i] = construct ? bind_condition(binder, list->items[i], construct)
-                                 : bind_expr(binder, list->items[i]);
+        const struct sql_expr *item = list->items[i];
+
+        if (i == 1 && arguments[0]->type->id == TYPE_JSONB && is_cast_to_path(binder, item)) {
+            item = item->arguments.items[0];
+        }
+        arguments[i] =
+            construct ? bind_condition(binder, item, construct) : bind_expr(binder, item);
         if (!arguments[i]) {
             return NULL;
         }
@@ -194,6 +206,11 @@ static const struct expr *bind_case(struct binder *binder, const struct sql_expr
 
 static const struct expr *bind_field(struct binder *binder, const struct sql_expr *syntax)
 {
+    if (!syntax->field->text) {
+        binder_fail(binder, syntax->position, ERROR_UNSUPPORTED, "(value).* is not supported here");
+        error_hint(binder->err, "Make it an item of the select list, or name the fields.");
+        return NULL;
+    }
     const struct sql_path *table = binder_whole_row_name(binder, syntax->arguments.items[0]);
 
     if (table) {

@@ -1,4 +1,5 @@
 /* The items of FROM: tables, subqueries and functions, and their aliases. */
+#include "expr/functions/family.h"
 #include "plan/binder.h"
 
 void scope_add_range(struct scope *scope, struct range range, struct arena *arena)
@@ -124,6 +125,61 @@ static const char *function_name(struct binder *binder, const struct sql_expr *c
     return output_name(&(struct sql_item){.expr = call}, binder->arena);
 }
 
+/* For json_to_record and its like, "json" or "jsonb". Otherwise NULL. */
+static const char *record_source(const char *name, const char *ending)
+{
+    const char *type = strncmp(name, "jsonb", strlen("jsonb")) == 0 ? "jsonb" : "json";
+
+    return strncmp(name, type, strlen(type)) == 0 && strcmp(name + strlen(type), ending) == 0
+               ? type
+               : NULL;
+}
+
+/* The call that gives the objects from which json_to_record or json_to_recordset makes its rows. */
+static const struct sql_expr *objects_call(struct binder *binder, const struct sql_expr *call)
+{
+    const char *name = function_name(binder, call);
+    const char *of_set = record_source(name, "_to_recordset");
+    const char *type = of_set ? of_set : record_source(name, "_to_record");
+
+    if (!type || call->arguments.count != 1) {
+        return NULL;
+    }
+    struct sql_function *function = arena_alloc(binder->arena, 1, sizeof *function);
+    struct sql_expr *objects = arena_alloc(binder->arena, 1, sizeof *objects);
+
+    function->name = (struct sql_path){
+        .parts = {{.text = of_set ? arena_printf(binder->arena, "%s_array_elements", type) : type,
+                   .position = call->position}},
+        .count = 1};
+    *objects = *call;
+    objects->function = function;
+    return objects;
+}
+
+/* Replaces the query's one column, an object, with the columns that the alias defines. */
+static bool spread_object(struct binder *binder, const struct sql_from *from,
+                          struct bound_query *query)
+{
+    const struct expr *operands[] = {query->outputs.items[0], NULL};
+
+    *query = (struct bound_query){query->relation, .order = query->order};
+    for (size_t i = 0; i < from->column_aliases.count; i++) {
+        const char *name = fold_name(&from->column_aliases.items[i], binder->arena);
+        const struct type *type = bind_named_type(binder, from->column_types[i]);
+
+        if (!type) {
+            return false;
+        }
+        operands[1] =
+            expr_constant(binder->arena, value_bytes(slice_of(name)), type_simple(TYPE_TEXT));
+        bound_query_add(query, name,
+                        expr_call(binder->arena, &function_json_column, type, operands, 2),
+                        binder->arena);
+    }
+    return true;
+}
+
 static bool unnest_functions(struct binder *binder, const struct sql_from *from, const char *name,
                              struct bound_query *query)
 {
@@ -158,11 +214,11 @@ static bool unnest_functions(struct binder *binder, const struct sql_from *from,
     return true;
 }
 
-static bool bind_functions(struct binder *binder, const struct sql_from *from, struct source *out)
+static bool bind_calls(struct binder *binder, const struct sql_from *from, const char *name,
+                       struct source *out)
 {
     const struct sql_expr *first = from->functions.items[0];
-    struct range range = {.name = from->alias.text ? fold_name(&from->alias, binder->arena)
-                                                   : function_name(binder, first)};
+    struct range range = {.name = name};
     struct bound_query query = {.relation = relation_unit(binder->planner)};
     const struct expr *number =
         expr_constant(binder->arena, value_integer(1), type_simple(TYPE_BIGINT));
@@ -179,12 +235,40 @@ static bool bind_functions(struct binder *binder, const struct sql_from *from, s
     } else {
         return false;
     }
+    if (from->column_types && !spread_object(binder, from, &query)) {
+        return false;
+    }
     if (from->with_ordinality) {
         bound_query_add(&query, "ordinality", number, binder->arena);
     }
-    range.is_scalar = query.outputs.count == 1;
+    range.is_scalar = query.outputs.count == 1 && !from->column_types;
     present_query(binder, &query, range, out);
     return true;
+}
+
+static bool bind_functions(struct binder *binder, const struct sql_from *from, struct source *out)
+{
+    const struct sql_expr *first = from->functions.items[0];
+    const struct sql_expr *objects =
+        from->functions.count == 1 ? objects_call(binder, first) : NULL;
+    struct sql_from plain = *from;
+
+    if (!objects != !from->column_types) {
+        binder_fail(binder, from->position, ERROR_INVALID,
+                    objects
+                        ? "a column definition list is required for functions returning \"record\""
+                        : "only json_to_record and its like take a list of columns with types");
+        error_hint(binder->err,
+                   "Write jsonb_to_recordset(items) AS item (name text, units integer).");
+        return false;
+    }
+    if (objects) {
+        plain.functions.items = &objects;
+    }
+    return bind_calls(binder, &plain,
+                      from->alias.text ? fold_name(&from->alias, binder->arena)
+                                       : function_name(binder, first),
+                      out);
 }
 
 /* Replaces the scope with one range under the alias. */

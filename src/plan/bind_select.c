@@ -24,7 +24,7 @@ static const char *firm_name(const struct sql_expr *syntax, struct arena *arena)
     case SQL_FUNCTION:
         return fold_name(&syntax->function->name.parts[syntax->function->name.count - 1], arena);
     case SQL_FIELD:
-        return fold_name(syntax->field, arena);
+        return syntax->field->text ? fold_name(syntax->field, arena) : NULL;
     case SQL_ARRAY:
     case SQL_ARRAY_QUERY:
         return "array";
@@ -73,10 +73,34 @@ const char *output_name(const struct sql_item *item, struct arena *arena)
     return name ? name : fallback_name(item->expr, arena);
 }
 
+/* (record).* */
+static bool bind_fields(struct binder *binder, const struct sql_expr *syntax,
+                        struct bound_query *out)
+{
+    const struct expr *record = bind_expr(binder, syntax->arguments.items[0]);
+
+    if (record && !type_is_record(record->type)) {
+        binder_fail(binder, syntax->position, ERROR_INVALID,
+                    "type %s has no fields that Weir can read",
+                    type_name(record->type, binder->arena));
+        error_hint(binder->err, "Only ROW(...) and a table's whole row have them.");
+        return false;
+    }
+    for (size_t i = 0; record && i < record->type->field_count; i++) {
+        bound_query_add(out, record->type->fields[i].name,
+                        typing_field_at(binder->typing, record, i), binder->arena);
+    }
+    return record != NULL;
+}
+
 static bool bind_item(struct binder *binder, const struct sql_item *item, struct bound_query *out)
 {
     if (item->expr->kind == SQL_STAR) {
         if (!bind_star(binder, item->expr, out)) {
+            return false;
+        }
+    } else if (item->expr->kind == SQL_FIELD && !item->expr->field->text) {
+        if (!bind_fields(binder, item->expr, out)) {
             return false;
         }
     } else {

@@ -289,6 +289,7 @@ const char *binder_builtin_name(struct binder *binder, const struct sql_path *pa
 
 /* bind_cast.c */
 /* A SQL_CAST or SQL_LITERAL. */
+const struct type *bind_named_type(struct binder *binder, const struct sql_type *syntax);
 const struct expr *bind_cast(struct binder *binder, const struct sql_expr *syntax);
 /* What PostgreSQL calls a column that is a cast to the type. */
 const char *cast_column_name(const struct sql_type *type, struct arena *arena);

@@ -185,6 +185,11 @@ static const struct expr *expand_by_join(struct stage *stage, const struct expr 
     if (expr_is_of_clock(expr)) {
         return stage_join_clock(stage, expr);
     }
+    const struct expr *restated = clock_restate(stage->planner, expr);
+
+    if (restated) {
+        return expand_arguments(stage, restated, guard);
+    }
     return expr_is_comparison(expr) ? stage_compare(stage, expr, PLAN_MARK_JOIN, guard) : NULL;
 }
 
@@ -294,6 +299,7 @@ static void apply_condition(struct stage *stage, const struct expr *condition)
         subquery_join_exists(stage, prepare_call(stage, operand, NULL),
                              is_negated ? PLAN_ANTI_JOIN : PLAN_SEMI_JOIN, NULL);
     } else if (!expr_is_comparison(condition) || !expr_needs_expansion(condition) ||
+               clock_restate(stage->planner, condition) ||
                !stage_compare(stage, condition, PLAN_SEMI_JOIN, NULL)) {
         condition = stage_expand(stage, condition);
         stage->relation = relation_where(stage->planner, stage->relation, condition);

@@ -85,6 +85,8 @@ const struct expr *stage_compare(struct stage *stage, const struct expr *compari
 /* clock.c */
 bool expr_is_of_clock(const struct expr *expr); /* It reads that, and nothing else. */
 const struct expr *stage_join_clock(struct stage *stage, const struct expr *expr);
+/* An equivalent expression for which a tick costs less, or NULL. */
+const struct expr *clock_restate(struct planner *planner, const struct expr *expr);
 /* An equivalent comparison with the row's values on one side and the clock on the other, or NULL.
  */
 const struct expr *clock_separate(struct planner *planner, const struct expr *comparison);

@@ -327,8 +327,10 @@ const struct relation *relation_scan(struct planner *planner, size_t table)
     struct relation draft = {RELATION_SCAN, .table = table};
 
     for (size_t i = 0; i < schema->column_count; i++) {
-        exprs_add(&draft.results, planner_column(planner, schema->columns[i].type),
-                  planner->scratch);
+        const struct type *type =
+            typing_with_equality(schema->columns[i].type, schema->collation, planner->arena);
+
+        exprs_add(&draft.results, planner_column(planner, type), planner->scratch);
     }
     return relation_make(planner, draft);
 }

@@ -33,7 +33,8 @@ struct clock_mention {
 struct planner {
     struct typing typing;
     const struct plan_resolver *resolver;
-    struct sql_library *library; /* Or NULL. */
+    struct sql_library *library;   /* Or NULL. */
+    const struct sql_query *query; /* The view's, or NULL. */
     struct arena *arena;
     struct arena *scratch;
     size_t arena_size; /* Before planning began. */

@@ -26,6 +26,11 @@ const struct expr *typing_number(const struct typing *typing, struct slice text,
  */
 const struct type *typing_type(const struct typing *typing, const char *name,
                                const int32_t *modifiers, size_t modifier_count, struct error *err);
+/* An address, a range or citext. NULL for any other name. */
+const struct type *typing_carried_type(const struct typing *typing, const char *name);
+/* A column's type as a query has it: a citext gets the equality that its database gives it. */
+const struct type *typing_with_equality(const struct type *type, const struct collation *database,
+                                        struct arena *arena);
 const struct type *typing_array_of(const struct typing *typing, const struct type *element);
 
 /*
@@ -99,6 +104,8 @@ const struct expr *typing_sortable(const struct typing *typing, const struct exp
 /* ROW(...), or a table's whole row: a value with named fields, which JSON shows as an object. */
 const struct expr *typing_record(const struct typing *typing, const char *const *names,
                                  const struct expr *const *fields, size_t count, struct error *err);
+const struct expr *typing_field_at(const struct typing *typing, const struct expr *record,
+                                   size_t position);
 
 /* A call that gives rows, such as unnest or jsonb_each, as an array for each of its columns. */
 struct set_call {

@@ -30,6 +30,16 @@ static const struct aggregate_function *find_ordered_set(const char *name)
     return NULL;
 }
 
+/* As typing_sortable, where the value is also the result, so that no other may stand for it. */
+static const struct expr *ranked(const struct typing *typing, const struct expr *expr,
+                                 struct error *err)
+{
+    expr = typing_settle(typing, expr);
+    const struct type *type = typing_sorted(typing, expr->type, err);
+
+    return type ? typing_relabel(typing, expr, type) : NULL;
+}
+
 static bool is_extreme(const char *name)
 {
     return strcmp(name, "min") == 0 || strcmp(name, "max") == 0;
@@ -136,7 +146,7 @@ static bool type_simple_call(const struct typing *typing, const struct aggregate
     if (!out->function) {
         return fail_signature(typing, request, "Cast the argument to a type that it takes.", err);
     }
-    out->argument = is_extreme(request->name) ? typing_sortable(typing, out->argument, err)
+    out->argument = is_extreme(request->name) ? ranked(typing, out->argument, err)
                                               : typing_coerce(typing, out->argument, wanted, err);
     return out->argument != NULL;
 }
@@ -153,7 +163,8 @@ static bool coerce_all(const struct typing *typing, const struct aggregate_reque
         names = arena_printf(typing->arena, "%s%s%s", names, count ? ", " : "",
                              type_base_name(type_simple(ids[count])));
         fits = fits && count < request->argument_count &&
-               typing_converts_implicitly(request->arguments[count]->type->id, ids[count]);
+               typing_converts_implicitly(
+                   typing_citext_as_text(typing, request->arguments[count])->type->id, ids[count]);
     }
     if (!fits || count != request->argument_count) {
         return fail_signature(typing, request, arena_printf(typing->arena, "It takes (%s).", names),
@@ -350,7 +361,7 @@ static bool type_ordered_set(const struct typing *typing, const struct aggregate
         }
         key->expr = typing_coerce(typing, key->expr, type_simple(id), err);
     }
-    out->argument = key->expr ? typing_sortable(typing, key->expr, err) : NULL;
+    out->argument = key->expr ? ranked(typing, key->expr, err) : NULL;
     if (!out->argument) {
         return false;
     }

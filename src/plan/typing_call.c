@@ -2,6 +2,7 @@
 #include <ctype.h>
 
 #include "expr/extensions.h"
+#include "expr/functions/carried.h"
 #include "expr/functions/family.h"
 #include "plan/typing_rules.h"
 
@@ -26,6 +27,11 @@ static const char *const session_functions[] = {
     "current_user",    "current_role",     "session_user",    "user", "current_schema",
     "current_catalog", "current_database", "current_setting", NULL,
 };
+
+/* Types whose name is also a function that casts to them. */
+static const char *const cast_functions[] = {"bool",        "int2",    "int4", "int8",  "float4",
+                                             "float8",      "numeric", "text", "date",  "timestamp",
+                                             "timestamptz", "uuid",    "json", "jsonb", NULL};
 
 static bool is_listed(const char *const *names, const char *name)
 {
@@ -189,14 +195,14 @@ static const struct expr *call_variadic(const struct typing *typing,
     const struct expr **operands = copy_of(typing, arguments, count);
     const struct collation *collation;
 
+    operands[0] = typing_citext_as_text(typing, operands[0]);
     if (function->parameters[0] &&
-        !typing_converts_implicitly(arguments[0]->type->id, function->parameters[0])) {
+        !typing_converts_implicitly(operands[0]->type->id, function->parameters[0])) {
         typing_fail_call(typing, function->name, "does not exist", arguments, count, err);
         return NULL;
     }
     if (function->parameters[0]) {
-        operands[0] =
-            typing_coerce(typing, arguments[0], type_simple(function->parameters[0]), err);
+        operands[0] = typing_coerce(typing, operands[0], type_simple(function->parameters[0]), err);
     }
     if (!operands[0] ||
         !typing_derive_collation(typing, arguments, count, COLLATION_UNUSED, &collation, err)) {
@@ -223,7 +229,8 @@ static bool is_textual(const struct type *type)
  * || of their own. */
 static bool joins_as_text(const struct type *value, const struct type *other)
 {
-    if (is_textual(value) || value->id == TYPE_ARRAY || value->id == TYPE_OTHER) {
+    if (is_textual(value) || value->id == TYPE_ARRAY ||
+        (value->id == TYPE_OTHER && !type_is_address(value) && !range_element(value))) {
         return false;
     }
     return value->id == TYPE_BYTEA || value->id == TYPE_JSONB ? type_is_string(other)
@@ -314,13 +321,6 @@ static const struct expr *call_not_ilike(const struct typing *typing,
     return like ? call_test(typing, function_test("not"), like, err) : NULL;
 }
 
-static const struct expr *call_date(const struct typing *typing,
-                                    const struct expr *const *arguments, size_t count,
-                                    struct error *err)
-{
-    return typing_cast(typing, arguments[count - 1], type_simple(TYPE_DATE), err);
-}
-
 static const struct special_form {
     const char *name;
     size_t fewest;
@@ -347,7 +347,6 @@ static const struct special_form {
     {.name = "||", .fewest = 2, .most = 2, .call = call_concatenation},
     {.name = "like", .fewest = 2, .most = 3, .call = call_like},
     {.name = "ilike", .fewest = 2, .most = 3, .call = call_ilike},
-    {.name = "date", .fewest = 1, .most = 1, .call = call_date},
 };
 
 static const struct expr *call_by_name(const struct typing *typing, const char *name,
@@ -367,6 +366,9 @@ static const struct expr *call_by_name(const struct typing *typing, const char *
         if (strcmp(function->name, name) == 0) {
             return call_variadic(typing, function, arguments, count, err);
         }
+    }
+    if (count == 1 && is_listed(cast_functions, name) && !extensions_find(name)) {
+        return typing_cast(typing, arguments[0], typing_type(typing, name, NULL, 0, err), err);
     }
     if (typing_builds_json(name)) {
         return typing_build_json(typing, name, arguments, count, err);
@@ -395,7 +397,11 @@ const struct expr *typing_call(const struct typing *typing, const char *name,
     const struct function *comparison = count == 2 ? function_comparison(name) : NULL;
     const struct function *test = count == 1 ? function_test(name) : NULL;
     const struct function *on_elements = typing_find_on_elements(name, arguments, count);
+    const struct expr *carried = NULL;
 
+    if (typing_call_carried(typing, name, arguments, count, &carried, err)) {
+        return carried;
+    }
     if (comparison) {
         return typing_compare(typing, comparison, copy_of(typing, arguments, count), err);
     }

@@ -160,7 +160,8 @@ const struct expr *typing_coerce(const struct typing *typing, const struct expr 
     const struct type *from = expr->type;
     bool is_held_alike = (type_is_integer(from) && type_is_integer(type) && from->id <= type->id) ||
                          (from->id == TYPE_VARCHAR && type->id == TYPE_TEXT) ||
-                         (from->id == type->id && from->id != TYPE_ENUM && from->id != TYPE_ARRAY);
+                         (from->id == type->id && from->id != TYPE_ENUM && from->id != TYPE_ARRAY &&
+                          from->id != TYPE_OTHER);
 
     return is_held_alike ? expr
                          : typing_cast(typing, expr, typing_without_modifier(typing, type), err);
@@ -195,6 +196,9 @@ static const struct type *wider_type(const struct type *first, const struct type
         const struct type *element = wider_type(first->element, next->element);
 
         return !element ? NULL : element == first->element ? first : next;
+    }
+    if (typing_widens(first, next) || typing_widens(next, first)) {
+        return typing_widens(first, next) ? next : first;
     }
     if (first->id == next->id) {
         /* Tables that were loaded at different times may know more or fewer of an enum's labels. */

@@ -192,7 +192,7 @@ const struct expr *typing_relabel(const struct typing *typing, const struct expr
 const struct expr *typing_sortable(const struct typing *typing, const struct expr *expr,
                                    struct error *err)
 {
-    expr = typing_settle(typing, expr);
+    expr = typing_carried_order(typing, typing_settle(typing, expr));
     const struct type *type = typing_sorted(typing, expr->type, err);
 
     return type ? typing_relabel(typing, expr, type) : NULL;

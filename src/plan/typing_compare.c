@@ -10,9 +10,17 @@ enum {
 /* The type in which PostgreSQL's operator for the pair compares. NULL if it has none. */
 static const struct type *comparison_type(const struct type *left, const struct type *right)
 {
+    static const struct type inet = {.id = TYPE_OTHER, .name = "inet"};
+
+    if (typing_widens(left, right) || typing_widens(right, left)) {
+        return left->id == right->id ? &inet : type_simple(TYPE_TEXT);
+    }
     if (left->id == TYPE_UNKNOWN || right->id == TYPE_UNKNOWN) {
         const struct type *known = left->id == TYPE_UNKNOWN ? right : left;
 
+        if (type_is_carried(known, "cidr")) {
+            return &inet;
+        }
         return known->id == TYPE_UNKNOWN || known->id == TYPE_VARCHAR ? type_simple(TYPE_TEXT)
                                                                       : known;
     }
@@ -79,10 +87,14 @@ static const struct expr *build_ordering(const struct typing *typing,
 
 static const struct expr *build_comparison(const struct typing *typing,
                                            const struct function *function,
-                                           const struct expr *const operands[2], struct error *err)
+                                           const struct expr *const given[2], struct error *err)
 {
+    const struct expr *operands[] = {given[0], given[1]};
     const struct collation *collation;
 
+    for (size_t i = 0; i < 2 && function->collation_use == COLLATION_ORDER; i++) {
+        operands[i] = typing_carried_order(typing, operands[i]);
+    }
     if (!typing_derive_collation(typing, operands, 2, function->collation_use, &collation, err)) {
         return NULL;
     }
@@ -148,8 +160,8 @@ const struct expr *typing_equals_any(const struct typing *typing, const struct e
     if (!operands[0]) {
         return NULL;
     }
-    bool is_held_alike =
-        element->id == type->id || (type_is_integer(element) && type_is_integer(type));
+    bool is_held_alike = (element->id == type->id && !typing_widens(element, type)) ||
+                         (type_is_integer(element) && type_is_integer(type));
 
     operands[1] =
         is_held_alike ? array : typing_coerce(typing, array, typing_array_of(typing, type), err);

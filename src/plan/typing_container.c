@@ -312,7 +312,7 @@ bool typing_returns_set(const char *name)
         "unnest",         "generate_series",       "generate_subscripts",
         "regexp_matches", "regexp_split_to_table", "string_to_table"};
     static const char *const of_json[] = {"_array_elements", "_array_elements_text", "_each",
-                                          "_each_text", "_object_keys"};
+                                          "_each_text",      "_object_keys",         "_path_query"};
     size_t prefix = strncmp(name, "jsonb", 5) == 0 ? 5 : strncmp(name, "json", 4) == 0 ? 4 : 0;
 
     for (size_t i = 0; i < (prefix ? COUNT_OF(of_json) : COUNT_OF(names)); i++) {

@@ -21,6 +21,7 @@ static const struct function *const families[] = {
     regex_functions,         series_functions,       string_functions,
     date_printing_functions, date_reading_functions, encoding_functions,
     math_functions,          moment_functions,       number_printing_functions,
+    json_path_functions,
 };
 
 struct resolution {
@@ -314,7 +315,7 @@ static const struct expr *apply(const struct typing *typing, const struct functi
     return typing_build(typing, function, type, coerced, count);
 }
 
-const struct expr *typing_resolve(const struct typing *typing, const char *name,
+static const struct expr *resolve(const struct typing *typing, const char *name,
                                   const struct expr *const *arguments, size_t count,
                                   struct error *err)
 {
@@ -344,4 +345,22 @@ const struct expr *typing_resolve(const struct typing *typing, const char *name,
         return NULL;
     }
     return apply(typing, resolution.candidates[0], arguments, count, err);
+}
+
+const struct expr *typing_resolve(const struct typing *typing, const char *name,
+                                  const struct expr *const *arguments, size_t count,
+                                  struct error *err)
+{
+    struct exprs operands = {0};
+
+    for (size_t i = 0; i < count; i++) {
+        exprs_add(&operands, arguments[i], typing->arena);
+    }
+    if (!typing_citext_flags(typing, name, &operands, err)) {
+        return NULL;
+    }
+    for (size_t i = 0; i < operands.count; i++) {
+        operands.items[i] = typing_citext_as_text(typing, operands.items[i]);
+    }
+    return resolve(typing, name, operands.items, operands.count, err);
 }

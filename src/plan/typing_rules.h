@@ -3,6 +3,7 @@
 #pragma once
 
 #include "expr/function.h"
+#include "plan/exprs.h"
 #include "plan/typing.h"
 
 /* typing_coerce.c */
@@ -53,14 +54,27 @@ const struct type *typing_sorted(const struct typing *typing, const struct type 
 const struct expr *typing_relabel(const struct typing *typing, const struct expr *expr,
                                   const struct type *type);
 
+/* typing_carried.c */
+
+/* Whether a carried type converts implicitly to the other. */
+bool typing_widens(const struct type *from, const struct type *to);
+/* Each of these two leaves any other expression as it is. */
+const struct expr *typing_citext_as_text(const struct typing *typing, const struct expr *expr);
+const struct expr *typing_carried_order(const struct typing *typing, const struct expr *expr);
+/* Makes a regular expression function of citext ignore case. */
+MUST_CHECK bool typing_citext_flags(const struct typing *typing, const char *name,
+                                    struct exprs *arguments, struct error *err);
+/* Whether the call is one that a carried type has of its own. If so, `out` is NULL on failure. */
+bool typing_call_carried(const struct typing *typing, const char *name,
+                         const struct expr *const *arguments, size_t count, const struct expr **out,
+                         struct error *err);
+
 /* typing_container.c */
 
 /* A record that `function` makes. Fields with no names are f1, f2 and so on. */
 const struct expr *typing_pack(const struct typing *typing, const struct function *function,
                                const char *const *names, const struct expr *const *fields,
                                size_t count);
-const struct expr *typing_field_at(const struct typing *typing, const struct expr *record,
-                                   size_t position);
 const struct expr *typing_field(const struct typing *typing, const struct expr *const *arguments,
                                 size_t count, struct error *err);
 const struct expr *typing_array_index(const struct typing *typing, const struct expr *index,

@@ -4,17 +4,40 @@
 static struct sql_from *parse_joins(struct parser *parser, struct sql_from *left);
 static struct sql_from *parse_from_primary(struct parser *parser);
 
+static bool at_column_definitions(const struct parser *parser, const struct sql_from *from)
+{
+    return from->kind == SQL_FROM_FUNCTIONS && parser_at(parser, "(") &&
+           (parser->tokens[2].kind == TOKEN_WORD || token_is_name(&parser->tokens[2]));
+}
+
+static void parse_column_definitions(struct parser *parser, struct sql_from *from)
+{
+    struct sql_names *names = &from->column_aliases;
+
+    parser_expect(parser, "(");
+    do {
+        parser_limit(parser, names->count + 1, SQL_MAX_COLUMNS, "columns in a list");
+        names->items =
+            arena_extend(parser->arena, names->items, names->count, sizeof *names->items);
+        from->column_types = arena_extend(parser->arena, from->column_types, names->count,
+                                          sizeof *from->column_types);
+        names->items[names->count] = parse_name(parser, "a column name");
+        from->column_types[names->count++] = parse_type(parser);
+    } while (parser_accept(parser, ","));
+    parser_close_list(parser, ")");
+}
+
 static void parse_table_alias(struct parser *parser, struct sql_from *from)
 {
     if (parser_accept(parser, "as") ||
         (token_is_name(&parser->tokens[0]) && !parser_at(parser, "emit changes") &&
          !parser_at(parser, "emit final"))) {
-        from->alias = parse_name(parser, "an alias");
-        if (parser_at(parser, "(") && parser->tokens[2].kind == TOKEN_WORD) {
-            parser_refuse(parser, "types in a list of column aliases are",
-                          "Use jsonb_array_elements, and cast the fields that ->> gives.");
+        if (!at_column_definitions(parser, from)) {
+            from->alias = parse_name(parser, "an alias");
         }
-        if (parser_at(parser, "(")) {
+        if (at_column_definitions(parser, from)) {
+            parse_column_definitions(parser, from);
+        } else if (parser_at(parser, "(")) {
             from->column_aliases = parse_column_names(parser);
         }
     }

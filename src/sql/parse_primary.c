@@ -65,7 +65,10 @@ static const struct sql_expr *parse_parenthesised(struct parser *parser)
         struct sql_expr *node = parser_node(parser, SQL_FIELD, parser_position(parser));
         struct sql_name *field = arena_alloc(parser->arena, 1, sizeof *field);
 
-        *field = parse_label(parser, "the name of a field");
+        field->position = parser_position(parser);
+        if (!parser_accept(parser, "*")) {
+            *field = parse_label(parser, "the name of a field");
+        }
         node->field = field;
         parser_add_argument(parser, node, inner);
         inner = node;

@@ -139,7 +139,7 @@ enum sql_expr_kind {
     SQL_COLLATE,     /* collation; value */
     SQL_ARRAY,       /* the elements */
     SQL_SUBSCRIPT,   /* array, index */
-    SQL_FIELD,       /* field, whose text is NULL for `->*`; the struct */
+    SQL_FIELD,       /* field, whose text is NULL for `->*` and `.*`; the struct */
     SQL_MAP,         /* key, value, ... */
     SQL_STRUCT,      /* names, of the fields; their values */
     SQL_LAMBDA,      /* names, of the variables; the body */
@@ -204,6 +204,7 @@ struct sql_from {
     struct sql_position position;
     struct sql_name alias; /* Its text is NULL if there is none. */
     struct sql_names column_aliases;
+    const struct sql_type **column_types; /* One for each alias, if they were given with types. */
     bool is_lateral;
     bool with_ordinality;
     union {

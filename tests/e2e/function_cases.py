@@ -45,6 +45,19 @@ def moment():
     return f"{day} {chance.randint(0, 23)}:{chance.randint(0, 59)}:{chance.random() * 59:.4f}"
 
 
+def span_of_seats():
+    low, high = sorted(chance.choices(range(6), k=2))
+    bounds = f"{chance.choice([low, low, ''])},{chance.choice([high, high, ''])}"
+    return chance.choice("[(") + bounds + chance.choice("])")
+
+
+ADDRESSES = (
+    "10.1.2.3 10.1.2.3/24 10.0.0.0/8 10.200.0.1/9 0.0.0.0/0 ::1 ::ffff:1.2.3.4 2001:DB8:0::5/64"
+)
+PATHS = """$; $.a; $.*; $[*]; $[0]; $[last]; $[1 to last - 1]; $[*].a; $."é"[*]; lax $.*.b; $.size()
+    $[*].type(); $ ? (@ > 0); $.* ? (@ == null); $[*] ? (@ != null); $.a == 1; $.* < "a"
+    $ ? (exists (@.a) || @.b <> true); $[*] ? (!(@ >= 1.0) && @ <= 1e20); ($.* > 0) is unknown
+    $.* starts with "a"; $[*] == $[last]; $ ? (@.size() > 1).a; $.* ? (@[*] ? (@ == -2.5) < 0)"""
 CHANGES_OF_TIME = ["2024-03-10 02:30", "2024-11-03 01:30", "2024-10-27 00:30", "2024-10-27 01:30"]
 ZONES = """America/New_York europe/paris Asia/Kolkata Australia/Lord_Howe Africa/Cairo UTC PST CET
     UTC+3 -05:30 Etc/GMT-14 America/Asuncion Europe/Dublin Nowhere/Land"""
@@ -57,6 +70,12 @@ COLUMNS = {
     "s text": made(52, lambda: text_of("aaabbB1 é\nÉ", 9)),
     "re text": made(58, pattern),
     "at timestamp": CHANGES_OF_TIME + made(42, moment),
+    "address inet": ADDRESSES.split(),
+    "network cidr": ["10.0.0.0/8", "10.1.2.0/24", "10.1.2.3", "0.0.0.0/0", "2001:db8::/32"],
+    "written text": [*ADDRESSES.split(), "10.1/16", "010.1.2.3", "10.1", "1.2.3.4/33", "x", ""],
+    "seats int4range": made(28, span_of_seats),
+    "wanted text": [*made(22, span_of_seats), "[3,1]", "[1,2", ' ["1",2) ', "[1,2147483647]"],
+    "during tstzrange": ["empty", "(,)", "[2024-01-01,infinity]", "(1999-01-01,2024-03-10 02:30]"],
     "zone text": ZONES.split(),
     "doc jsonb": made(58, lambda: json.dumps(document())),
     "part jsonb": made(18, lambda: json.dumps(document(1))),
@@ -207,6 +226,37 @@ EXPRESSIONS = {
             json_build_object()::text; array_to_json(a)::text; json_build_object(b, 1, m, 2)::text
         """),
     ],
+    "paths": [
+        *(f"jsonb_path_query_array(doc, '{path}')" for path in listed(PATHS)),
+        *listed("""
+            doc @? '$.a'::jsonpath; doc @@ '$[*] > 0'; doc @@ '$.a'; jsonb_path_match(doc, '$.a')
+            jsonb_path_query_first(doc, '$.*'); jsonb_path_exists(doc, '$[*] ? (@ == $a)', part)
+            jsonb_path_exists(doc, '$.* ? (@ == $x)', jsonb_build_object('x', part))
+        """),
+    ],
+    "addresses": [
+        *each("address {} {}", "= < << <<= >> >>= &&", "network ip '10.1.2.3/24'"),
+        *each("{}({})", "host family masklen network text", "address network"),
+        *listed("""
+            written::inet; network::inet; set_masklen(address, id - 2); set_masklen(network, 9)
+            address IN ('10.1.2.3/32', '0::1'); network = '10/8'; coalesce(network, address)
+            address = ANY (ARRAY[network]); address || '!'; network(address)::text::cidr
+        """),
+    ],
+    "ranges": [
+        *each("seats {} {}", "= < @> <@ && << >> *", "wanted::int4range '[2,4]' 'empty'"),
+        *each(
+            "{}({})", "lower upper isempty lower_inc upper_inc lower_inf upper_inf", "seats during"
+        ),
+        *listed("""
+            seats @> k; k <@ seats; during @> tt; int8range(k, 2, '(]'); numrange(x, 3.50, '[]')
+            daterange(at::date, NULL, '()'); during * tstzrange(at, NULL); tsrange(at, at, '[]')
+            int4range(1, 2, CASE WHEN id > 3 THEN '[)' END); during::text::tstzrange
+        """),
+    ],
+    "calls as casts": listed("""
+        int4(x); float8(id); text(at); date(at); at + interval '1 month - 1 day'; '+ 2 h'::interval
+    """),
     "records": listed("""
         ROW(k, t, a, NULL)::text; row_to_json(ROW(k, tt, ROW(b, doc)))::text; to_jsonb(ROW(m, t))
         ROW(k, b) IS NULL; ROW(k, b) IS NOT NULL; ARRAY[ROW(k, v)]::text; (ROW(k, t)).f2
@@ -249,6 +299,7 @@ AGGREGATES = [
 
 # Each is a FROM item beside the table.
 SETS = [
+    "jsonb_path_query(doc, '$.*')",
     *each("jsonb_{}(doc)", "array_elements array_elements_text each each_text object_keys"),
     *each("json_{}(raw)", "array_elements array_elements_text each each_text object_keys"),
     *each("generate_series({})", "1,k k,-3,-2 1,4,k 0.5,k,0.75 at,at+'3day','20:00'"),

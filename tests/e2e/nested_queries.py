@@ -135,6 +135,15 @@ WINDOWS = [
 ]
 
 SETS_AND_RECORDS = [
+    "SELECT (last).* FROM (SELECT (array_agg(l ORDER BY line))[1] last FROM lines l "
+    "GROUP BY order_id) x",
+    "SELECT id, (jsonb_each(jsonb_build_object('a', units, 'b', amount))).* FROM orders",
+    "SELECT c.id, r.* FROM customers c, jsonb_to_recordset(jsonb_build_array(to_jsonb(c), "
+    """'{"tags": [[1], [2]]}'::jsonb)) r (name varchar(10), tags text[], profile jsonb, x int)""",
+    "SELECT n, units FROM (SELECT id n, to_json(o) j FROM orders o) s "
+    "LEFT JOIN json_to_record(j) AS (units numeric(3, 1), status status) ON status > 'new'",
+    "WITH s AS (SELECT unnest('{new,paid}'::status[]) s) "
+    "SELECT s, count(id) FROM s LEFT JOIN orders ON status = s GROUP BY s",
     "SELECT id, tag, n FROM customers, unnest(tags) WITH ORDINALITY t (tag, n)",
     "SELECT id, tag FROM customers LEFT JOIN unnest(tags) tag ON tag <> 'a'",
     "SELECT id, unnest(tags), generate_series(1, referrer % 4) FROM customers",
@@ -158,6 +167,16 @@ CLOCK = [
     f"SELECT id FROM orders WHERE placed BETWEEN {SINCE} AND now() OR units = 1",
     "SELECT id FROM orders WHERE now() - placed > interval '1 month'",
     "SELECT id FROM orders WHERE extract(epoch FROM now() - placed) > 3600",
+    f"SELECT id, extract(epoch FROM {SINCE} - placed) / 3600 > 24 a, "
+    f"-14 >= date_part('day', placed - ({SINCE})) b, "
+    f"(extract(epoch FROM placed - ({SINCE})) / 86400)::int < 20 c FROM orders",
+    f"SELECT id FROM orders WHERE extract(epoch FROM {SINCE}) - extract(epoch FROM placed) > 60",
+    "SELECT id FROM orders WHERE coalesce(placed, now()) - '2024-02-10' > interval '1 day'",
+    f"SELECT id, least(placed, {SINCE}) < '2024-03-01' a, "
+    "now() <= greatest(now(), placed) b FROM orders",
+    f"SELECT id, tstzrange(placed, placed + units * interval '9 days', '(]') @> {SINCE} "
+    "FROM orders",
+    "SELECT id, extract(year FROM age(now(), placed::date)) FROM orders",
     "SELECT id FROM orders WHERE placed > now() - units * interval '100000 days'",
     "SELECT id, placed + interval '1 day' < now() a, placed::date <> current_date b FROM orders",
     f"SELECT status, count(*) FILTER (WHERE placed < {SINCE}) FROM orders GROUP BY 1",

@@ -17,7 +17,7 @@ BEGIN
     FOR row_id IN SELECT id FROM cases ORDER BY id LOOP
         BEGIN
             EXECUTE 'SELECT ' || expression || ' FROM cases WHERE id = $1' USING row_id;
-        EXCEPTION WHEN data_exception OR feature_not_supported THEN
+        EXCEPTION WHEN data_exception OR feature_not_supported OR undefined_object THEN
             message := SQLERRM;
             RETURN NEXT;
         END;
@@ -124,7 +124,11 @@ def test_what_cannot_be_kept_exact_is_refused(cases):
         "random()": "is volatile",
         "d = '01/02/2024'": "year first",
         "j = '{}'": "cannot compare values of type json",
-        "ip = '::1'": "Cast the column to text",
+        "t::money": 'type "money" does not exist',
+        "ip = '::1/200'": "invalid input syntax for type inet",
+        "doc @? 'strict $.a'": "cannot read the JSON path",
+        f"doc @? '{'(' * 5000}$'": "up to 200",
+        "doc @? t": "must be a constant",
         "t ~ 'a(b'": "parentheses () not balanced",
         "t ~ '[[.space.]]'": "not supported",
         r"substring(t FROM '(.)\1')": "back reference",

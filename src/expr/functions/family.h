@@ -17,6 +17,7 @@ extern const struct function date_reading_functions[];
 extern const struct function encoding_functions[];
 extern const struct function json_functions[];
 extern const struct function json_edit_functions[];
+extern const struct function json_path_functions[];
 extern const struct function math_functions[];
 extern const struct function moment_functions[];
 extern const struct function number_printing_functions[];
@@ -45,6 +46,9 @@ extern const struct function function_record_is_not_null;
 extern const struct function function_to_json;
 extern const struct function function_json_array;
 extern const struct function function_json_object;
+
+/* An object and a key. It reads that member as the call's type, as json_to_record does. */
+extern const struct function function_json_column;
 
 /* Fails if the argument nests too deeply to be walked by recursion. */
 MUST_CHECK bool json_require_shallow(const struct call *call, size_t argument);
