@@ -1,4 +1,6 @@
 /* The items of FROM: tables, subqueries and functions, and their aliases. */
+#include <assert.h>
+
 #include "expr/functions/family.h"
 #include "plan/binder.h"
 
@@ -161,6 +163,7 @@ static const struct sql_expr *objects_call(struct binder *binder, const struct s
 static bool spread_object(struct binder *binder, const struct sql_from *from,
                           struct bound_query *query)
 {
+    assert(query->outputs.items);
     const struct expr *operands[] = {query->outputs.items[0], NULL};
 
     *query = (struct bound_query){query->relation, .order = query->order};

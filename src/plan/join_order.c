@@ -345,6 +345,21 @@ static bool looks_up(const struct block *block, const struct member *from, const
     return is_found;
 }
 
+static void add_candidate_key(struct planner *planner, struct exprs conditions, struct member *left,
+                              struct member *right, struct exprs *keys)
+{
+    const struct expr *key =
+        key_by_candidates(planner, conditions, left->relation->columns, &right->relation);
+
+    if (!key) {
+        key = key_by_candidates(planner, conditions, right->relation->columns, &left->relation);
+        key = key ? expr_mirrored(key, planner->arena) : NULL;
+    }
+    if (key) {
+        exprs_add(keys, key, planner->scratch);
+    }
+}
+
 static void join_inner(struct block *block, struct member *left, struct member *right)
 {
     struct planner *planner = block->planner;
@@ -367,6 +382,9 @@ static void join_inner(struct block *block, struct member *left, struct member *
     right->members = 0;
     struct exprs rest = take(block, &block->conditions, left->members, false);
 
+    if (keys.count == 0) {
+        add_candidate_key(planner, rest, left, right, &keys);
+    }
     left->relation = relation_make(
         planner, (struct relation){RELATION_JOIN,
                                    {left->relation, right->relation},
@@ -432,6 +450,7 @@ static const struct relation *join_to(struct block *block, const struct relation
     struct relation draft = *join;
     struct exprs on_right = {0};
     struct exprs rest = {0};
+    bool lacks_key = false;
 
     if (join->bound) {
         draft.conditions = bound_keys(planner, join);
@@ -441,14 +460,21 @@ static const struct relation *join_to(struct block *block, const struct relation
             on_right = take(pair, &on, bit(1), best_link(&on, bit(0), bit(1)) != LINK_KEY);
         }
         draft.conditions = take_keys(pair, &on, bit(0), bit(1));
+        lacks_key = draft.conditions.count == 0 && join->join_kind != PLAN_FULL_JOIN;
         guard_keys(pair, &on, &draft.conditions);
         rest = take(pair, &on, bit(0) | bit(1), true);
     }
     free(pair);
-    draft.key_count = draft.conditions.count;
-    exprs_add_all(&draft.conditions, &rest, planner->scratch);
     draft.inputs[0] = left;
     draft.inputs[1] = optimize_under(block->optimizer, join->inputs[1], on_right);
+    const struct expr *key =
+        lacks_key ? key_by_candidates(planner, rest, left->columns, &draft.inputs[1]) : NULL;
+
+    if (key) {
+        exprs_add(&draft.conditions, key, planner->scratch);
+    }
+    draft.key_count = draft.conditions.count;
+    exprs_add_all(&draft.conditions, &rest, planner->scratch);
     return relation_make(planner, draft);
 }
 

@@ -34,6 +34,13 @@ const struct relation *order_joins(struct optimizer *optimizer, const struct rel
                                    struct exprs conditions);
 
 /*
+ * join_candidates.c: a key for a join whose conditions have no equality, as a value of the `other`
+ * columns = a new column of `input`, which it replaces. NULL if they give none.
+ */
+const struct expr *key_by_candidates(struct planner *planner, struct exprs conditions,
+                                     struct ids other, const struct relation **input);
+
+/*
  * early_grouping.c: in "customers JOIN orders ... GROUP BY customers.id", each group has one row of
  * one side, its *owner*, and the aggregates read only the other side, its *members*. So the members
  * can be grouped by their join key, and the groups joined to their owners. The join then stores a

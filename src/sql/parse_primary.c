@@ -332,9 +332,13 @@ static const struct sql_expr *parse_named(struct parser *parser)
 
 static void refuse_special_forms(struct parser *parser)
 {
+    static const char hint[] =
+        "Write the value out. To look rows up by a column, select it and make it the view's key.";
     static const struct refusal refusals[] = {
-        {"?", "parameters are",
-         "Write the value out. To look rows up by a column, select it and make it the view's key."},
+        {"?", "parameters are", hint},
+        {"% s", "parameters are", hint},
+        {"% (", "parameters are", hint},
+        {":", "parameters are", hint},
     };
     const struct token *token = &parser->tokens[0];
 

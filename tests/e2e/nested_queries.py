@@ -71,6 +71,19 @@ SUBQUERIES = [
 ]
 
 RELATIONS = [
+    "SELECT c.id, o.id o FROM customers c JOIN orders o ON c.id IN (o.customer_id, o.units)",
+    "SELECT c.id, count(o.id) FROM customers c LEFT JOIN orders o "
+    "ON c.region = 'n' AND (c.id = o.units AND o.id > 9 OR o.customer_id = c.id) GROUP BY 1",
+    "SELECT c.id, sum(amount) FROM customers c, orders WHERE c.id IN (customer_id, units) "
+    "GROUP BY 1",
+    "SELECT e.*, o.id FROM orders o JOIN events e "
+    "ON e.customer_id = ANY (ARRAY[o.units, o.customer_id, o.units])",
+    "SELECT id, (SELECT count(*) FROM regions WHERE code = ANY (tags || region || 'n'::text)) "
+    "FROM customers",
+    "SELECT id FROM customers c WHERE NOT EXISTS "
+    "(SELECT FROM lines l WHERE c.id = l.line OR c.id = l.order_id)",
+    "SELECT c.id, o.id o FROM customers c FULL JOIN orders o "
+    "ON c.id = o.id AND (c.referrer = o.units OR c.referrer = o.customer_id)",
     "SELECT 1 AS one, 'a' AS a, (SELECT count(*) FROM events)",
     "SELECT * FROM (VALUES (1, 'a'), (2.5, NULL), (3, 'c')) v (n, t)",
     "SELECT id, label FROM ONLY orders JOIN (VALUES (1, 'one'), (2, 'two')) v (n, label) "

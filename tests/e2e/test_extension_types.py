@@ -57,6 +57,8 @@ def test_views_equal_the_database(cache):
     cache.check()
 
     assert cache.weir.lookup("by_email", "BOB@Example.com").json()["email"] == "bob@example.com"
+    assert [row["ip"] for row in cache.weir.rows("v0", ip="eq.0::1/128")] == ["::1"]
+    assert [row["count"] for row in cache.weir.rows(f"v{len(QUERIES) - 1}", ages="eq.[1,3]")] == [2]
     for name in cache.queries:
         assert cache.weir.sql(f"VERIFY MATERIALIZED VIEW {name}")[0]["equal"], name
     query = "SELECT email SIMILAR TO 'a%' FROM users"

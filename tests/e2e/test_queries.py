@@ -344,6 +344,18 @@ def test_a_subquery_fails_only_for_rows_that_use_it(cache):
     cache.check()
 
 
+def test_a_join_on_a_list_does_not_compare_all_pairs(cache):
+    cache.database.execute("""
+        CREATE TABLE posts (id int PRIMARY KEY, parent int, links int[]);
+        INSERT INTO posts SELECT n, n / 2, ARRAY[n - 1, n - 1] FROM generate_series(1, 9) n""")
+    for i, join in enumerate(["JOIN", "LEFT JOIN"]):
+        condition = "a.id = ANY (b.links) OR a.id = b.parent"
+        query = f"SELECT a.id, b.id b FROM posts a {join} posts b ON {condition}"
+        cache.create_view(f"v{i}", query)
+        assert "candidates(" in str(cache.weir.sql(f"EXPLAIN {query}"))
+    cache.check()
+
+
 def test_unquoted_names_match_in_any_case(cache):
     cache.database.execute("""
         CREATE TABLE "Items" ("ItemId" int PRIMARY KEY, "Size" int, size int);

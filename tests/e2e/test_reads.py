@@ -76,6 +76,16 @@ def test_filters_and_pages_agree_with_the_database(stock):
         assert rows == stock.database.answer(f"{QUERY} WHERE {condition} ORDER BY 1, 2"), filters
 
 
+def test_a_time_pasted_into_a_filter_keeps_its_zone(cache):
+    cache.database.execute("""
+        CREATE TABLE visits (at timestamptz PRIMARY KEY);
+        INSERT INTO visits VALUES ('2024-02-01 10:30Z')""")
+    cache.create_view("times", "SELECT at FROM visits")
+    # A + that is not escaped arrives as a space.
+    for text in ["2024-02-01T12:30:00 02:00", "2024-02-01 10:30", "2024-02-01 16:00 +0530"]:
+        assert cache.weir.rows("times", at=f"eq.{text}") == [{"at": "2024-02-01T10:30:00+00:00"}]
+
+
 def test_bad_requests_name_the_cause(stock):
     cases = [
         ("/a/x", 'invalid key: column "item": invalid input syntax for type integer: "x"'),

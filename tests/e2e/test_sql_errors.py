@@ -29,6 +29,8 @@ CASES = [
     (VIEW + "SELECT id FROM orders WHERE placed ^> 'last week'", "last week"),
     (VIEW + "SELECT ^CASE WHEN id > 1 THEN id ELSE placed END FROM orders", "cannot be matched"),
     (VIEW + "SELECT count(*) FROM customers GROUP BY ^profile", "json"),
+    (VIEW + "SELECT id FROM orders WHERE id = ^%s", "parameters are not supported"),
+    (VIEW + "SELECT id FROM orders WHERE id = ^:id", "parameters are not supported"),
     (VIEW + "SELECT ^now() - placed FROM orders", "every tick"),
     (VIEW + "SELECT id FROM orders PRIMARY KEY (^amount)", "select list"),
     (VIEW + "SELECT " + "(" * 499 + "^" + "(" * 50_000, "nesting"),

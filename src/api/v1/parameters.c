@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "expr/functions/carried.h"
 #include "format/serde/json_values.h"
 
 enum {
@@ -123,11 +124,39 @@ static bool parse_json(const struct type *type, struct slice text, struct arena 
     return is_read;
 }
 
+/* A query string turns the + of a time that was pasted from a row into a space. */
+static struct slice with_plus_restored(struct slice text, struct arena *arena)
+{
+    size_t length = strlen("+00:00");
+
+    if (text.length <= length || text.data[text.length - length] != ' ' ||
+        text.data[text.length - strlen(":00")] != ':' ||
+        !memchr(text.data, ':', text.length - length)) {
+        return text;
+    }
+    char *copy = arena_text(arena, text);
+
+    copy[text.length - length] = '+';
+    return (struct slice){copy, text.length};
+}
+
+static bool parse_value(const struct type *type, struct slice text, struct arena *arena,
+                        struct value *out, struct error *err)
+{
+    if (has_fields_or_keys(type)) {
+        return parse_json(type, text, arena, out, err);
+    }
+    if (type_is_address(type) || range_element(type)) {
+        return (type_is_address(type) ? address_parse : range_parse)(type, text, arena, out, err);
+    }
+    return value_parse(type, type->id == TYPE_TIMESTAMPTZ ? with_plus_restored(text, arena) : text,
+                       arena, out, err);
+}
+
 bool parameters_value(struct http_request *request, const struct column *column, struct slice text,
                       struct value *out, struct error *err)
 {
-    if ((has_fields_or_keys(column->type) ? parse_json : value_parse)(column->type, text,
-                                                                      &request->arena, out, err)) {
+    if (parse_value(column->type, text, &request->arena, out, err)) {
         return true;
     }
     error_context(err, "column \"%s\"", column->name);
