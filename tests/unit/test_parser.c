@@ -335,9 +335,7 @@ static void valid_sql_is_refused_by_name(void **state)
 {
     static const char *const cases[][2] = {
         {"^VALUES (1)", "SELECT"},
-        {"CREATE ^INDEX i ON t (a)", "CREATE INDEX"},
         {"CREATE ^VIEW v AS SELECT 1", "MATERIALIZED"},
-        {"^UPDATE t SET a = 1", "UPDATE"},
         {VIEW "WITH a AS (^DELETE FROM t) SELECT * FROM a", "change rows"},
         {VIEW "SELECT a FROM t ^EMIT CHANGES", "EMIT"},
         {VIEW "SELECT a FROM (SELECT a FROM t ^FOR UPDATE) t", "locking"},

@@ -126,7 +126,7 @@ static void bad_text_is_refused_with_its_cause(void **state)
         {TYPE_DATE, "2023-02-29", "field value out of range"},
         {TYPE_DATE, "today", "depends on the clock"},
         {TYPE_TIMESTAMP, "294277-01-01", "timestamp out of range"},
-        {TYPE_TIMESTAMPTZ, "2024-01-05 10:00 CST", "invalid input syntax"},
+        {TYPE_TIMESTAMPTZ, "2024-01-05 10:00 QQT", "invalid input syntax"},
         {TYPE_INTERVAL, "1 day 2 days", "invalid input syntax for type interval"},
         {TYPE_INTERVAL, "2147483648 days", "out of range"},
         {TYPE_UUID, "a0eebc99", "invalid input syntax for type uuid"},
