@@ -134,12 +134,12 @@ build/tpch/duckdb: build/connect-client/bin/kc
 build/orms/django: build/connect-client/bin/kc
 	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(ORM_PACKAGES)
 
-soak: build/orms/django
+soak: build/orms/django build/librdkafka/librdkafka.so.1
 soak bench: build/tpch/duckdb
 test soak test-peers: build/avro-clients/fastavro build/ksql-client/ksql
 soak: build/peers/records_driver
 
-test: all build/packages/test peers build/connect-client/bin/kc build/librdkafka/librdkafka.so.1
+test: all build/packages/test peers build/connect-client/bin/kc
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit build/sanitize/peers/records_driver
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'not thorough'

@@ -193,9 +193,8 @@ def test_collations_are_carried(cache):
         INSERT INTO t VALUES (1, 'ÉI', 'ÉI', 'ÉI'), (2, 'a', 'a', 'a');
     """)
     cache.create_view("v", "SELECT id, lower(plain) a, lower(c) b, lower(icu) c FROM t")
-    cache.create_view("w", "SELECT min(plain) AS a, min(c) AS b FROM t")
+    cache.create_view("w", "SELECT min(plain) AS a, min(c) AS b, min(icu) AS c FROM t")
     cache.check()
-    assert "tr-x-icu" in refusal(cache.create_view, "x", "SELECT min(icu) FROM t")
 
 
 def test_include_and_exclude_lists(bare_cache):

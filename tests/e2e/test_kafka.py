@@ -108,6 +108,7 @@ def test_no_connector_may_write_to_the_changelog(make_weir, kafka, tmp_path):
     assert "is internal" in source.await_state("FAILED")["trace"]
 
 
+@pytest.mark.thorough
 def test_an_outage_holds_up_commits_but_not_reads_or_a_stop(make_weir, database, tmp_path):
     settings = {
         "broker.session.timeout.ms": "3000",  # A killed broker waits this long to come back.

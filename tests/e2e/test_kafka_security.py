@@ -94,6 +94,7 @@ def use(weir):
     assert "s3cret" not in weir.log()
 
 
+@pytest.mark.thorough
 def test_every_client_gets_in_or_is_told_why_not(make_weir, addresses, stores, monkeypatch):
     """It is one test so that one broker serves it."""
     pem_trust = {"ssl.truststore.type": "PEM", "ssl.truststore.location": stores / "ca.pem"}
