@@ -12,6 +12,7 @@ from collections.abc import Callable
 from functools import partial
 
 import capture
+import failover
 import jdbc
 import lookup_tables
 import memory
@@ -43,6 +44,7 @@ SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "debezium-postgres": partial(capture.measure, "postgres"),
     "debezium-mysql": partial(capture.measure, "mysql"),
     "streams": streams.measure,
+    "failover": failover.measure,
     "tpch": tpch_views.measure,
     "lookup-tables": lookup_tables.measure,
 }

@@ -6,9 +6,12 @@
 
 struct api {
     struct catalog *catalog;
-    struct engine *engine;
-    struct audience *audience;
+    struct board *board;
+    struct engine *engine; /* These two are NULL on a node that is not the owner. */
     struct streams *streams;
+    struct node *node; /* These two are NULL on the embedded log. */
+    struct gate *gate;
+    struct audience *audience;
     const struct ksql_settings *ksql_settings;
     struct log *log;
     const struct worker_config *worker_config;

@@ -1,5 +1,6 @@
 #include "api/api.h"
 
+#include "api/cluster/status.h"
 #include "api/connect/handlers.h"
 #include "api/ksql/inserts.h"
 #include "api/ksql/query.h"
@@ -38,7 +39,9 @@ const struct http_route api_ksql_routes[] = {
     {"GET", "/info", ksql_get_info},
     {"GET", "/v1/metadata", ksql_get_metadata},
     {"GET", "/v1/metadata/id", ksql_get_cluster_id},
-    {"GET", "/clusterStatus", ksql_get_cluster_status},
+    {"GET", "/v1/cluster", cluster_describe},
+    {"GET", "/v1/cluster/locate/*/**", cluster_locate},
+    {"GET", "/clusterStatus", cluster_describe_for_ksql},
     {"GET", "/chc/live", ksql_answer_probe},
     {"GET", "/chc/ready", ksql_answer_probe},
     {"GET", "/is_valid_property/*", ksql_check_property},

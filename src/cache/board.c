@@ -26,6 +26,7 @@ struct board {
     struct map postings;
     uint64_t last_ticket;
     uint64_t last_serial;
+    const _Atomic int64_t *confirmed_ms; /* Or NULL. */
 
     struct waiter *waiters;
     struct subscription *subscriptions;
@@ -100,6 +101,11 @@ struct board *board_create(struct store *store)
     return board;
 }
 
+void board_limit_currency(struct board *board, const _Atomic int64_t *confirmed_ms)
+{
+    board->confirmed_ms = confirmed_ms;
+}
+
 void board_close(struct board *board)
 {
     pthread_mutex_lock(&board->lock);
@@ -170,9 +176,13 @@ static struct error *copy_error(const struct error *error)
 }
 
 /* Needs the lock. */
-static void copy_reading(const struct posting *posting, struct reading *out)
+static void copy_reading(const struct board *board, const struct posting *posting,
+                         struct reading *out)
 {
     *out = posting->reading;
+    if (out->as_of_ms == INT64_MAX && board->confirmed_ms) {
+        out->as_of_ms = *board->confirmed_ms;
+    }
     out->has_successor = posting->successor != NULL;
     publication_retain(out->publication);
     shape_retain(out->shape);
@@ -185,7 +195,7 @@ bool board_read(struct board *board, const char *name, struct reading *out, stru
     const struct posting *posting = find(board, name);
 
     if (posting) {
-        copy_reading(posting, out);
+        copy_reading(board, posting, out);
     } else {
         refuse_name(board, name, err);
     }
@@ -200,7 +210,7 @@ bool board_read_successor(struct board *board, const char *name, struct reading 
     const struct posting *successor = posting ? posting->successor : NULL;
 
     if (successor) {
-        copy_reading(successor, out);
+        copy_reading(board, successor, out);
     }
     pthread_mutex_unlock(&board->lock);
     return successor != NULL;
@@ -241,7 +251,7 @@ bool board_read_all(struct board *board, const char *const *names, size_t count,
     }
     *laggard = count;
     for (size_t i = 0; found == count && i < count; i++) {
-        copy_reading(postings[i], &out[i]);
+        copy_reading(board, postings[i], &out[i]);
         for (size_t j = 0; j < count; j++) {
             *laggard = lags_behind(postings[i], postings[j]) ? i : *laggard;
         }
@@ -431,7 +441,7 @@ bool board_take_changes(struct board *board, struct subscription *subscription, 
     const struct posting *posting = board->is_closed ? NULL : subscription->posting;
 
     if (posting) {
-        copy_reading(posting, out);
+        copy_reading(board, posting, out);
     } else if (board->is_closed) {
         error_set(err, ERROR_UNAVAILABLE, "the server is stopping");
     } else {

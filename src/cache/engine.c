@@ -5,7 +5,9 @@
 #include "base/clock.h"
 #include "base/logger.h"
 #include "base/thread.h"
+#include "cache/notices/herald.h"
 #include "cache/objects.h"
+#include "cache/operators/output.h"
 #include "cache/shared_index.h"
 #include "cache/space.h"
 #include "cache/succession.h"
@@ -20,6 +22,7 @@ struct engine {
     struct epoch epoch;
     struct objects objects;
     struct board *board;
+    struct herald *herald;
     struct turn turn;
     int64_t last_feed_ms; /* How long the last turn of a feed took. */
     struct post *posts;   /* Room for one for each view. */
@@ -75,22 +78,52 @@ static void on_mirror_replaced(void *context, struct table *table)
     }
 }
 
-static void publish(struct engine *engine)
+static void announce(struct engine *engine, const struct view *view, const struct post *post)
+{
+    herald_add(engine->herald, &(struct notice){.id = view->spec.id,
+                                                .name = view->spec.name,
+                                                .spec = &view->spec,
+                                                .feeds = view->feeds,
+                                                .feed_count = view->feed_count,
+                                                .shape = post->shape,
+                                                .is_at_rest = post->publication != NULL,
+                                                .error = post->error,
+                                                .row_count = post->row_count});
+}
+
+/* What readers will see is settled before the commit, so that it tells standbys too. */
+static struct publication *draft_posts(struct engine *engine, bool *has_retired)
 {
     struct objects *objects = &engine->objects;
-    struct publication *publication =
-        publication_create(&engine->epoch, objects->feeds, objects->feed_count);
+    struct publication *publication = publication_create(objects->feeds, objects->feed_count);
 
     for (size_t i = 0; i < objects->view_count; i++) {
         engine->posts[i] = view_post(objects->views[i], publication);
     }
-    bool has_retired = succession_settle(objects, engine->posts);
+    *has_retired = succession_settle(objects, engine->posts);
+    for (size_t i = 0; i < objects->view_count; i++) {
+        if (objects->views[i]->role == VIEW_SERVING) {
+            announce(engine, objects->views[i], &engine->posts[i]);
+        }
+    }
+    herald_finish(engine->herald);
+    return publication;
+}
 
+static void publish(struct engine *engine, struct publication *publication, bool has_retired)
+{
+    struct objects *objects = &engine->objects;
+
+    publication_seal(publication, &engine->epoch);
+    for (size_t i = 0; i < objects->view_count; i++) {
+        if (objects->views[i]->flow && engine->posts[i].publication) {
+            output_report_deletions(objects->views[i]->flow);
+        }
+    }
     board_post(engine->board, engine->posts, objects->view_count);
     if (has_retired && engine->on_retirement) {
         engine->on_retirement(engine->retirement_context);
     }
-    publication_release(publication);
 }
 
 static void note_failure(struct engine *engine, const struct error *err)
@@ -126,11 +159,17 @@ static void end_epoch(struct engine *engine)
     if (engine->is_recovered) {
         shared_indexes_sweep(&engine->epoch);
     }
+    bool has_retired = false;
+    struct publication *publication = engine->is_recovered && !engine->epoch.state.failed
+                                          ? draft_posts(engine, &has_retired)
+                                          : NULL;
+
     if (!epoch_commit(&engine->epoch, &err)) {
         note_failure(engine, &err);
-    } else if (engine->is_recovered) {
-        publish(engine);
+    } else if (publication) {
+        publish(engine, publication, has_retired);
     }
+    publication_release(publication);
 }
 
 /* Entries for a table that has been dropped are passed over. False if it has paused. */
@@ -283,6 +322,10 @@ struct engine *engine_open(struct store *store, struct log *log, size_t memory_b
     engine->epoch.others_wait = others_wait;
     engine->epoch.context = engine;
     engine->board = board_create(store);
+    engine->herald = herald_open(&engine->epoch, NOTICES_OF_VIEWS);
+    if (log_outlives_store(log)) {
+        board_limit_currency(engine->board, &log_standing(log)->confirmed_ms);
+    }
     pthread_mutex_init(&engine->lock, NULL);
     turnstile_init(&engine->turnstile);
     return engine;
@@ -384,6 +427,7 @@ void engine_close(struct engine *engine)
         close_feed(engine, objects->feeds[0]);
     }
     objects_free(objects);
+    herald_close(engine->herald);
     board_release(engine->board);
     shared_indexes_free(&engine->epoch);
     epoch_free(&engine->epoch);

@@ -151,44 +151,45 @@ void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t sp
     buffer_append_big_endian(&epoch->dropped_spaces, space, SPACE_BYTES);
 }
 
-static struct slice kind_prefix(struct epoch *epoch, const char *kind)
+static struct slice kind_prefix(const char *kind, struct buffer *key)
 {
-    buffer_set(&epoch->key, slice_of("cache/"));
-    buffer_append_text(&epoch->key, kind);
-    buffer_append_byte(&epoch->key, '/');
-    return buffer_slice(&epoch->key);
+    buffer_set(key, slice_of("cache/"));
+    buffer_append_text(key, kind);
+    buffer_append_byte(key, '/');
+    return buffer_slice(key);
 }
 
-static struct slice record_key(struct epoch *epoch, const char *kind, uint32_t id)
+struct slice epoch_record_key(const char *kind, uint32_t id, struct buffer *key)
 {
-    kind_prefix(epoch, kind);
-    buffer_append_big_endian(&epoch->key, id, sizeof id);
-    return buffer_slice(&epoch->key);
+    kind_prefix(kind, key);
+    buffer_append_big_endian(key, id, sizeof id);
+    return buffer_slice(key);
 }
 
 void epoch_put_record(struct epoch *epoch, const char *kind, uint32_t id, struct slice record)
 {
-    store_batch_put(epoch->batch, STORE_META, record_key(epoch, kind, id), record);
+    store_batch_put(epoch->batch, STORE_META, epoch_record_key(kind, id, &epoch->key), record);
 }
 
 void epoch_delete_record(struct epoch *epoch, const char *kind, uint32_t id)
 {
-    store_batch_delete(epoch->batch, STORE_META, record_key(epoch, kind, id));
+    store_batch_delete(epoch->batch, STORE_META, epoch_record_key(kind, id, &epoch->key));
 }
 
 bool epoch_get_record(struct epoch *epoch, const char *kind, uint32_t id, struct buffer *record)
 {
     struct state *state = &epoch->state;
 
-    return state_found(state, store_get(state->store, NULL, STORE_META, record_key(epoch, kind, id),
-                                        record, &state->error));
+    return state_found(state,
+                       store_get(state->store, NULL, STORE_META,
+                                 epoch_record_key(kind, id, &epoch->key), record, &state->error));
 }
 
 void epoch_list_records(struct epoch *epoch, const char *kind, struct buffer *ids)
 {
     struct state *state = &epoch->state;
     struct store_iterator *iterator = store_iterator_create(state->store, NULL, STORE_META, true);
-    struct slice prefix = kind_prefix(epoch, kind);
+    struct slice prefix = kind_prefix(kind, &epoch->key);
     struct slice key;
     struct slice record;
 

@@ -62,6 +62,7 @@ void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t sp
 
 /* A feed, table or view keeps where it stands in a record, under its kind and id. */
 void epoch_put_record(struct epoch *epoch, const char *kind, uint32_t id, struct slice record);
+struct slice epoch_record_key(const char *kind, uint32_t id, struct buffer *key);
 void epoch_delete_record(struct epoch *epoch, const char *kind, uint32_t id);
 bool epoch_get_record(struct epoch *epoch, const char *kind, uint32_t id, struct buffer *record);
 /* Appends the ids of the kind's committed records, as big-endian numbers of 4 bytes. */

@@ -3,8 +3,7 @@
 #include <assert.h>
 #include <stdlib.h>
 
-struct publication *publication_create(const struct epoch *epoch, struct feed *const *feeds,
-                                       size_t feed_count)
+struct publication *publication_create(struct feed *const *feeds, size_t feed_count)
 {
     size_t size = sizeof(struct publication) + feed_count * sizeof(struct published_mark);
     size_t text_start = size;
@@ -16,9 +15,6 @@ struct publication *publication_create(const struct epoch *epoch, struct feed *c
     char *text = (char *)publication + text_start;
 
     publication->references = 1;
-    publication->snapshot = store_snapshot_create(epoch->state.store);
-    publication->row_cache = epoch->row_cache;
-    publication->epoch = epoch->number - 1;
     publication->mark_count = feed_count;
     for (size_t i = 0; i < feed_count; i++) {
         const struct feed_mark *mark = &feeds[i]->mark;
@@ -32,6 +28,13 @@ struct publication *publication_create(const struct epoch *epoch, struct feed *c
     return publication;
 }
 
+void publication_seal(struct publication *publication, const struct epoch *epoch)
+{
+    publication->snapshot = store_snapshot_create(epoch->state.store);
+    publication->row_cache = epoch->row_cache;
+    publication->epoch = epoch->number - 1;
+}
+
 struct publication *publication_retain(struct publication *publication)
 {
     if (publication) {
@@ -43,7 +46,9 @@ struct publication *publication_retain(struct publication *publication)
 void publication_release(struct publication *publication)
 {
     if (publication && --publication->references == 0) {
-        store_snapshot_destroy(publication->snapshot);
+        if (publication->snapshot) {
+            store_snapshot_destroy(publication->snapshot);
+        }
         free(publication);
     }
 }

@@ -19,15 +19,16 @@ struct published_mark {
 struct publication {
     _Atomic size_t references;
     struct store_snapshot *snapshot;
-    struct row_cache *row_cache; /* Whose stamps count these epochs. */
+    struct row_cache *row_cache; /* Whose stamps count these epochs. NULL on a standby. */
     uint64_t epoch;
     size_t mark_count;
     struct published_mark marks[];
 };
 
-/* Call it just after a commit. It has one reference. */
-struct publication *publication_create(const struct epoch *epoch, struct feed *const *feeds,
-                                       size_t feed_count);
+/* It has one reference, and is shared only once it has its snapshot. */
+struct publication *publication_create(struct feed *const *feeds, size_t feed_count);
+/* Call it just after the commit. */
+void publication_seal(struct publication *publication, const struct epoch *epoch);
 /* Both accept NULL. */
 struct publication *publication_retain(struct publication *publication);
 void publication_release(struct publication *publication);

@@ -100,6 +100,9 @@ void row_cache_stamp(struct row_cache *cache, struct slice key, uint64_t epoch)
 bool row_cache_get(struct row_cache *cache, struct slice key, enum row_form form, uint64_t epoch,
                    struct buffer *out)
 {
+    if (!cache) {
+        return false;
+    }
     uint64_t hash = map_hash(key);
     size_t index = hash % cache->set_count;
     struct set *set = &cache->sets[index];
@@ -147,7 +150,7 @@ void row_cache_put(struct row_cache *cache, struct slice key, enum row_form form
 {
     size_t size = sizeof(struct entry) + key.length + row.length;
 
-    if (size > LARGEST_ENTRY_BYTES) {
+    if (!cache || size > LARGEST_ENTRY_BYTES) {
         return;
     }
     uint64_t hash = map_hash(key);

@@ -507,9 +507,6 @@ struct post view_post(struct view *view, struct publication *publication)
     } else {
         post.row_count = view->flow->row_count;
     }
-    if (view->flow && post.publication) {
-        output_report_deletions(view->flow);
-    }
     view->is_at_rest = post.publication != NULL;
     view->failure = post.error;
     view->progress = post.progress;

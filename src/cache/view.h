@@ -106,5 +106,5 @@ bool view_awaits_relay(const struct view *view);
 void view_set_indexes(struct view *view, const struct index_spec *specs, size_t count);
 /* Before the commit: runs what it was given, and adds its progress to the epoch. */
 void view_finish_epoch(struct view *view, bool is_last);
-/* After the commit, and after the posts of the views that it reads: what readers should now see. */
+/* After that, and the posts of the views that it reads: what readers should see once committed. */
 struct post view_post(struct view *view, struct publication *publication);

@@ -23,6 +23,7 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
     catalog->store = worker_store(worker);
     catalog->log = worker_log(worker);
     catalog->engine = engine;
+    catalog->board = engine_board(engine);
     catalog->worker = worker;
     catalog->ksql = ksql_state_create(settings, streams);
     catalog->batch = store_batch_create(catalog->store);

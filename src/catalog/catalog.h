@@ -16,6 +16,9 @@
 #include "catalog/ksql/settings.h"
 #include "connect/worker.h"
 
+/* Of its keys in STORE_META. */
+#define CATALOG_PREFIX "catalog/"
+
 struct catalog;
 struct ksql_request;
 

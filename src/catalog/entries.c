@@ -7,7 +7,7 @@
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
-static const char record_prefix[] = "catalog/";
+static const char record_prefix[] = CATALOG_PREFIX;
 
 static const char *const target_names[] = {
     [TARGET_RUNNING] = "running", [TARGET_PAUSED] = "paused", [TARGET_STOPPED] = "stopped"};
@@ -239,8 +239,9 @@ static bool load_view(struct catalog *catalog, uint32_t id, json_t *record, stru
     return is_sound || refuse_record(id, err);
 }
 
-static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, struct error *err)
+static bool load_record(void *context, uint32_t id, json_t *record, struct error *err)
 {
+    struct catalog *catalog = context;
     const char *kind;
 
     if (json_unpack(record, "{ss}", "kind", &kind) != 0) {
@@ -273,9 +274,9 @@ static bool load_record(struct catalog *catalog, uint32_t id, json_t *record, st
     return strcmp(kind, "view") == 0 ? load_view(catalog, id, record, err) : refuse_record(id, err);
 }
 
-bool entries_load(struct catalog *catalog, struct error *err)
+bool entries_visit(struct store *store, entries_visitor *visit, void *context, struct error *err)
 {
-    struct store_iterator *records = store_iterator_create(catalog->store, NULL, STORE_META, true);
+    struct store_iterator *records = store_iterator_create(store, NULL, STORE_META, true);
     struct slice prefix = slice_of(record_prefix);
     enum store_result result;
     struct slice key;
@@ -286,7 +287,7 @@ bool entries_load(struct catalog *catalog, struct error *err)
         uint64_t id =
             decode_big_endian(&(struct decoder){.rest = slice_from(key, prefix.length)}, 4);
         json_t *record = json_loadb(text.data, text.length, 0, NULL);
-        bool loaded = load_record(catalog, (uint32_t)id, record, err);
+        bool loaded = visit(context, (uint32_t)id, record, err);
 
         json_decref(record);
         if (!loaded) {
@@ -295,4 +296,9 @@ bool entries_load(struct catalog *catalog, struct error *err)
     }
     store_iterator_destroy(records);
     return result == STORE_MISSING;
+}
+
+bool entries_load(struct catalog *catalog, struct error *err)
+{
+    return entries_visit(catalog->store, load_record, catalog, err);
 }

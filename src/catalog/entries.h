@@ -72,6 +72,8 @@ struct catalog {
     struct store *store;
     struct log *log;
     struct engine *engine;
+    struct board *board;
+    const _Atomic int64_t *standby_lag; /* It is set only in a standby's: see standby.h. */
     struct worker *worker;
     struct ksql_state *ksql;
     struct own_tables *own_tables;
@@ -113,5 +115,9 @@ MUST_CHECK bool entries_commit(struct catalog *catalog, struct store_batch *batc
 /* Fails once a commit has waited long for the log, so that no more changes queue behind it. */
 MUST_CHECK bool entries_check_log(struct catalog *catalog, struct error *err);
 
+typedef bool entries_visitor(void *context, uint32_t id, json_t *record, struct error *err);
+/* In order of id. A record that is damaged is NULL. */
+MUST_CHECK bool entries_visit(struct store *store, entries_visitor *visit, void *context,
+                              struct error *err);
 /* Reads every record, and puts each object to work. */
 MUST_CHECK bool entries_load(struct catalog *catalog, struct error *err);

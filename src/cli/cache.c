@@ -214,9 +214,8 @@ static void accompany(void *context, const struct api *api, const _Atomic int *r
     bool is_live = false;
     struct reading reading;
 
-    for (size_t looks = 0; !is_live && !*received_signal &&
-                           read_view(engine_board(api->engine), order->name, &reading);
-         looks++) {
+    for (size_t looks = 0;
+         !is_live && !*received_signal && read_view(api->board, order->name, &reading); looks++) {
         is_live = reading.state == VIEW_LIVE;
         if (reading.state == VIEW_BACKFILLING && (is_terminal || looks % LOOKS_FOR_A_LINE == 0)) {
             print_progress(&reading.progress, is_terminal);

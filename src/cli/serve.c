@@ -1,34 +1,13 @@
-/* weir serve: opens each layer, serves until a signal, and closes them in reverse. */
+/* weir serve: runs a server until a signal. */
 #include <signal.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "api/api.h"
-#include "api/v1/audience.h"
 #include "base/logger.h"
 #include "base/text_file.h"
 #include "base/thread.h"
-#include "base/version.h"
-#include "catalog/roster.h"
 #include "cli/commands.h"
-#include "cli/serve.h"
-#include "cli/settings.h"
-#include "store/directory.h"
-
-struct server {
-    struct store *store;
-    struct log *log;
-    struct worker_config *worker_config;
-    struct worker *worker;
-    struct api api;
-    struct http_server *connect_server;
-    struct http_server *ksql_server;
-    bool is_in_memory;
-
-    pthread_t signal_thread;
-    sigset_t stop_signals;
-    _Atomic int received_signal;
-};
+#include "cli/server.h"
 
 int serve_read_override(struct invocation *invocation, const char *assignment)
 {
@@ -80,16 +59,6 @@ static bool read_script(struct invocation *invocation, struct sql_script *script
     return text != NULL;
 }
 
-static bool run_script(struct catalog *catalog, const char *path, const struct sql_script *script,
-                       struct error *err)
-{
-    if (!catalog_ensure(catalog, script, err)) {
-        error_context(err, "in file \"%s\"", path);
-        return false;
-    }
-    return true;
-}
-
 /* The store keeps its files open, and each connection is a descriptor too. */
 static void raise_descriptor_limit(void)
 {
@@ -101,19 +70,18 @@ static void raise_descriptor_limit(void)
     }
 }
 
-/* The ports come first, so that a start which cannot have them changes nothing. */
-static bool open_listeners(struct server *server, const struct settings *settings,
-                           struct error *err)
+/* Threads inherit the mask, so only await_signal ever takes these. SIGUSR1 only ends that. */
+static sigset_t awaited_signals;
+static _Atomic bool has_taken_signal;
+
+static void block_signals(void)
 {
-    server->connect_server = http_server_open("listeners", settings->listeners, err);
-    if (server->connect_server) {
-        server->ksql_server = http_server_open("ksql.listeners", settings->ksql_listeners, err);
-    }
-    if (!server->ksql_server) {
-        /* If another Weir has both the ports and the directory, the directory says more. */
-        directory_explain_if_in_use(settings->data_directory, err);
-    }
-    return server->ksql_server != NULL;
+    sigemptyset(&awaited_signals);
+    sigaddset(&awaited_signals, SIGTERM);
+    sigaddset(&awaited_signals, SIGINT);
+    sigaddset(&awaited_signals, SIGUSR1);
+    pthread_sigmask(SIG_BLOCK, &awaited_signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
 }
 
 /* Until await_signal runs, a signal stays pending. */
@@ -122,210 +90,92 @@ static bool is_signalled(void)
     sigset_t pending;
 
     sigpending(&pending);
-    return sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
-}
-
-static bool open_streams(struct server *server, struct settings *settings, struct error *err)
-{
-    struct api *api = &server->api;
-    struct streams_spec spec = {.store = server->store,
-                                .log = server->log,
-                                .engine = api->engine,
-                                .memory_bytes = (size_t)settings->memory_bytes,
-                                .registry = settings->ksql.registry,
-                                .processing_log = settings->ksql.log_topic,
-                                .logs_rows = settings->ksql.logs_rows};
-
-    settings->ksql.address = http_server_address(server->ksql_server);
-    api->ksql_settings = &settings->ksql;
-    api->streams = streams_open(&spec, err);
-    return api->streams != NULL;
-}
-
-/* Each layer needs those before it. */
-static bool open_layers(struct server *server, struct settings *settings, struct error *err)
-{
-    size_t memory_bytes = (size_t)settings->memory_bytes;
-    struct api *api = &server->api;
-
-    server->worker_config =
-        worker_config_create(settings->worker, http_server_address(server->connect_server), err);
-    api->worker_config = server->worker_config;
-    server->store =
-        server->worker_config ? store_open(settings->data_directory, memory_bytes, err) : NULL;
-    server->log = server->store ? log_open(server->store, settings->log, is_signalled, err) : NULL;
-    server->is_in_memory = server->log && !log_outlives_store(server->log) &&
-                           strcmp(settings->data_directory, STORE_IN_MEMORY) == 0;
-    api->log = server->log;
-    api->engine = server->log ? engine_open(server->store, server->log, memory_bytes, err) : NULL;
-    if (!api->engine || !open_streams(server, settings, err)) {
-        return false;
-    }
-    server->worker_config->log = server->log;
-    server->worker = worker_open(server->worker_config, server->store, server->log);
-    api->catalog = catalog_open(server->worker, api->engine, api->streams, api->ksql_settings, err);
-    return api->catalog != NULL;
-}
-
-static bool start_serving(struct server *server, struct error *err)
-{
-    struct api *api = &server->api;
-
-    api->audience = audience_create();
-    engine_start(api->engine);
-    if (!streams_start(api->streams, err)) {
-        return false;
-    }
-    catalog_start_connectors(api->catalog);
-    if (!http_server_start(server->connect_server, api_connect_routes, api, err) ||
-        !http_server_start(server->ksql_server, api_ksql_routes, api, err)) {
-        return false;
-    }
-    logger_write(LOGGER_INFO, "Weir %s serves views at http://%s and the Connect API at http://%s",
-                 VERSION_TEXT, http_server_address(server->ksql_server),
-                 http_server_address(server->connect_server));
-    return true;
-}
-
-/* A task that is stuck may wake at any time, so nothing that it uses can be closed. */
-static void exit_under_stuck_task(struct server *server, int status)
-{
-    struct error err;
-
-    logger_write(LOGGER_WARNING, "stopping without waiting for a task that is stuck");
-    _exit(log_sync(server->log, &err) ? status : command_fail(&err));
-}
-
-static void close_layers(struct server *server, int status)
-{
-    struct api *api = &server->api;
-
-    if (api->streams) {
-        streams_interrupt(api->streams);
-    }
-    if (api->catalog) {
-        board_close(engine_board(api->engine));
-    }
-    if (server->ksql_server) {
-        http_server_close(server->ksql_server);
-    }
-    if (server->connect_server) {
-        http_server_close(server->connect_server);
-    }
-    audience_destroy(api->audience);
-    if (api->catalog) {
-        catalog_stop(api->catalog);
-    }
-    if (api->streams) {
-        streams_close(api->streams);
-    }
-    if (api->catalog) {
-        engine_stop(api->engine);
-    }
-    if (api->engine) {
-        engine_close(api->engine);
-    }
-    if (api->catalog) {
-        catalog_close(api->catalog, server->is_in_memory);
-    }
-    if (server->worker && !worker_close(server->worker)) {
-        exit_under_stuck_task(server, status);
-    }
-    if (server->log) {
-        log_close(server->log);
-    }
-    if (server->store) {
-        store_close(server->store);
-    }
-    worker_config_destroy(server->worker_config);
+    return has_taken_signal || sigismember(&pending, SIGTERM) || sigismember(&pending, SIGINT);
 }
 
 /* It has a thread of its own, so that it also ends a start-up script that waits for a database. */
-static void *await_signal(void *argument)
+static void *await_signal(void *server)
 {
-    struct server *server = argument;
-    int received;
+    siginfo_t received;
 
-    sigwait(&server->stop_signals, &received);
-    server->received_signal = received;
-    log_interrupt(server->log);
-    catalog_interrupt(server->api.catalog);
+    while (sigwaitinfo(&awaited_signals, &received) < 0 ||
+           (received.si_signo == SIGUSR1 && received.si_pid != getpid())) {
+    }
+    if (received.si_signo != SIGUSR1) {
+        has_taken_signal = true;
+        server_interrupt(server, received.si_signo);
+    }
     return NULL;
 }
 
-static void warn_of_slots(struct server *server)
-{
-    struct arena arena = {0};
-    size_t count;
-    struct roster_item *all = roster_list(server->api.catalog, &arena, &count);
+enum ending {
+    ENDED_BY_SIGNAL,
+    ENDED_BY_FAILURE,
+    ENDED_BY_SUCCESSOR,
+};
 
-    for (size_t i = 0; i < count; i++) {
-        if (connector_capture(all[i].connector)) {
-            logger_write(
-                LOGGER_WARNING,
-                "connector \"%s\" stays for the next start, and its database keeps changes "
-                "for it. To give it up, start without --init and run DROP CONNECTOR.",
-                all[i].name);
-        }
-        roster_item_release(&all[i]);
+static enum ending run(struct server *server, struct error *err)
+{
+    pthread_t signal_thread;
+    bool is_replaced = false;
+
+    thread_start(&signal_thread, "signals", await_signal, server);
+    if (server->node) {
+        is_replaced = duties_follow(server, err);
     }
-    arena_free(&arena);
+    if (server->node || !server_begin_work(server, err) || !server_begin_serving(server, err)) {
+        pthread_kill(signal_thread, SIGUSR1);
+    }
+    pthread_join(signal_thread, NULL);
+    if (server->received_signal) {
+        logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(server->received_signal));
+        return ENDED_BY_SIGNAL;
+    }
+    if (is_replaced) {
+        logger_write(LOGGER_WARNING, "another node has become the owner, so this one joins again");
+    }
+    return is_replaced ? ENDED_BY_SUCCESSOR : ENDED_BY_FAILURE;
 }
 
-/* Returns when a signal has come, or else false. */
-static bool run_until_signal(struct server *server, const struct invocation *invocation,
-                             const struct sql_script *script, struct error *err)
+static enum ending serve_once(struct invocation *invocation, struct settings *settings,
+                              const struct sql_script *script)
 {
-    thread_start(&server->signal_thread, "signals", await_signal, server);
-    bool is_prepared = invocation->prepare
-                           ? invocation->prepare(invocation->context, server->api.catalog, err)
-                           : run_script(server->api.catalog, invocation->init_path, script, err);
-    bool is_serving = is_prepared && start_serving(server, err);
-    bool is_well = is_serving || server->received_signal;
+    struct server server = {invocation, settings, script, .is_stopping = is_signalled};
+    enum ending ending = ENDED_BY_FAILURE;
+    struct error err;
 
-    if (is_serving && invocation->accompany) {
-        invocation->accompany(invocation->context, &server->api, &server->received_signal);
+    if (server_open(&server, &err)) {
+        ending = run(&server, &err);
+    } else if (err.code == ERROR_UNAVAILABLE && is_signalled()) {
+        ending = ENDED_BY_SIGNAL; /* It has ended the wait for a broker. */
     }
-    if (!is_well) {
-        pthread_kill(server->signal_thread, SIGINT);
+    if (ending == ENDED_BY_FAILURE) {
+        command_fail(&err);
     }
-    pthread_join(server->signal_thread, NULL);
-    if (is_well) {
-        logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(server->received_signal));
-    } else if (!server->is_in_memory) {
-        warn_of_slots(server);
-    }
-    return is_well;
+    server_close(&server, ending == ENDED_BY_SIGNAL ? EXIT_SUCCESS : EXIT_FAILURE);
+    return ending;
 }
 
 int serve(struct invocation *invocation)
 {
     struct sql_script script = {0};
-    struct server server = {0};
     struct settings settings = {0};
+    enum ending ending = ENDED_BY_SUCCESSOR;
     struct error err;
 
-    /* Threads inherit the mask, so only await_signal ever takes these. */
-    sigemptyset(&server.stop_signals);
-    sigaddset(&server.stop_signals, SIGTERM);
-    sigaddset(&server.stop_signals, SIGINT);
-    pthread_sigmask(SIG_BLOCK, &server.stop_signals, NULL);
-    signal(SIGPIPE, SIG_IGN);
+    block_signals();
     raise_descriptor_limit();
-    bool succeeded = settings_load(invocation->settings_path, invocation->overrides,
-                                   &invocation->arena, &settings, &err) &&
-                     read_script(invocation, &script, &err) &&
-                     open_listeners(&server, &settings, &err) &&
-                     open_layers(&server, &settings, &err) &&
-                     run_until_signal(&server, invocation, &script, &err);
-
-    /* A signal also ends the wait for a broker. */
-    bool is_cut_short = !succeeded && err.code == ERROR_UNAVAILABLE && is_signalled();
-    int status = succeeded || is_cut_short ? EXIT_SUCCESS : command_fail(&err);
-
-    close_layers(&server, status);
+    if (!settings_load(invocation->settings_path, invocation->overrides, &invocation->arena,
+                       &settings, &err) ||
+        !read_script(invocation, &script, &err)) {
+        ending = ENDED_BY_FAILURE;
+        command_fail(&err);
+    }
+    while (ending == ENDED_BY_SUCCESSOR) {
+        ending = serve_once(invocation, &settings, &script);
+    }
     settings_free(&settings);
-    return status;
+    return ending == ENDED_BY_SIGNAL ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int command_serve(int count, char **arguments)

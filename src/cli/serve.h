@@ -16,6 +16,9 @@ struct invocation {
     /* Once requests are served. It must return soon after `*received_signal` is set. */
     void (*accompany)(void *context, const struct api *api, const _Atomic int *received_signal);
     void *context;
+
+    bool has_prepared;
+    bool has_served;
 };
 
 /* These give an exit status. The first takes the KEY=VALUE of --set. */

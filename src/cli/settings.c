@@ -6,13 +6,12 @@
 #include "base/logger.h"
 #include "base/options.h"
 #include "base/properties.h"
+#include "base/text.h"
 #include "base/text_file.h"
 #include "cli/stream_settings.h"
 #include "connect/config/worker_config.h"
 
 #define FIELD(name) offsetof(struct settings, name)
-
-static const char no_cluster[] = "This release runs as one node.";
 
 static const struct weir_option options[] = {
     {.name = "data.dir",
@@ -41,10 +40,62 @@ static const struct weir_option options[] = {
      .type = WEIR_STRING,
      .offset = FIELD(group_id),
      .default_value = "weir",
-     .doc = "Names this server's own topics and transactions on Kafka."},
-    {.name = "application.server", .type = WEIR_REFUSED, .doc = no_cluster},
+     .doc = "On Kafka, nodes that share it form a cluster. It names Weir's own topics."},
+    {.name = "application.server",
+     .type = WEIR_STRING,
+     .offset = FIELD(advertised_address),
+     .doc = "The host and port at which other nodes reach ksql.listeners."},
+    {.name = "num.standby.replicas",
+     .type = WEIR_INT,
+     .offset = FIELD(standby_count),
+     .default_value = "1",
+     .max = 1000,
+     .doc = "How many other nodes keep a copy of the state."},
     {0},
 };
+
+/* ksqlDB's names for those. */
+static const char *const synonyms[][2] = {
+    {"ksql.advertised.listener", "application.server"},
+    {"ksql.streams.application.server", "application.server"},
+    {"ksql.streams.num.standby.replicas", "num.standby.replicas"},
+};
+
+static const char *own_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(synonyms); i++) {
+        if (strcmp(name, synonyms[i][0]) == 0) {
+            return synonyms[i][1];
+        }
+    }
+    return name;
+}
+
+/* It may be a URL. */
+static bool read_address(struct settings *settings, struct arena *arena, struct error *err)
+{
+    static const char scheme[] = "http://";
+    const char *given = settings->advertised_address;
+
+    if (!given) {
+        return true;
+    }
+    given += strncmp(given, scheme, strlen(scheme)) == 0 ? strlen(scheme) : 0;
+    struct slice address = {given, strcspn(given, "/@?#, ")};
+    const char *colon = memrchr(given, ':', address.length);
+    const char *rest = given + address.length;
+    int64_t port;
+
+    if (!colon || colon == given || (*rest && strcmp(rest, "/") != 0) ||
+        !text_to_integer((struct slice){colon + 1, (size_t)(rest - colon - 1)}, &port) ||
+        port < 1 || port > UINT16_MAX) {
+        error_set(err, ERROR_CONFIG, "setting \"application.server\" is not a host and a port");
+        error_hint(err, "Write it as weir-1:8088, or http://weir-1:8088.");
+        return false;
+    }
+    settings->advertised_address = arena_text(arena, address);
+    return true;
+}
 
 /* Weir's own prefix comes last, so that it wins. */
 static const char *const environment_prefixes[] = {"CONNECT_", "KSQL_", "WEIR_"};
@@ -71,8 +122,8 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
     const char *name = setting_for(prefix, variable, arena);
 
-    if (options_find(options, name) || log_takes_setting(name) || stream_settings_takes(name) ||
-        worker_config_takes_setting(name)) {
+    if (options_find(options, own_name(name)) || log_takes_setting(name) ||
+        stream_settings_takes(name) || worker_config_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
         logger_write(LOGGER_WARNING,
@@ -93,13 +144,15 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
     out->warnings = json_array();
     out->worker = json_object();
     json_object_foreach (values, name, value) {
-        json_object_set(stream_settings_takes(name)         ? streams
-                        : worker_config_takes_setting(name) ? out->worker
-                        : log_takes_setting(name)           ? out->log
-                                                            : own,
-                        name, value);
+        const char *usual = own_name(name);
+
+        json_object_set(stream_settings_takes(usual)         ? streams
+                        : worker_config_takes_setting(usual) ? out->worker
+                        : log_takes_setting(usual)           ? out->log
+                                                             : own,
+                        usual, value);
     }
-    bool applied = options_apply(options, own, out, arena, err) &&
+    bool applied = options_apply(options, own, out, arena, err) && read_address(out, arena, err) &&
                    stream_settings_read(streams, arena, &out->ksql, out->warnings, err);
 
     if (applied) {

@@ -13,6 +13,8 @@ struct settings {
     const char *ksql_listeners;
     int64_t memory_bytes;
     const char *group_id;
+    const char *advertised_address; /* "host:port", or NULL. */
+    int64_t standby_count;
     struct ksql_settings ksql;
     json_t *warnings;
     json_t *worker; /* Those that worker_config_create reads. */

@@ -2,7 +2,7 @@
 
 #include <microhttpd.h>
 
-static bool matches(const char *pattern, const struct http_request *request)
+bool router_matches(const char *pattern, const struct http_request *request)
 {
     size_t index = 0;
 
@@ -28,7 +28,7 @@ http_handler *router_find(const struct http_route *routes, struct http_request *
     const char *wanted = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
 
     for (const struct http_route *route = routes; route->method; route++) {
-        if (!matches(route->pattern, request) || strcmp(route->method, HTTP_PIECES) == 0) {
+        if (!router_matches(route->pattern, request) || strcmp(route->method, HTTP_PIECES) == 0) {
             continue;
         }
         if (strcmp(route->method, wanted) == 0 || strcmp(route->method, "*") == 0) {

@@ -10,3 +10,4 @@ http_handler *router_find(const struct http_route *routes, struct http_request *
 http_handler *router_find_piecewise(const struct http_route *routes, const char *path);
 /* Runs the handler, or answers 404 or 405. */
 void router_dispatch(const struct http_route *routes, struct http_request *request);
+bool router_matches(const char *pattern, const struct http_request *request);

@@ -345,6 +345,17 @@ void http_stream_end(struct http_stream *stream, struct slice last_bytes)
     end_with(stream, &last_bytes);
 }
 
+/* After an error, libmicrohttpd leaves the socket open until something else wakes its thread. */
+void http_stream_break(struct http_stream *stream)
+{
+    pthread_mutex_lock(&stream->lock);
+    if (!stream->is_abandoned) {
+        shutdown(stream->socket, SHUT_RDWR);
+    }
+    abandon(stream);
+    pthread_mutex_unlock(&stream->lock);
+}
+
 /* The connection's side */
 
 static size_t take_bytes(struct http_stream *stream, char *out, size_t room)
@@ -471,7 +482,11 @@ void http_streams_end(struct http_streams *streams)
     pthread_mutex_lock(&streams->lock);
     streams->is_closing = true;
     for (struct http_stream *stream = streams->first; stream; stream = stream->next) {
-        end_with(stream, NULL);
+        if (stream->spec.breaks) {
+            http_stream_break(stream);
+        } else {
+            end_with(stream, NULL);
+        }
     }
     pthread_mutex_unlock(&streams->lock);
     while (streams->unreleased) {

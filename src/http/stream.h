@@ -36,6 +36,7 @@ struct http_stream_spec {
      */
     void (*release)(void *context);
     void *context;
+    bool breaks;          /* Should the server close first, it ends as http_stream_break does. */
     struct slice parting; /* The last bytes, should the server close first. They are copied. */
 };
 
@@ -62,6 +63,9 @@ MUST_CHECK size_t http_stream_shed(struct http_stream *stream);
 void http_stream_wake(struct http_stream *stream);
 /* Only the first call counts. */
 void http_stream_end(struct http_stream *stream, struct slice last_bytes);
+
+/* Ends it so that its client can tell that it is not whole. */
+void http_stream_break(struct http_stream *stream);
 
 /* For the server */
 

@@ -93,6 +93,7 @@ struct log {
     json_t *settings; /* Never changed. */
     char *cluster_id;
     _Atomic bool is_interrupted;
+    struct log_standing standing;
     _Atomic bool is_replaced; /* By another Weir of its group, whose work it must not repeat. */
 
     pthread_mutex_t journals_lock; /* Guards the list, and every watcher while it is called. */
@@ -132,8 +133,9 @@ struct consumer {
     bool is_woken;
 };
 
-/* On Kafka, a group's changelog topic is its group.id with this. */
+/* On Kafka, a group's own topics are its group.id with these. */
 #define CHANGELOG_SUFFIX "-weir-changelog"
+#define COMMANDS_SUFFIX "-weir-commands"
 
 enum {
     CONSUMER_POLL_BYTES = 1024 * 1024
@@ -142,9 +144,6 @@ enum {
 /* Fills the common part of a log, but for its cluster's id. */
 void log_init(struct log *log, const struct log_backend *backend, struct store *store,
               json_t *settings);
-
-/* Fails once the log has been replaced. */
-MUST_CHECK bool log_check_in_charge(struct log *log, struct error *err);
 
 /* Adds the entries to the batch. journals_settle must follow its write. */
 void journals_stage(const struct log_append *appends, size_t count, struct store_batch *state);

@@ -19,13 +19,35 @@ void log_init(struct log *log, const struct log_backend *backend, struct store *
     pthread_mutex_init(&log->append_lock, NULL);
 }
 
-struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
-                     struct error *err)
+struct log *log_connect(struct store *store, json_t *settings, bool (*is_stopping)(void),
+                        struct error *err)
 {
     const char *servers = client_settings_text(settings, "bootstrap.servers");
 
     return servers && *servers ? kafka_open(store, settings, is_stopping, err)
                                : embedded_open(store, settings, err);
+}
+
+bool log_take_over(struct log *log, bool (*is_stopping)(void), struct error *err)
+{
+    return !log->backend->is_remote || kafka_take_over(log, is_stopping, err);
+}
+
+struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
+                     struct error *err)
+{
+    struct log *log = log_connect(store, settings, is_stopping, err);
+
+    if (log && !log_take_over(log, is_stopping, err)) {
+        log_close(log);
+        return NULL;
+    }
+    return log;
+}
+
+const struct log_standing *log_standing(struct log *log)
+{
+    return &log->standing;
 }
 
 struct log *log_open_embedded(struct store *store, struct error *err)
@@ -50,7 +72,6 @@ bool log_check_in_charge(struct log *log, struct error *err)
     error_set(err, ERROR_STORAGE, "another Weir has taken over group.id \"%s\"",
               client_settings_text(log->settings, "group.id"));
     error_cause(err, "This one is fenced, and commits nothing more.");
-    error_hint(err, "Stop one of them, or give each a group.id of its own.");
     return false;
 }
 

@@ -23,6 +23,12 @@ struct log_append {
     struct slice entry;
 };
 
+/* Where the store stands in its changelog, on Kafka. */
+struct log_standing {
+    _Atomic int64_t offset;       /* It holds every commit before this. */
+    _Atomic int64_t confirmed_ms; /* When this node was last known to be the writer, or 0. */
+};
+
 /* The log on this machine with its default settings, in `store`, which must outlive it. */
 struct log *log_open_embedded(struct store *store, struct error *err);
 /* Whether the server setting is the log's to read, as "bootstrap.servers" or "producer.acks" is. */
@@ -34,6 +40,13 @@ bool log_takes_setting(const char *name);
  */
 struct log *log_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
                      struct error *err);
+/* Its two halves. In between, on Kafka, nothing may be committed, and no other node is fenced. */
+struct log *log_connect(struct store *store, json_t *settings, bool (*is_stopping)(void),
+                        struct error *err);
+MUST_CHECK bool log_take_over(struct log *log, bool (*is_stopping)(void), struct error *err);
+/* Fails once another node has taken over. */
+MUST_CHECK bool log_check_in_charge(struct log *log, struct error *err);
+const struct log_standing *log_standing(struct log *log);
 /*
  * Makes every call that waits for a broker give up soon, because the server is stopping.
  * Calls go on working for as long as the broker answers.

@@ -34,13 +34,17 @@ bool topics_check_name(const char *name, struct error *err)
     return false;
 }
 
+static bool ends_with(const char *name, const char *suffix)
+{
+    return strlen(name) >= strlen(suffix) &&
+           strcmp(name + strlen(name) - strlen(suffix), suffix) == 0;
+}
+
 bool topics_is_internal(struct log *log, const char *name)
 {
-    const char *suffix = strstr(name, CHANGELOG_SUFFIX);
-
     return log->backend->is_remote &&
            (strcmp(name, "__consumer_offsets") == 0 || strcmp(name, "__transaction_state") == 0 ||
-            (suffix && strcmp(suffix, CHANGELOG_SUFFIX) == 0));
+            ends_with(name, CHANGELOG_SUFFIX) || ends_with(name, COMMANDS_SUFFIX));
 }
 
 bool topics_refuse_missing(const char *name, struct error *err)

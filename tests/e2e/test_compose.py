@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 import yaml
+from kafka_server import KafkaServer
 from postgres_server import PostgresServer
 from weir_server import ROOT
 
@@ -62,4 +63,19 @@ def test_the_mounted_files_cache_the_shop(services, make_weir, tmp_path, monkeyp
             row = weir.lookup("customer_totals", 42, consistency="strong").checked()
             totals = "SELECT count(*), sum(amount) FROM orders WHERE customer_id = 42"
             assert (row["orders"], row["total"]) == database.execute(totals).fetchone()
+            weir.stop()
+
+
+@pytest.mark.thorough
+def test_the_clusters_files_count_words(make_weir):
+    command = ["docker-compose", "config"]
+    listing = subprocess.check_output(command, cwd=ROOT / "config/cluster", text=True)
+    nodes = [each for each in yaml.safe_load(listing)["services"].values() if "build" in each]
+    assert [node["hostname"] for node in nodes] == ["weir-1", "weir-2", "weir-3"]
+    with KafkaServer() as broker:
+        settings = broker.weir_settings()
+        weirs = [make_weir(settings, mounted(node, node["command"][-1])) for node in nodes]
+        weirs[1].sql("INSERT INTO lines VALUES ('To be, or not to be');")
+        for weir in weirs:
+            assert weir.lookup("word_counts", "to", consistency="strong").json()["COUNT"] == 2
             weir.stop()

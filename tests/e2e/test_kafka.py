@@ -9,7 +9,7 @@ import time
 import pytest
 from connect_client import Connector, file_sink, file_source
 from harness import Cache
-from kafka_server import KafkaServer, unique
+from kafka_server import KafkaServer
 from postgres_server import free_port
 from weir_server import WeirServer, binary, wait_until
 
@@ -71,32 +71,6 @@ def test_with_no_disk_a_clean_stop_keeps_the_slot(make_weir, kafka, database):
     order(database, 10)
     weir.start()
     cache.check()
-
-
-def test_a_second_weir_takes_over_and_the_first_says_so(make_weir, kafka, database):
-    settings = kafka.weir_settings()
-    first = make_weir(settings)
-    cache = shop(first, database)
-    cache.weir = make_weir(settings)
-    order(database, 10)
-    wait_until(lambda: "another Weir has taken over" in first.log(), "the first to notice")
-    cache.check()
-
-
-def test_a_replaced_weir_that_commits_no_state_stops_its_tasks(make_weir, kafka, tmp_path):
-    settings = kafka.weir_settings() | {"allowed.paths": str(tmp_path)}
-    topic, path = unique("lines"), tmp_path / "input"
-    path.touch()
-    first = make_weir(settings)
-    source = Connector(first.connect_api, "source", file_source(path, topic))
-    source.await_state("RUNNING")
-    second = make_weir(settings)
-    wait_until(lambda: "another Weir has taken over" in first.log(), "the first to notice")
-    path.write_text("once\n")
-    assert "another Weir has taken over" in source.await_state("FAILED")["trace"]
-    records = f"/v1/topics/{topic}/records"
-    found = wait_until(lambda: second.api.get(records).json().get("records"), "the line")
-    assert [record["value"] for record in found] == ["once"]
 
 
 def test_no_connector_may_write_to_the_changelog(make_weir, kafka, tmp_path):

@@ -58,7 +58,7 @@ void query_serve_pull(struct served_query *query, struct http_request *request)
     const struct pull_plan *plan = query->prepared.pull;
     struct error err;
 
-    query->state = pull_open(plan, engine_board(query->api->engine), &query->arena, &err);
+    query->state = pull_open(plan, query->api->board, &query->arena, &err);
     if (!query->state) {
         query_refuse(query, request, &err);
         query_free(query);

@@ -4,7 +4,6 @@
 
 #include "api/api.h"
 #include "api/ksql/rows.h"
-#include "base/clock.h"
 #include "base/version.h"
 #include "catalog/ksql/requests.h"
 #include "catalog/ksql/settings.h"
@@ -27,8 +26,8 @@ void ksql_get_info(struct http_request *request)
 {
     const struct api *api = api_of(request);
     struct error err;
-    bool is_healthy =
-        engine_is_healthy(api->engine, &err) && streams_is_healthy(api->streams, &err);
+    bool is_healthy = !api->engine || (engine_is_healthy(api->engine, &err) &&
+                                       streams_is_healthy(api->streams, &err));
 
     http_answer(request, MHD_HTTP_OK,
                 json_pack("{s{ss ss ss ss ss}}", "KsqlServerInfo", "version", ksql_version,
@@ -53,17 +52,6 @@ void ksql_get_metadata(struct http_request *request)
 void ksql_get_cluster_id(struct http_request *request)
 {
     http_answer(request, MHD_HTTP_OK, describe_cluster(api_of(request)));
-}
-
-void ksql_get_cluster_status(struct http_request *request)
-{
-    json_int_t now_ms = clock_wall_ms();
-
-    http_answer(request, MHD_HTTP_OK,
-                json_pack("{s{s{sb sI s{} s{s{} sI}}}}", "clusterStatus",
-                          http_server_address(request->server), "hostAlive", true,
-                          "lastStatusUpdateMs", now_ms, "activeStandbyPerQuery", "hostStoreLags",
-                          "stateStoreLags", "updateTimeMs", now_ms));
 }
 
 void ksql_answer_probe(struct http_request *request)

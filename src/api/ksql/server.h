@@ -7,7 +7,6 @@ http_handler ksql_redirect_to_info;
 http_handler ksql_get_info;
 http_handler ksql_get_metadata;
 http_handler ksql_get_cluster_id;
-http_handler ksql_get_cluster_status;
 http_handler ksql_answer_probe;
 http_handler ksql_check_property;
 http_handler ksql_refuse_websocket;

@@ -130,8 +130,9 @@ static json_t *describe_health(bool is_healthy, const struct error *err)
 void ksql_healthcheck(struct http_request *request)
 {
     struct error errors[2];
-    bool has_engine = engine_is_healthy(api_of(request)->engine, &errors[0]);
-    bool has_streams = streams_is_healthy(api_of(request)->streams, &errors[1]);
+    const struct api *api = api_of(request);
+    bool has_engine = !api->engine || engine_is_healthy(api->engine, &errors[0]);
+    bool has_streams = !api->streams || streams_is_healthy(api->streams, &errors[1]);
 
     http_answer(request, MHD_HTTP_OK,
                 json_pack("{sb s{so so so so} ss}", "isHealthy", has_engine && has_streams,

@@ -25,7 +25,8 @@ static const struct {
     {"gte.", FILTER_GREATER_OR_EQUAL},
 };
 
-static const char *const freshness_names[] = {"consistency", "timeout_ms", "max_lag_ms", "after"};
+static const char *const freshness_names[] = {"consistency", "timeout_ms", "max_lag_ms", "after",
+                                              "local"};
 
 /* COUNT_OF(operators) if the value begins with none. */
 static size_t operator_of(const char *value)
@@ -76,6 +77,12 @@ static bool read_freshness_option(const struct http_field *parameter, struct fre
     }
     if (is_option(parameter, "max_lag_ms")) {
         return read_number(parameter, 0, INT64_MAX, &out->max_lag_ms, err);
+    }
+    if (is_option(parameter, "local")) {
+        out->is_local = strcasecmp(parameter->value, "true") == 0;
+        error_set(err, ERROR_INVALID, "invalid value \"%s\" for \"local\"", parameter->value);
+        error_hint(err, "Give true or false.");
+        return out->is_local || strcasecmp(parameter->value, "false") == 0;
     }
     if (is_option(parameter, "after")) {
         out->after = parameter->value;
@@ -208,7 +215,7 @@ bool parameters_check_lookup(const struct http_request *request, struct error *e
     for (size_t i = 0; i < request->parameter_count; i++) {
         if (!parameters_is_freshness(&request->parameters[i])) {
             error_set(err, ERROR_INVALID, "unknown parameter \"%s\"", request->parameters[i].name);
-            error_hint(err, "A lookup takes consistency, after, timeout_ms and max_lag_ms.");
+            error_hint(err, "A lookup takes consistency, after, timeout_ms, max_lag_ms and local.");
             return false;
         }
     }

@@ -13,6 +13,7 @@ enum {
 /* How fresh the answer must be. */
 struct freshness {
     bool is_strong;
+    bool is_local;     /* No other node may answer. */
     const char *after; /* Or NULL. */
     int64_t timeout_ms;
     int64_t max_lag_ms; /* INT64_MAX if any will do. */

@@ -18,7 +18,7 @@ enum {
 
 struct board *view_read_board(const struct http_request *request)
 {
-    return engine_board(((const struct api *)request->context)->engine);
+    return ((const struct api *)request->context)->board;
 }
 
 void view_read_release(struct view_read *read)

@@ -115,25 +115,6 @@ static void fail(struct runner *runner, const struct error *err)
     barrier_close(&runner->barrier);
 }
 
-bool runner_commit(struct runner *runner)
-{
-    struct site *site = &runner->site;
-    struct error err;
-
-    for (size_t i = 0; i < site->query_count; i++) {
-        query_flush(site->queries[i]);
-    }
-    bool has_written = site->durable.outbox.first != NULL;
-
-    site->durable.held_bytes = 0;
-    site->local.held_bytes = 0;
-    if (!runner->has_failed &&
-        !(epoch_commit(&site->durable, &err) && epoch_commit(&site->local, &err))) {
-        fail(runner, &err);
-    }
-    return has_written;
-}
-
 /* A table that has caught up has no lag, however long ago that was. */
 static void update_mark(struct query *query)
 {
@@ -155,6 +136,51 @@ static void update_mark(struct query *query)
     buffer_printf(&mark->position, "%" PRId64, consumed);
 }
 
+static int64_t row_count_of(const struct query *query)
+{
+    return target_row_count(query->stages[query->stage_count - 1]);
+}
+
+static void announce_tables(struct runner *runner)
+{
+    for (size_t i = 0; runner->herald && i < runner->site.query_count; i++) {
+        struct query *query = runner->site.queries[i];
+        struct feed *feed = &query->feed;
+
+        if (query->posting) {
+            update_mark(query);
+            herald_add(runner->herald, &(struct notice){.id = query->id,
+                                                        .name = query->plan->target->name,
+                                                        .feeds = &feed,
+                                                        .feed_count = 1,
+                                                        .shape = query->shape,
+                                                        .is_at_rest = !query->hides_table,
+                                                        .row_count = row_count_of(query)});
+        }
+    }
+    herald_finish(runner->herald);
+}
+
+bool runner_commit(struct runner *runner)
+{
+    struct site *site = &runner->site;
+    struct error err;
+
+    for (size_t i = 0; i < site->query_count; i++) {
+        query_flush(site->queries[i]);
+    }
+    bool has_written = site->durable.outbox.first != NULL;
+
+    announce_tables(runner);
+    site->durable.held_bytes = 0;
+    site->local.held_bytes = 0;
+    if (!runner->has_failed &&
+        !(epoch_commit(&site->durable, &err) && epoch_commit(&site->local, &err))) {
+        fail(runner, &err);
+    }
+    return has_written;
+}
+
 void runner_publish(struct runner *runner)
 {
     struct site *site = &runner->site;
@@ -169,15 +195,15 @@ void runner_publish(struct runner *runner)
             update_mark(query);
             feeds[count] = &query->feed;
             posts = arena_extend(&site->scratch, posts, count, sizeof *posts);
-            posts[count++] =
-                (struct post){.posting = query->posting,
-                              .shape = query->shape,
-                              .row_count = target_row_count(query->stages[query->stage_count - 1])};
+            posts[count++] = (struct post){
+                .posting = query->posting, .shape = query->shape, .row_count = row_count_of(query)};
         }
     }
-    struct publication *publication =
-        count ? publication_create(&site->durable, feeds, count) : NULL;
+    struct publication *publication = count ? publication_create(feeds, count) : NULL;
 
+    if (publication) {
+        publication_seal(publication, &site->durable);
+    }
     for (size_t i = 0; i < count; i++) {
         posts[i].publication = publication;
     }

@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include "cache/notices/herald.h"
 #include "cache/stream/barrier.h"
 
 struct runner {
     struct site site;
     struct barrier barrier;
-    int64_t deadline_ms; /* Of the next epoch, if nothing wakes it. */
+    struct herald *herald; /* NULL until every stored query has been added. */
+    int64_t deadline_ms;   /* Of the next epoch, if nothing wakes it. */
     int64_t survey_ms;
     _Atomic bool is_interrupted;
     _Atomic bool has_failed;
@@ -19,6 +21,6 @@ struct runner {
 
 /* Returns whether there may be more to do at once. */
 bool runner_run_epoch(struct runner *runner);
-/* Commits what the queries hold, and publishes their tables. Returns whether they wrote records. */
+/* Commits what the queries hold. Returns whether they wrote records. */
 bool runner_commit(struct runner *runner);
 void runner_publish(struct runner *runner);

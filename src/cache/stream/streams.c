@@ -177,6 +177,7 @@ bool streams_start(struct streams *streams, struct error *err)
     }
     buffer_free(&ids);
     erase_push_queries(&site->local);
+    streams->runner.herald = herald_open(&site->durable, NOTICES_OF_TABLES);
     runner_commit(&streams->runner);
     leave(streams);
     thread_start(&streams->thread, "streams", run_thread, &streams->runner);
@@ -206,6 +207,7 @@ void streams_close(struct streams *streams)
     if (streams->watch) {
         registry_watch_close(streams->watch);
     }
+    herald_close(streams->runner.herald);
     epoch_free(&site->durable);
     epoch_free(&site->local);
     arena_free(&site->scratch);

@@ -26,6 +26,8 @@ static const struct property {
     {"ksql.persistence.default.format.key", "KAFKA", formats},
     {"ksql.persistence.default.format.value", NULL, formats},
     {"ksql.persistence.wrap.single.values", NULL, booleans},
+    {"ksql.query.pull.enable.standby.reads", "true", booleans},
+    {"ksql.query.pull.max.allowed.offset.lag", NULL, NULL},
     {"ksql.query.pull.table.scan.enabled", "true", booleans},
     /* Weir has only one way for each of these. */
     {"ksql.create.or.replace.enabled", "true", "true"},
@@ -88,7 +90,6 @@ static const char *const tuning_patterns[] = {
     "windowstore.changelog.additional.retention.ms",
     "ksql.internal.topic.*",
     "ksql.query.pull.consistency.token.enabled",
-    "ksql.query.pull.enable.standby.reads",
     "ksql.query.pull.interpreter.enabled",
     "ksql.query.pull.max.*",
     "ksql.query.pull.metrics.enabled",

@@ -167,7 +167,11 @@ static bool prepare_select(struct preparation *preparation)
             sql_locate(preparation->err, name->parts[0].position);
             return false;
         }
-        return source->is_table ? prepare_pull(preparation, source) : prepare_push(preparation);
+        if (source->is_table) {
+            return prepare_pull(preparation, source);
+        }
+        return resolver->catalog->standby_lag ? refuse_waiting(preparation->err)
+                                              : prepare_push(preparation);
     }
     if (!resolver->is_locked) {
         return refuse_waiting(preparation->err);
@@ -187,13 +191,37 @@ static bool prepare_with_any_lock(struct preparation *preparation, bool may_wait
     struct catalog *catalog = preparation->resolver.catalog;
     bool is_prepared = prepare_select(preparation);
 
-    if (!is_prepared && may_wait && preparation->err->code == ERROR_UNAVAILABLE) {
+    if (!is_prepared && may_wait && !catalog->standby_lag &&
+        preparation->err->code == ERROR_UNAVAILABLE) {
         pthread_mutex_lock(&catalog->statement_lock);
         preparation->resolver.is_locked = true;
         is_prepared = prepare_select(preparation);
         pthread_mutex_unlock(&catalog->statement_lock);
     }
     return is_prepared;
+}
+
+static bool check_standby(const struct catalog *catalog, const struct sql_statement *statement,
+                          json_t *properties, struct error *err)
+{
+    const char *allows =
+        json_string_value(json_object_get(properties, "ksql.query.pull.enable.standby.reads"));
+    const char *bound =
+        json_string_value(json_object_get(properties, "ksql.query.pull.max.allowed.offset.lag"));
+    int64_t lag = *catalog->standby_lag;
+
+    error_set(err, ERROR_UNAVAILABLE, "the cluster's owner is out of reach");
+    if (statement->kind == SQL_PRINT || statement->stream_query->emit != SQL_NO_EMIT) {
+        error_cause(err, "A standby answers only pull queries.");
+    } else if (allows && strcmp(allows, "false") == 0) {
+        error_cause(err, "ksql.query.pull.enable.standby.reads is false.");
+    } else if (bound && lag > strtoll(bound, NULL, 10)) {
+        error_cause(err,
+                    "This standby is %lld offsets behind, which is more than "
+                    "ksql.query.pull.max.allowed.offset.lag.",
+                    (long long)lag);
+    }
+    return !*err->cause;
 }
 
 /* A new reference. SET may come before the query, as in a script. */
@@ -246,7 +274,8 @@ bool catalog_prepare_query(struct catalog *catalog, const struct ksql_request *r
         return false;
     }
     json_t *properties = read_properties(catalog->ksql->settings, request, &script, err);
-    bool is_prepared = properties != NULL;
+    bool is_prepared =
+        properties && (!catalog->standby_lag || check_standby(catalog, statement, properties, err));
 
     out->text = statement->text;
     if (is_prepared && statement->kind == SQL_PRINT) {

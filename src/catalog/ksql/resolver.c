@@ -101,7 +101,7 @@ static const struct ksql_source *read_view(struct resolver *resolver, const char
     struct reading reading;
     struct sql_script script;
 
-    if (board_read(engine_board(catalog->engine), view, &reading, err)) {
+    if (board_read(catalog->board, view, &reading, err)) {
         if (reading.shape && reading.shape->plan) {
             source = source_of_view(name, view, reading.shape->plan, resolver->arena);
         }
@@ -123,6 +123,9 @@ static const char *find_view(struct resolver *resolver, const struct sql_name *n
     struct catalog *catalog = resolver->catalog;
     struct error unused;
 
+    if (catalog->standby_lag) {
+        return sql_name_lower(name, resolver->arena); /* Its board says whether there is one. */
+    }
     pthread_mutex_lock(&catalog->list_lock);
 
     const struct view_entry *view = views_find(catalog, name, resolver->arena, &unused);

@@ -1,22 +1,18 @@
 #include "log/kafka/changelog.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
 #include "base/logger.h"
-#include "base/text.h"
 #include "base/thread.h"
 #include "log/kafka/cluster.h"
 #include "log/kafka/restore.h"
 #include "log/kafka/transactor.h"
 
 enum {
-    FORMAT_VERSION = 1, /* Of shipper.h, and of everything in the store. */
     SLOT = 0,
-    WATCH_INTERVAL_MS = 1000,
-    DEFAULT_TOMBSTONE_LIFE_MS = 24 * 3600 * 1000
+    WATCH_INTERVAL_MS = 500,
 };
 
 struct commit {
@@ -31,14 +27,13 @@ struct changelog {
     struct log *log;
     struct arena arena;
     const char *group;
-    const char *topic;
+    struct changelog_topic topic;
     const char *session; /* Random: it tells this process's records from a successor's. */
 
     /* Only the thread that leads a transaction uses these. */
     struct transactor *transactor;
     struct shipper shipper;
     struct checkpoint checkpoint;
-    bool is_new;
     struct commit *shipping;
 
     pthread_mutex_t lock;
@@ -68,100 +63,18 @@ bool changelog_check_group(const char *group, struct error *err)
     return is_valid;
 }
 
-static bool create_topic(struct changelog *changelog, int64_t *tombstone_life_ms, struct error *err)
-{
-    /* Compaction leaves the newest segment alone, so segments are small. */
-    struct topic_spec spec = {
-        .name = changelog->topic,
-        .partitions = 1,
-        .replicas = TOPIC_DEFAULT,
-        .config = json_pack("{ssssss}", "cleanup.policy", "compact", "segment.bytes", "67108864",
-                            "max.message.bytes", "1048588"),
-    };
-    json_t *config = json_object();
-    bool is_ready = topics_create(changelog->log, &spec, err) &&
-                    topics_read_config(changelog->log, changelog->topic, config, err);
-    const char *policy = client_settings_text(config, "cleanup.policy");
-    const char *life = client_settings_text(config, "delete.retention.ms");
-
-    if (is_ready && policy && strcmp(policy, "compact") != 0) {
-        error_set(err, ERROR_CONFIG, "topic \"%s\" has cleanup.policy \"%s\"", changelog->topic,
-                  policy);
-        error_cause(err, "It holds Weir's state, which Kafka would then delete.");
-        error_hint(err, "Set its cleanup.policy to compact.");
-        is_ready = false;
-    }
-    if (!life || !text_to_integer(slice_of(life), tombstone_life_ms)) {
-        *tombstone_life_ms = DEFAULT_TOMBSTONE_LIFE_MS;
-    }
-    json_decref(spec.config);
-    json_decref(config);
-    return is_ready;
-}
-
-struct identity {
-    bool has_records;
-    uint64_t format;
-    uint64_t id;
-};
-
-static bool take_identity(void *context, const struct topic_record *first)
-{
-    struct identity *identity = context;
-    struct decoder decoder = {.rest = first->record.value};
-
-    identity->has_records = true;
-    if (slice_equal(first->record.key, slice_of(ENTRY_IDENTITY))) {
-        identity->format = decode_varint(&decoder);
-        identity->id = decode_varint(&decoder);
-    }
-    return false;
-}
-
-static bool check_identity(struct changelog *changelog, struct error *err)
-{
-    struct checkpoint *checkpoint = &changelog->checkpoint;
-    struct identity identity = {0};
-    struct offset_range range;
-    int64_t position = 0;
-
-    if (!topics_read_ranges(changelog->log, changelog->topic, &range, 1, err) ||
-        !kafka_scan(changelog->log, changelog->topic, &position, 1, take_identity, &identity,
-                    err)) {
-        return false;
-    }
-    if (identity.has_records && identity.format != FORMAT_VERSION) {
-        error_set(err, ERROR_STORAGE, "topic \"%s\" is not a changelog of format %d",
-                  changelog->topic, FORMAT_VERSION);
-        error_cause(err, "A later release wrote it, or another program, or its start was deleted.");
-        error_hint(err, "Run the release that wrote it, or choose another group.id.");
-        return false;
-    }
-    if (checkpoint->changelog_id &&
-        (checkpoint->changelog_id != identity.id || checkpoint->offset > range.end)) {
-        error_set(err, ERROR_CONFIG, "the data directory does not match topic \"%s\"",
-                  changelog->topic);
-        error_cause(err, "The topic has been deleted, or has lost records, since it was written.");
-        error_hint(err, "To go on with what Kafka holds now, set data.dir to an empty directory.");
-        return false;
-    }
-    changelog->is_new = !identity.has_records;
-    checkpoint->changelog_id = identity.id;
-    return true;
-}
-
 static bool fill_claim(void *context, struct error *err)
 {
     struct changelog *changelog = context;
     struct buffer identity = {0};
 
-    buffer_append_varint(&identity, FORMAT_VERSION);
+    buffer_append_varint(&identity, CHANGELOG_FORMAT);
     buffer_append_varint(&identity, changelog->checkpoint.changelog_id);
-    bool is_sent =
-        (!changelog->is_new || transactor_send(changelog->transactor, slice_of(ENTRY_IDENTITY),
-                                               buffer_slice(&identity), err)) &&
-        transactor_send(changelog->transactor, slice_of(ENTRY_OWNER), slice_of(changelog->session),
-                        err);
+    bool is_sent = (!changelog->topic.is_new ||
+                    transactor_send(changelog->transactor, slice_of(ENTRY_IDENTITY),
+                                    buffer_slice(&identity), err)) &&
+                   transactor_send(changelog->transactor, slice_of(ENTRY_OWNER),
+                                   slice_of(changelog->session), err);
 
     buffer_free(&identity);
     return is_sent;
@@ -189,7 +102,7 @@ static bool check_no_successor(void *context, struct error *err)
     struct succession succession = {.session = changelog->session};
     int64_t position = changelog->checkpoint.offset;
 
-    return kafka_scan(changelog->log, changelog->topic, &position, 1, note_owner, &succession,
+    return kafka_scan(changelog->log, changelog->topic.name, &position, 1, note_owner, &succession,
                       err) &&
            (!succession.has_successor || producer_refuse_fenced(changelog->group, err));
 }
@@ -209,7 +122,7 @@ static bool find_last_commit(void *context, int64_t *end, struct error *err)
 
     *end = 0;
     return !changelog->shipping ||
-           kafka_scan(changelog->log, changelog->topic, &position, 1, note_commit, end, err);
+           kafka_scan(changelog->log, changelog->topic.name, &position, 1, note_commit, end, err);
 }
 
 static uint64_t random_id(void)
@@ -223,10 +136,9 @@ static uint64_t random_id(void)
 /* The claim comes before the replay, which may be long, so that a predecessor soon sees it. */
 static bool take_over(struct changelog *changelog, struct wait *wait, struct error *err)
 {
-    int64_t tombstone_life_ms;
     int64_t claim_end;
 
-    while (!create_topic(changelog, &tombstone_life_ms, err)) {
+    while (!changelog_topic_create(changelog->log, &changelog->topic, err)) {
         if (!wait_goes_on(wait, err)) {
             return false;
         }
@@ -235,32 +147,44 @@ static bool take_over(struct changelog *changelog, struct wait *wait, struct err
         !transactor_start(changelog->transactor, wait, err)) {
         return false;
     }
-    while (!check_identity(changelog, err)) {
+    while (!changelog_topic_check(changelog->log, &changelog->topic, &changelog->checkpoint, err)) {
         if (!wait_goes_on(wait, err)) {
             return false;
         }
     }
-    if (changelog->is_new) {
+    if (changelog->topic.is_new) {
         changelog->checkpoint.changelog_id = random_id();
     }
     changelog->shipper.seed = changelog->checkpoint.changelog_id;
     return transactor_run(changelog->transactor, fill_claim, changelog, wait, &claim_end, err) &&
-           restore_store(changelog->topic, tombstone_life_ms, &changelog->shipper,
-                         &changelog->checkpoint, wait, err);
+           restore_store(&changelog->topic, &changelog->shipper, &changelog->checkpoint, wait, err);
+}
+
+/* At that time, this node was still the writer. Needs the lock, once the changelog is open. */
+static void confirm(struct changelog *changelog, int64_t time_ms)
+{
+    struct log_standing *standing = &changelog->log->standing;
+
+    standing->offset = changelog->checkpoint.offset;
+    standing->confirmed_ms = time_ms > standing->confirmed_ms ? time_ms : standing->confirmed_ms;
 }
 
 /* Whether the topic has grown past this node's last commit and its marker. */
 static bool has_other_writer(struct changelog *changelog)
 {
+    int64_t asked_ms = clock_wall_ms();
     struct offset_range range;
     struct error ignored;
 
-    if (!topics_read_ranges(changelog->log, changelog->topic, &range, 1, &ignored)) {
+    if (!topics_read_ranges(changelog->log, changelog->topic.name, &range, 1, &ignored)) {
         return false;
     }
     pthread_mutex_lock(&changelog->lock);
     bool has_grown = !changelog->has_leader && range.end > changelog->checkpoint.offset + 1;
 
+    if (!changelog->has_leader && !has_grown) {
+        confirm(changelog, asked_ms);
+    }
     pthread_mutex_unlock(&changelog->lock);
     return has_grown;
 }
@@ -304,11 +228,10 @@ struct changelog *changelog_open(struct log *log, const char *group, struct wait
 
     changelog->log = log;
     changelog->group = arena_string(arena, group);
-    changelog->topic = arena_printf(arena, "%s" CHANGELOG_SUFFIX, group);
     changelog->session = arena_printf(arena, "%016" PRIx64, random_id());
     changelog->shipper.store = log->store;
     /* A source task's id ends in a dash and a number, so this is none of theirs. */
-    struct transactor_spec spec = {.topic = changelog->topic,
+    struct transactor_spec spec = {.topic = changelog->topic.name,
                                    .partition = SLOT,
                                    .transactional_id =
                                        arena_printf(arena, "%s-weir-slot%d", group, SLOT),
@@ -319,10 +242,13 @@ struct changelog *changelog_open(struct log *log, const char *group, struct wait
     changelog->transactor = transactor_create(log, &spec);
     pthread_mutex_init(&changelog->lock, NULL);
     pthread_cond_init(&changelog->changed, NULL);
+    int64_t begun_ms = clock_wall_ms();
+
     if (!take_over(changelog, wait, err)) {
         changelog_close(changelog);
         return NULL;
     }
+    confirm(changelog, begun_ms);
     changelog->has_watcher = true;
     pthread_cond_init(&changelog->closing, NULL);
     thread_start(&changelog->watcher, "changelog", watch_for_successor, changelog);
@@ -419,12 +345,16 @@ static void lead(struct changelog *changelog)
 
     changelog->shipping = take_waiting(changelog);
     if (is_written) {
+        int64_t begun_ms = clock_wall_ms();
+
         changelog->has_leader = true;
         pthread_mutex_unlock(&changelog->lock);
         is_written = ship(changelog, &err);
         pthread_mutex_lock(&changelog->lock);
         changelog->has_leader = false;
-        if (!is_written) {
+        if (is_written) {
+            confirm(changelog, begun_ms);
+        } else {
             fail_for_good(changelog, &err);
         }
     }

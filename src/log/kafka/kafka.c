@@ -6,6 +6,7 @@
 #include "log/identity.h"
 #include "log/kafka/admin.h"
 #include "log/kafka/changelog.h"
+#include "log/kafka/restore.h"
 
 enum {
     /* Before it, librdkafka sends a wrong nonce, which only brokers before 4.0 put up with. */
@@ -148,13 +149,23 @@ struct log *kafka_open(struct store *store, json_t *settings, bool (*is_stopping
     const char *group = client_settings_text(settings, "group.id");
 
     log_init(log, &kafka_backend, store, settings);
-    if (check_settings(settings, err) && changelog_check_group(group, err) &&
-        connect_to_cluster(cluster, group, &wait, err)) {
-        cluster->changelog = changelog_open(log, group, &wait, err);
-    }
-    if (!cluster->changelog) {
+    struct checkpoint checkpoint;
+
+    if (!check_settings(settings, err) || !changelog_check_group(group, err) ||
+        !connect_to_cluster(cluster, group, &wait, err) ||
+        !checkpoint_read(store, &checkpoint, err)) {
         log_close(log);
         return NULL;
     }
+    log->standing.offset = checkpoint.offset;
     return log;
+}
+
+bool kafka_take_over(struct log *log, bool (*is_stopping)(void), struct error *err)
+{
+    struct wait wait = wait_begin(log, is_stopping);
+
+    cluster_of(log)->changelog =
+        changelog_open(log, client_settings_text(log->settings, "group.id"), &wait, err);
+    return cluster_of(log)->changelog != NULL;
 }

@@ -6,3 +6,4 @@
 /* As log_open. */
 struct log *kafka_open(struct store *store, json_t *settings, bool (*is_stopping)(void),
                        struct error *err);
+MUST_CHECK bool kafka_take_over(struct log *log, bool (*is_stopping)(void), struct error *err);

@@ -50,6 +50,27 @@ void checkpoint_put(const struct checkpoint *checkpoint, struct store_batch *bat
     buffer_free(&value);
 }
 
+/* Half, to leave time for the replay itself and for clocks that disagree. */
+bool checkpoint_is_too_old(const struct checkpoint *checkpoint, const struct changelog_topic *topic)
+{
+    return clock_wall_ms() - checkpoint->as_of_ms > topic->tombstone_life_ms / 2;
+}
+
+bool checkpoint_start_again(struct checkpoint *checkpoint, struct store *store, struct error *err)
+{
+    struct store_batch *batch = store_batch_create(store);
+
+    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
+        store_batch_delete_all(batch, family);
+    }
+    *checkpoint = (struct checkpoint){checkpoint->changelog_id, 0, clock_wall_ms()};
+    checkpoint_put(checkpoint, batch);
+    bool is_emptied = identity_keep(store, batch, err) && store_write(store, batch, err);
+
+    store_batch_destroy(batch);
+    return is_emptied;
+}
+
 /* The store may then hold part of a commit, but nothing reads it before replay has ended. */
 static bool write_progress(struct replay *replay, int64_t offset)
 {
@@ -104,25 +125,7 @@ static bool replay_to_end(struct replay *replay, const char *topic, struct error
     return !replay->failed;
 }
 
-/* One write takes every key but the identity, and starts the checkpoint again. */
-static bool empty_store(struct replay *replay, struct error *err)
-{
-    struct store *store = replay->shipper->store;
-
-    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
-        store_batch_delete_all(replay->batch, family);
-    }
-    if (!identity_keep(store, replay->batch, err)) {
-        return false;
-    }
-    *replay->checkpoint = (struct checkpoint){replay->checkpoint->changelog_id, 0, clock_wall_ms()};
-    checkpoint_put(replay->checkpoint, replay->batch);
-    replay->is_too_old = false;
-    replay->must_rebuild = false;
-    return store_write(store, replay->batch, err);
-}
-
-bool restore_store(const char *topic, int64_t tombstone_life_ms, struct shipper *shipper,
+bool restore_store(const struct changelog_topic *topic, struct shipper *shipper,
                    struct checkpoint *checkpoint, struct wait *wait, struct error *err)
 {
     struct replay replay = {.shipper = shipper,
@@ -133,20 +136,22 @@ bool restore_store(const char *topic, int64_t tombstone_life_ms, struct shipper 
     if (checkpoint->offset == 0) {
         checkpoint->as_of_ms = clock_wall_ms();
     }
-    /* Half, to leave time for the replay itself and for clocks that disagree. */
-    replay.is_too_old = clock_wall_ms() - checkpoint->as_of_ms > tombstone_life_ms / 2;
-    bool is_restored = replay_to_end(&replay, topic, err);
+    replay.is_too_old = checkpoint_is_too_old(checkpoint, topic);
+    bool is_restored = replay_to_end(&replay, topic->name, err);
 
     if (is_restored && replay.must_rebuild) {
         logger_write(LOGGER_WARNING,
                      "the data directory is too far behind topic \"%s\" to catch up, and is "
                      "rebuilt from it",
-                     topic);
-        is_restored = empty_store(&replay, err) && replay_to_end(&replay, topic, err);
+                     topic->name);
+        replay.is_too_old = false;
+        replay.must_rebuild = false;
+        is_restored = checkpoint_start_again(checkpoint, shipper->store, err) &&
+                      replay_to_end(&replay, topic->name, err);
     }
     if (is_restored && replay.record_count) {
         logger_write(LOGGER_INFO, "replayed %" PRIu64 " records of topic \"%s\"",
-                     replay.record_count, topic);
+                     replay.record_count, topic->name);
     }
     store_batch_destroy(replay.batch);
     return is_restored && shipper_load(shipper, err);

@@ -1,6 +1,7 @@
 /* restore.h - how far the store has come in its changelog, and bringing it to the end. */
 #pragma once
 
+#include "log/kafka/changelog_topic.h"
 #include "log/kafka/shipper.h"
 #include "log/kafka/wait.h"
 
@@ -12,10 +13,13 @@ struct checkpoint {
 
 MUST_CHECK bool checkpoint_read(struct store *store, struct checkpoint *out, struct error *err);
 void checkpoint_put(const struct checkpoint *checkpoint, struct store_batch *batch);
+/* Whether Kafka may have dropped tombstones that the store has missed. */
+bool checkpoint_is_too_old(const struct checkpoint *checkpoint,
+                           const struct changelog_topic *topic);
+/* Empties the store, in one write, but for its identity. */
+MUST_CHECK bool checkpoint_start_again(struct checkpoint *checkpoint, struct store *store,
+                                       struct error *err);
 
-/*
- * Replays the topic from the checkpoint, which it moves. A store that may have missed tombstones,
- * which Kafka keeps only for `tombstone_life_ms`, is emptied and rebuilt instead.
- */
-MUST_CHECK bool restore_store(const char *topic, int64_t tombstone_life_ms, struct shipper *shipper,
+/* Replays the topic from the checkpoint, which it moves. A store that is too old is rebuilt. */
+MUST_CHECK bool restore_store(const struct changelog_topic *topic, struct shipper *shipper,
                               struct checkpoint *checkpoint, struct wait *wait, struct error *err);
