@@ -20,7 +20,7 @@ ROWS_IN_A_STATEMENT = 10_000
 ROWS_IN_A_WRITE = 50
 PAGE_ROWS = 100
 READS = 1_000
-WRITES = 150
+WRITES = 400
 MOST_SLOWDOWN = 1.25
 LONGEST_WAIT_MS = 600_000
 LONGEST_SWEEP_SECONDS = 60
@@ -138,13 +138,14 @@ def measure_sweep(weir: WeirServer, twin: WeirServer) -> list[Figure]:
     """Pages step over the deleted keys until the store has compacted them away."""
     started = time.monotonic()
     slowest = 0.0
-    for view in VIEWS:
-        while time.monotonic() < started + LONGEST_SWEEP_SECONDS:
-            after, before = take_turns(1, *pages_of(view, weir, twin))
-            slowest = max(slowest, *after)
-            if after[0] < 2 * before[0]:
-                break
-            time.sleep(0.1)
+    unswept = set(VIEWS)
+    while unswept and time.monotonic() < started + LONGEST_SWEEP_SECONDS:
+        for view in sorted(unswept):
+            (after,), (before,) = take_turns(1, *pages_of(view, weir, twin))
+            slowest = max(slowest, after)
+            if after < 2 * before:
+                unswept.remove(view)
+        time.sleep(0.1)
     return [
         Figure("Seconds until the deleted keys are swept", time.monotonic() - started),
         Figure("Slowest page meanwhile, ms", slowest),
@@ -157,6 +158,8 @@ def measure_deletes(weir: WeirServer, twin: WeirServer, kept: list[User]) -> lis
     weir.sql("DELETE FROM user WHERE company = 'large';")
     catch_up(weir)
     catch_up(twin)
+    for view in VIEWS:
+        read_page(twin, view)  # A cold page would pass for as slow as an unswept one.
     figures = measure_sweep(weir, twin)
     for view in VIEWS:
         times = take_turns(READS, *pages_of(view, weir, twin))
