@@ -89,8 +89,8 @@ struct board *board_create(struct store *store);
 struct board *board_retain(struct board *board);
 void board_release(struct board *board);
 /*
- * A table that has caught up has no lag, unless its node is cut off or replaced. From now on it is
- * only as current as this time. Call it before the board is shared.
+ * A table whose mark is INT64_MAX has no lag. From now on it is only as current as this time.
+ * Call it before the board is shared.
  */
 void board_limit_currency(struct board *board, const _Atomic int64_t *confirmed_ms);
 

@@ -324,7 +324,7 @@ struct engine *engine_open(struct store *store, struct log *log, size_t memory_b
     engine->board = board_create(store);
     engine->herald = herald_open(&engine->epoch, NOTICES_OF_VIEWS);
     if (log_outlives_store(log)) {
-        board_limit_currency(engine->board, &log_standing(log)->confirmed_ms);
+        board_limit_currency(engine->board, &log_standing(log)->tables_ms);
     }
     pthread_mutex_init(&engine->lock, NULL);
     turnstile_init(&engine->turnstile);

@@ -24,7 +24,9 @@ enum {
     MOST_WAITING_RECORDS = 64, /* Of the feed. */
     BACKLOG_PAUSE_MS = 5,
     SETTLING_MS = 1000,
-    SURVEY_MS = 5000, /* How often it looks for new partitions, and learns that a broker is gone. */
+    SURVEY_MS = 5000, /* How often it looks for new partitions. */
+    /* A follower that is cut off seems to be at its end, so on Kafka only goals give the lag. */
+    KAFKA_SURVEY_MS = FEEDER_HEARTBEAT_MS - 100,
 };
 
 /* Whether the load has ended, and then each partition's position. */
@@ -44,6 +46,7 @@ struct topic_table {
     uint64_t goal_ticket;
     uint64_t ticket; /* The last that it answered. */
     int64_t surveyed_ms;
+    int64_t goals_ms; /* When they were asked for, on the wall clock. */
     int64_t as_of_ms;
     bool is_troubled;
     bool has_skipped;
@@ -270,6 +273,7 @@ static bool set_goals(struct topic_table *table, struct error *err)
     struct followed_topic *topic = &table->topic;
     int32_t count;
 
+    table->goals_ms = clock_wall_ms();
     table->goals = read_ranges(table->feeder.catalog->log, topic->name, &count, err);
     if (!table->goals) {
         return false;
@@ -293,6 +297,7 @@ static bool set_goals(struct topic_table *table, struct error *err)
 static bool prepare(struct topic_table *table, uint64_t ticket, struct error *err)
 {
     struct catalog *catalog = table->feeder.catalog;
+    int64_t survey_ms = log_outlives_store(catalog->log) ? KAFKA_SURVEY_MS : SURVEY_MS;
     struct error unsettled;
 
     /* Queries may have yet to write what was acknowledged before the barrier. */
@@ -302,7 +307,7 @@ static bool prepare(struct topic_table *table, uint64_t ticket, struct error *er
     }
     if (!table->goals &&
         (table->goal_ticket > table->ticket || !table->follower ||
-         clock_steady_ms() - table->surveyed_ms > SURVEY_MS) &&
+         clock_steady_ms() - table->surveyed_ms > survey_ms) &&
         !set_goals(table, err)) {
         return false;
     }
@@ -366,7 +371,9 @@ static enum store_result read_some(struct topic_table *table, struct error *err)
         table->is_loaded = true;
         has_news = true;
     }
-    if (result == STORE_MISSING && follower_is_at_end(table->follower)) {
+    if (log_outlives_store(feeder->catalog->log)) {
+        table->as_of_ms = has_reached_goals(table) ? table->goals_ms : table->as_of_ms;
+    } else if (result == STORE_MISSING && follower_is_at_end(table->follower)) {
         table->as_of_ms = started_ms;
     }
     note_place(table);

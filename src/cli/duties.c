@@ -19,7 +19,7 @@ static void open_spare(struct server *server)
 
     *spare = server->api;
     spare->board = board_create(server->store);
-    board_limit_currency(spare->board, node_confirmed_ms(server->node));
+    board_limit_currency(spare->board, node_tables_ms(server->node));
     spare->catalog = standby_catalog_open(server->store, spare->board, spare->ksql_settings,
                                           node_offset_lag(server->node));
     server->standby = standby_create(&(struct standby_spec){.store = server->store,

@@ -74,6 +74,7 @@ struct census census_read(json_t *reports, json_t *assignment, const char *sessi
             .duty = duty_of(assignment, member->session),
             .offset = numbers[0],
             .confirmed_ms = numbers[1],
+            .tables_ms = json_integer_value(json_object_get(report, "tables_ms")),
             .heard_ms = numbers[2],
             .is_self = strcmp(member->session, session) == 0,
         };

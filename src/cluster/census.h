@@ -4,7 +4,8 @@
  * The topic's values are JSON, and each has the "format".
  *
  *     node/ADDRESS   a node's report: its "session", "connect" address, "offset" in the changelog,
- *                    and "confirmed_ms", when it last had all of that
+ *                    "confirmed_ms", when it last had all of that, and "tables_ms", as of when its
+ *                    tables were current there
  *     assignment     the "sessions" that the leader has seen, and "slots": for each, the session of
  *                    its "owner" and those of its "standbys"
  *
@@ -36,6 +37,7 @@ struct member {
     enum duty duty;
     int64_t offset;
     int64_t confirmed_ms;
+    int64_t tables_ms;
     int64_t heard_ms; /* On this node's steady clock. */
     bool is_self;
     bool is_silent;

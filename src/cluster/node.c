@@ -27,6 +27,7 @@ struct node {
     pthread_t thread;
     _Atomic bool is_closing;
     _Atomic int64_t confirmed_ms;
+    _Atomic int64_t tables_ms;
     _Atomic int64_t offset_lag;
 
     /* The thread's own. */
@@ -117,15 +118,17 @@ static void report(struct node *node, const struct census *census)
 {
     const struct log_standing *standing = log_standing(node->spec.log);
     int64_t confirmed_ms = standing->confirmed_ms ? standing->confirmed_ms : node->confirmed_ms;
+    int64_t tables_ms =
+        standing->tables_ms; /* Both are read before the offset that they hold at. */
 
     if ((census->self && census->count == 1) ||
         clock_steady_ms() < node->reported_ms + CLUSTER_REPORT_MS) {
         return;
     }
     json_t *json =
-        json_pack("{si ss ss sI sI}", "format", CLUSTER_FORMAT, "session", node->session, "connect",
-                  node->spec.connect_address, "offset", (json_int_t)standing->offset,
-                  "confirmed_ms", (json_int_t)confirmed_ms);
+        json_pack("{si ss ss sI sI sI}", "format", CLUSTER_FORMAT, "session", node->session,
+                  "connect", node->spec.connect_address, "offset", (json_int_t)standing->offset,
+                  "confirmed_ms", (json_int_t)confirmed_ms, "tables_ms", (json_int_t)tables_ms);
 
     send_json(node, node->report_key, json);
     json_decref(json);
@@ -158,19 +161,33 @@ static void lead(struct node *node, const struct census *census, json_t *present
 
 /* Its own state */
 
+static void adopt_times(struct node *node, const struct member *owner)
+{
+    if (owner->confirmed_ms > node->confirmed_ms) {
+        node->confirmed_ms = owner->confirmed_ms;
+    }
+    if (owner->tables_ms > node->tables_ms) {
+        node->tables_ms = owner->tables_ms;
+    }
+}
+
+/* A node that takes over moves its store on, while its standby's last answers are still served. */
 static void follow_owner(struct node *node, const struct member *owner)
 {
-    int64_t offset = log_standing(node->spec.log)->offset;
+    const struct log_standing *standing = log_standing(node->spec.log);
+    int64_t offset = standing->offset;
 
-    if (offset >= node->awaited.offset) {
-        node->confirmed_ms = node->awaited.confirmed_ms > node->confirmed_ms
-                                 ? node->awaited.confirmed_ms
-                                 : node->confirmed_ms;
-        node->awaited.offset = owner->offset;
-        node->awaited.confirmed_ms = owner->confirmed_ms;
+    if (owner->is_self || standing->confirmed_ms) {
+        return;
     }
-    if (offset >= owner->offset && owner->confirmed_ms > node->confirmed_ms) {
-        node->confirmed_ms = owner->confirmed_ms;
+    if (offset >= node->awaited.offset) {
+        adopt_times(node, &node->awaited);
+        node->awaited = (struct member){.offset = owner->offset,
+                                        .confirmed_ms = owner->confirmed_ms,
+                                        .tables_ms = owner->tables_ms};
+    }
+    if (offset >= owner->offset) {
+        adopt_times(node, owner);
     }
     node->offset_lag = owner->offset > offset ? owner->offset - offset : 0;
 }
@@ -312,6 +329,11 @@ void node_interrupt(struct node *node)
 const _Atomic int64_t *node_confirmed_ms(struct node *node)
 {
     return &node->confirmed_ms;
+}
+
+const _Atomic int64_t *node_tables_ms(struct node *node)
+{
+    return &node->tables_ms;
 }
 
 const _Atomic int64_t *node_offset_lag(struct node *node)

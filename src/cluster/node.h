@@ -38,5 +38,7 @@ void node_interrupt(struct node *node);
 struct census node_census(struct node *node, struct arena *arena);
 /* On a standby, the last time at which it is known to have held all that the owner had. */
 const _Atomic int64_t *node_confirmed_ms(struct node *node);
+/* The owner's log_standing.tables_ms, as far as it holds for this standby's copy. */
+const _Atomic int64_t *node_tables_ms(struct node *node);
 /* How many offsets of the changelog it is known to lack. */
 const _Atomic int64_t *node_offset_lag(struct node *node);

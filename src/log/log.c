@@ -50,6 +50,13 @@ const struct log_standing *log_standing(struct log *log)
     return &log->standing;
 }
 
+void log_confirm_tables(struct log *log, int64_t time_ms)
+{
+    if (time_ms > log->standing.tables_ms) {
+        log->standing.tables_ms = time_ms;
+    }
+}
+
 struct log *log_open_embedded(struct store *store, struct error *err)
 {
     json_t *settings = json_object();

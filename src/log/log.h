@@ -27,6 +27,7 @@ struct log_append {
 struct log_standing {
     _Atomic int64_t offset;       /* It holds every commit before this. */
     _Atomic int64_t confirmed_ms; /* When this node was last known to be the writer, or 0. */
+    _Atomic int64_t tables_ms;    /* When its tables last had all that their topics held, or 0. */
 };
 
 /* The log on this machine with its default settings, in `store`, which must outlive it. */
@@ -47,6 +48,8 @@ MUST_CHECK bool log_take_over(struct log *log, bool (*is_stopping)(void), struct
 /* Fails once another node has taken over. */
 MUST_CHECK bool log_check_in_charge(struct log *log, struct error *err);
 const struct log_standing *log_standing(struct log *log);
+/* One thread calls it, after the commits that make it true. An earlier time changes nothing. */
+void log_confirm_tables(struct log *log, int64_t time_ms);
 /*
  * Makes every call that waits for a broker give up soon, because the server is stopping.
  * Calls go on working for as long as the broker answers.

@@ -4,7 +4,8 @@ import json
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from http.client import IncompleteRead
 
 import pytest
@@ -169,6 +170,62 @@ def test_a_frozen_owner_commits_nothing_and_joins_again(cluster, database, tmp_p
     assert [record["value"] for record in found] == ["once"]
 
 
+def check_lag_until_counted(node, name, written_at, wanted):
+    """Every answer that lacks what was written says that it is older than that."""
+    deadline = time.time() + 60
+    while True:
+        time.sleep(0.002)
+        start = time.time()
+        response = node.lookup(name, "a", local="true")
+        assert start < deadline, response.body
+        if response.status in (421, 503):
+            continue
+        lag = int(response.headers["Weir-Lag-Ms"]) / 1000
+        if time.time() - lag > written_at and lag < 2:
+            if wanted in response.json().values():
+                return
+            assert start - lag <= written_at + 0.001, (response.json(), lag)
+
+
+@pytest.mark.thorough
+def test_lags_over_topics_hold_after_a_freeze_and_a_restart(cluster, kafka):
+    owner, standby = cluster.add(), cluster.add()
+    topic = unique("lines")
+    owner.sql(WORD_COUNT.format(topic) + "INSERT INTO lines VALUES ('a');")
+    check_lag_until_counted(standby, "counts", time.time(), 1)
+    time.sleep(2)
+    offsets = [member["offset"] for member in owner.api.get("/v1/cluster").checked()["nodes"]]
+    time.sleep(2)
+    nodes = owner.api.get("/v1/cluster").checked()["nodes"]
+    assert [member["offset"] for member in nodes] == offsets, "idle tables commit nothing"
+    owner.sql("CREATE MATERIALIZED VIEW tally AS SELECT text, count(*) FROM lines GROUP BY text;")
+    total = 1
+
+    def freeze():
+        owner.process.send_signal(signal.SIGSTOP)
+        return lambda: owner.process.send_signal(signal.SIGCONT)
+
+    def kill():
+        owner.kill()
+        return owner.start
+
+    for fault in (freeze, freeze, kill):
+        recover = fault()
+        kafka.kcat("-P", "-t", topic, given=b'{"text":"a"}\n' * 20_000)
+        total += 20_000
+        written_at = time.time()
+        time.sleep(1.5)
+        recover()
+        with ThreadPoolExecutor(4) as pool:
+            checks = [
+                pool.submit(check_lag_until_counted, node, name, written_at, total)
+                for node in (owner, standby)
+                for name in ("counts", "tally")
+            ]
+        for check in checks:
+            check.result()
+
+
 @pytest.mark.thorough
 def test_long_answers_are_relayed_and_break_with_their_owner(cluster, database):
     owner, other = cluster.add(), cluster.add()
@@ -208,11 +265,17 @@ def test_a_node_whose_address_is_taken_stops_and_says_why(cluster):
     first = cluster.add()
     first.sql("CREATE TABLE notes (id int PRIMARY KEY); INSERT INTO notes VALUES (1);")
     cluster.settings["ksql.advertised.listener"] = first.api.url
-    second = cluster.add()
-    assert first.process.wait(timeout=30) == 1
-    first.kill()
-    assert "an application.server of its own" in first.log()
-    assert second.rows("notes") == [{"id": 1}]
+    with suppress(RuntimeError):  # The first may win its address back, by joining again.
+        cluster.add()
+
+    def stopped():
+        return [node for node in cluster.nodes if not node.process or node.process.poll() == 1]
+
+    [loser] = wait_until(stopped, "a node to stop")
+    loser.kill()
+    assert "an application.server of its own" in loser.log()
+    [winner] = cluster.running()
+    assert winner.rows("notes") == [{"id": 1}]
 
 
 @pytest.mark.thorough

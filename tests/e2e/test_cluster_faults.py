@@ -31,6 +31,7 @@ JOIN = """
         SELECT a.id, r.at_ms - a.at_ms AS took FROM asks a
         JOIN replies r WITHIN 5 SECONDS GRACE PERIOD 1 DAY ON a.id = r.id;"""
 BOUND_MS = 4000
+WATCHED = "w0"
 
 
 class Inputs:
@@ -42,6 +43,7 @@ class Inputs:
         self.words = Counter()
         self.prompt = []
         self.count = 0
+        self.history = [(0, 0)]  # By each time, WATCHED had been written so often.
 
     def send(self, topic, lines, *options):
         text = "".join(line + "\n" for line in lines)
@@ -53,6 +55,7 @@ class Inputs:
         lines = [[f"w{self.chance.randrange(40)}" for _ in range(5)] for _ in range(50)]
         self.send("lines", [json.dumps({"text": " ".join(line)}) for line in lines])
         self.words.update(word for line in lines for word in line)
+        self.history.append((time.time(), self.words[WATCHED]))
         waits = {n: self.chance.randrange(10_000) for n in range(self.count, self.count + 20)}
         self.count += len(waits)
         for topic, factor in (("asks", 0), ("replies", 1)):
@@ -61,20 +64,35 @@ class Inputs:
         self.prompt += [f'k{n} {{"TOOK":{wait}}}' for n, wait in waits.items() if wait <= 5000]
         time.sleep(0.3)
 
+    def count_by(self, moment):
+        return max(count for at, count in self.history if at <= max(moment, 0))
+
 
 class Ticks:
-    """Counts in the database, and reads the count from any node."""
+    """Counts in the database."""
 
-    def __init__(self, database, cluster):
+    def __init__(self, database):
         self.connection = database.connect()
-        self.cluster = cluster
         self.times = []  # By which each count had been committed.
-        self.answers = Counter()
 
     def write(self):
         self.connection.execute("UPDATE ticks SET n = n + 1")
         self.times.append(time.time())
         time.sleep(0.05)
+
+    def count_by(self, moment):
+        return bisect.bisect(self.times, moment)
+
+
+class Reader:
+    """Reads a count from any node. It must hold all that was written before its lag began."""
+
+    def __init__(self, cluster, path, column, writer):
+        self.cluster = cluster
+        self.path = path
+        self.column = column
+        self.writer = writer
+        self.answers = Counter()
 
     def read(self):
         node = random.choice(self.cluster.nodes)
@@ -83,7 +101,7 @@ class Ticks:
         connection = HTTPConnection("127.0.0.1", node.api.port, timeout=1)
         start = time.time()
         try:
-            connection.request("GET", f"/v1/views/tick/1?{query}")
+            connection.request("GET", f"/v1/views/{self.path}?{query}")
             response = connection.getresponse()
             body = response.read()
         except (OSError, HTTPException):
@@ -95,7 +113,8 @@ class Ticks:
         if response.status == 200:
             lag_ms = 0 if is_strong else int(response.headers["Weir-Lag-Ms"])
             assert is_strong or lag_ms <= BOUND_MS
-            assert json.loads(body)["n"] >= bisect.bisect(self.times, start - (lag_ms + 1) / 1000)
+            least = self.writer.count_by(start - (lag_ms + 1) / 1000)
+            assert json.loads(body)[self.column] >= least, (query, response.headers.items())
             self.answers[response.headers["Weir-Node"]] += 1
 
 
@@ -155,13 +174,22 @@ def run_faults(chance, broker, cluster, database):
     cache.create_view("tick", "SELECT * FROM ticks")
     cache.weir.sql(WORD_COUNT.format("lines") + JOIN)
     cache.check()
-    inputs, ticks = Inputs(broker, chance.random()), Ticks(database, cluster)
+    inputs, ticks = Inputs(broker, chance.random()), Ticks(database)
+    inputs.step()
+    assert cache.weir.lookup("counts", WATCHED, consistency="strong").status == 200
+    cluster.settle()
+    readers = (
+        Reader(cluster, "tick/1", "n", ticks),
+        Reader(cluster, f"counts/{WATCHED}", "N", inputs),
+    )
     faults = [
         (fault, role) for fault in (kill, wipe, freeze, replace) for role in ("owner", "standby")
     ]
     faults += [None]
 
-    with ticks.connection, Background(ticks.write), Background(ticks.read):
+    with ticks.connection, Background(ticks.write), Background(readers[0].read), Background(
+        readers[1].read
+    ):
         for fault in chance.sample(faults, len(faults)):
             roles = wait_until(lambda: settled(cluster), "the cluster", timeout=90)
             order(database, 200)
@@ -169,6 +197,7 @@ def run_faults(chance, broker, cluster, database):
                 inputs.step()
                 broker.kill()
                 broker.start()
+                inputs.step()
                 continue
             with Background(inputs.step):
                 time.sleep(chance.random())
@@ -176,7 +205,7 @@ def run_faults(chance, broker, cluster, database):
                 time.sleep(1)
         wait_until(lambda: settled(cluster), "the cluster", timeout=90)
 
-    assert len(ticks.answers) >= 3
+    assert all(len(reader.answers) >= 3 for reader in readers)
     for cache.weir in cluster.running():
         cache.check()
         assert {row["WORD"]: row["N"] for row in cache.weir.rows("counts")} == inputs.words

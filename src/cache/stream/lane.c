@@ -57,10 +57,6 @@ static void close_lane(struct lane *lane)
     if (lane->follower) {
         follower_close(lane->follower);
     }
-    for (size_t i = 0; lane->goals && i < lane->topic_count; i++) {
-        free(lane->goals[i]);
-    }
-    free(lane->goals);
     free(lane->queries);
     arena_free(&lane->arena);
     free(lane);
@@ -103,6 +99,7 @@ static void add_query(struct lane *lane, struct query *query)
     lane->queries = memory_resize(lane->queries, lane->query_count + 1, sizeof *lane->queries);
     lane->queries[lane->query_count++] = query;
     query->lane = lane;
+    query->sounded_ms = 0; /* That was of another lane. */
 }
 
 void lane_join(struct query *query)
@@ -319,40 +316,58 @@ void lane_check_partitions(struct lane *lane)
     }
 }
 
-bool lane_set_goals(struct lane *lane, struct error *err)
+static bool read_ends(struct lane *lane, struct offset_range ***ends, struct error *err)
 {
-    lane->goals = lane->goals ? lane->goals : memory_alloc(lane->topic_count, sizeof *lane->goals);
-    for (size_t i = 0; i < lane->topic_count; i++) {
-        size_t count = (size_t)lane->topics[i].partition_count;
-
-        lane->goals[i] =
-            lane->goals[i] ? lane->goals[i] : memory_alloc(count, sizeof **lane->goals);
+    if (!*ends) {
+        *ends = arena_alloc(&lane->arena, lane->topic_count, sizeof **ends);
+        for (size_t i = 0; i < lane->topic_count; i++) {
+            (*ends)[i] =
+                arena_alloc(&lane->arena, (size_t)lane->topics[i].partition_count, sizeof ***ends);
+        }
     }
     for (size_t i = 0; i < lane->topic_count; i++) {
         const struct followed_topic *topic = &lane->topics[i];
 
-        if (!topics_read_ranges(lane->site->log, topic->name, lane->goals[i],
-                                topic->partition_count, err)) {
+        if (!topics_read_ranges(lane->site->log, topic->name, (*ends)[i], topic->partition_count,
+                                err)) {
             return false;
         }
     }
     return true;
 }
 
-bool lane_has_reached_goals(const struct lane *lane)
+static bool has_reached(const struct lane *lane, struct offset_range *const *ends)
 {
-    if (lane->query_count == 0 ||
-        (lane->query_count == 1 && query_awaits_client(lane->queries[0]))) {
-        return true;
-    }
-    for (size_t i = 0; lane->goals && i < lane->topic_count; i++) {
+    for (size_t i = 0; ends && i < lane->topic_count; i++) {
         for (int32_t partition = 0; partition < lane->topics[i].partition_count; partition++) {
-            if (lane->topics[i].positions[partition] < lane->goals[i][partition].end) {
+            if (lane->topics[i].positions[partition] < ends[i][partition].end) {
                 return false;
             }
         }
     }
     return true;
+}
+
+bool lane_set_goals(struct lane *lane, struct error *err)
+{
+    return read_ends(lane, &lane->goals, err);
+}
+
+bool lane_has_reached_goals(const struct lane *lane)
+{
+    return lane->query_count == 0 ||
+           (lane->query_count == 1 && query_awaits_client(lane->queries[0])) ||
+           has_reached(lane, lane->goals);
+}
+
+bool lane_sound(struct lane *lane, struct error *err)
+{
+    return read_ends(lane, &lane->sounding, err);
+}
+
+bool lane_has_reached_sounding(const struct lane *lane)
+{
+    return has_reached(lane, lane->sounding);
 }
 
 bool lane_reads_topic(const struct lane *lane, const char *name)

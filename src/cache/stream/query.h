@@ -64,6 +64,8 @@ struct query {
     _Atomic bool is_woken;
     int64_t retry_ms; /* If it is stalled. */
     struct stream_query_status status;
+    int64_t current_ms; /* On Kafka, when it is known to have had all its input, or 0. */
+    int64_t sounded_ms; /* What that becomes when its lane has reached its sounding. */
 
     /* Of a queryable table. The feed has only an id, barriers and a mark. */
     struct posting *posting;

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "cache/stream/currency.h"
 #include "cache/stream/lane.h"
 #include "cache/stream/stages/target.h"
 
@@ -115,18 +116,24 @@ static void fail(struct runner *runner, const struct error *err)
     barrier_close(&runner->barrier);
 }
 
-/* A table that has caught up has no lag, however long ago that was. */
-static void update_mark(struct query *query)
+/* On the embedded log, a table that has caught up has no lag, however long ago that was. */
+static void update_time(struct query *query)
 {
     struct feed_mark *mark = &query->feed.mark;
     bool is_current =
         query_can_run(query) && !query->has_backlog &&
         (query->lane ? follower_is_at_end(query->lane->follower) : !query->topic_count);
-    int64_t consumed = 0;
 
     if (is_current || mark->as_of_ms == INT64_MAX) {
         mark->as_of_ms = is_current ? INT64_MAX : clock_wall_ms();
     }
+}
+
+static void update_position(struct query *query)
+{
+    struct feed_mark *mark = &query->feed.mark;
+    int64_t consumed = 0;
+
     for (size_t i = 0; i < query->topic_count; i++) {
         for (int32_t partition = 0; partition < query->topics[i].partition_count; partition++) {
             consumed += query->topics[i].positions[partition];
@@ -148,7 +155,8 @@ static void announce_tables(struct runner *runner)
         struct feed *feed = &query->feed;
 
         if (query->posting) {
-            update_mark(query);
+            currency_mark(query);
+            update_position(query);
             herald_add(runner->herald, &(struct notice){.id = query->id,
                                                         .name = query->plan->target->name,
                                                         .feeds = &feed,
@@ -192,7 +200,10 @@ void runner_publish(struct runner *runner)
         struct query *query = site->queries[i];
 
         if (query->posting && !query->hides_table) {
-            update_mark(query);
+            if (!log_outlives_store(site->log)) {
+                update_time(query);
+            }
+            update_position(query);
             feeds[count] = &query->feed;
             posts = arena_extend(&site->scratch, posts, count, sizeof *posts);
             posts[count++] = (struct post){
@@ -271,6 +282,10 @@ bool runner_run_epoch(struct runner *runner)
     has_work |= barrier_advance(&runner->barrier, runner_commit(runner));
     runner_publish(runner);
     barrier_answer(&runner->barrier);
+    if (runner->herald && !runner->has_failed) {
+        has_work |= currency_review(site);
+        keep_deadline(runner, site->sounding_ms ? site->sounding_ms : INT64_MAX);
+    }
     lanes_tidy(site);
     return review_queries(runner) || has_work || runner->has_failed;
 }

@@ -22,6 +22,9 @@ struct site {
     struct query **queries;
     size_t query_count;
     struct lane *lanes;
+    int64_t sounding_ms;     /* When the next is due, on the steady clock, or 0. See currency.h. */
+    int64_t most_current_ms; /* Of any table. */
+    int64_t confirmed_ms;    /* The log's, at the last sounding. */
 
     const char *processing_log;
     bool logs_rows;

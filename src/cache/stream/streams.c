@@ -231,7 +231,7 @@ static void post_table(struct streams *streams, struct query *query)
     feed->id = query->id;
     feed->barriers =
         (struct barrier_source){.request = barrier_request, .context = &streams->runner.barrier};
-    feed->mark.as_of_ms = clock_wall_ms();
+    feed->mark.as_of_ms = log_outlives_store(query->site->log) ? 0 : clock_wall_ms();
     query->shape = target_shape(query);
     query->posting =
         board_add(query->site->board, query->plan->target->name, &feed, 1, &query->writes);
@@ -259,7 +259,9 @@ bool streams_add(struct streams *streams, const struct stream_query_spec *spec, 
     if (spec->plan->is_queryable) {
         post_table(streams, query);
     }
+    site->sounding_ms = 0; /* A table has no known lag until it has been sounded. */
     if (replaced) {
+        query->current_ms = replaced->current_ms;
         close_query(site, replaced);
     }
     if (is_new) {
