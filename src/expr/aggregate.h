@@ -27,6 +27,7 @@ struct aggregate_call;
 struct aggregate_function {
     const char *name;
     enum aggregate_kind kind;
+    bool is_zero_for_none; /* With no values it gives 0, as count does. */
 
     /*
      * The rest is for AGGREGATE_ACCUMULATED. A zeroed state has seen no values. It

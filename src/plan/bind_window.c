@@ -273,7 +273,7 @@ static bool bind_call(struct binder *binder, const char *name, const struct sql_
     const struct window_entry *entry = find_entry(name);
     struct sql_over over = *function->over;
 
-    if (function->distinct || function->order.count ||
+    if (function->distinct || function->order.count || strcmp(name, "approx_count_distinct") == 0 ||
         (!entry && !binder_is_aggregate(binder, name))) {
         return refuse(binder, syntax->position,
                       arena_printf(binder->arena, "this call of \"%s\" cannot take OVER", name),

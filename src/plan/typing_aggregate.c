@@ -59,8 +59,9 @@ static const struct extension *find_extension(const char *name)
 
 bool typing_is_aggregate(const char *name)
 {
-    return find_extension(name) || strcmp(name, "count") == 0 || is_total(name) ||
-           is_extreme(name) || find_ordered_set(name) || find_in(collecting_aggregates, name) ||
+    return find_extension(name) || strcmp(name, "count") == 0 ||
+           strcmp(name, aggregate_sketch.name) == 0 || is_total(name) || is_extreme(name) ||
+           find_ordered_set(name) || find_in(collecting_aggregates, name) ||
            find_in(boolean_aggregates, name) || find_in(bit_aggregates, name) ||
            find_in(float_spread_aggregates, name) || find_in(regression_aggregates, name);
 }
@@ -371,6 +372,19 @@ static bool type_ordered_set(const struct typing *typing, const struct aggregate
     return !request->argument_count || type_fractions(typing, request->arguments[0], out, err);
 }
 
+static bool type_sketch(const struct typing *typing, const struct aggregate_request *request,
+                        struct aggregate_call *out, struct error *err)
+{
+    if (request->argument_count != 1) {
+        return fail_signature(typing, request, "It takes one argument.", err);
+    }
+    out->function = &aggregate_sketch;
+    out->type = type_simple(TYPE_BIGINT);
+    out->distinct = true;
+    out->argument = typing_call(typing, function_sketch_cell.name, request->arguments, 1, err);
+    return out->argument != NULL;
+}
+
 bool typing_aggregate_call(const struct typing *typing, const struct aggregate_request *request,
                            struct aggregate_call *out, struct error *err)
 {
@@ -393,6 +407,9 @@ bool typing_aggregate_call(const struct typing *typing, const struct aggregate_r
     }
     if (extension) {
         return type_extension(typing, extension, request, out, err);
+    }
+    if (strcmp(name, aggregate_sketch.name) == 0) {
+        return type_sketch(typing, request, out, err);
     }
     if (find_in(collecting_aggregates, name)) {
         return type_collecting(typing, request, out, err);

@@ -1,6 +1,7 @@
 /* Calls by name. Those whose types no fixed signature describes have a rule of their own here. */
 #include <ctype.h>
 
+#include "expr/aggregates/aggregates.h"
 #include "expr/extensions.h"
 #include "expr/functions/carried.h"
 #include "expr/functions/family.h"
@@ -220,6 +221,18 @@ static const struct expr *call_concat(const struct typing *typing,
     return call_variadic(typing, &function_concat, arguments, count, err);
 }
 
+static const struct expr *call_sketch_cell(const struct typing *typing,
+                                           const struct expr *const *arguments, size_t count,
+                                           struct error *err)
+{
+    const struct expr *value = typing_settle(typing, arguments[0]);
+
+    return typing_require_equality(value->type, err)
+               ? expr_call(typing->arena, &function_sketch_cell, type_simple(TYPE_INTEGER), &value,
+                           count)
+               : NULL;
+}
+
 static bool is_textual(const struct type *type)
 {
     return type_is_string(type) || type->id == TYPE_UNKNOWN;
@@ -347,6 +360,7 @@ static const struct special_form {
     {.name = "||", .fewest = 2, .most = 2, .call = call_concatenation},
     {.name = "like", .fewest = 2, .most = 3, .call = call_like},
     {.name = "ilike", .fewest = 2, .most = 3, .call = call_ilike},
+    {.name = "sketch_cell", .fewest = 1, .most = 1, .call = call_sketch_cell},
 };
 
 static const struct expr *call_by_name(const struct typing *typing, const char *name,

@@ -445,7 +445,7 @@ bool accumulator_result(const struct accumulator *accumulator, const struct accu
     if (call->function->kind == AGGREGATE_COUNT) {
         *out = value_integer(accumulator->count);
     } else if (accumulator->count == 0) {
-        *out = (struct value){0};
+        *out = call->function->is_zero_for_none ? value_integer(0) : (struct value){0};
     } else if (is_extreme(call)) {
         *out = ((const struct extreme *)accumulator->state)->value;
     } else if (call->function->kind == AGGREGATE_ACCUMULATED) {

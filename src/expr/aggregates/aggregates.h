@@ -22,6 +22,10 @@ extern const struct aggregate_function aggregate_percentile_cont; /* Two marks f
 extern const struct aggregate_function aggregate_percentile_disc; /* One. */
 extern const struct aggregate_function aggregate_mode;
 
+/* approx_count_distinct. Its argument is DISTINCT, and is what the function gives for a value. */
+extern const struct aggregate_function aggregate_sketch;
+extern const struct function function_sketch_cell;
+
 /* For a constant that is a fraction, or an array of them. One may be NULL. */
 size_t percentile_fraction_count(const struct expr *fractions);
 struct value percentile_fraction(const struct expr *fractions, size_t index);
