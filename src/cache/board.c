@@ -302,6 +302,7 @@ static uint64_t request_barrier(struct board *board, const struct posting *posti
     uint64_t ticket = ++board->last_ticket;
 
     for (; posting; posting = posting->successor) {
+        posting->writes->asked_ticket = ticket;
         for (size_t i = 0; i < posting->feed_count; i++) {
             const struct barrier_source *source = &posting->feeds[i]->barriers;
 
@@ -536,6 +537,15 @@ struct posting *board_add_successor(struct board *board, struct posting *serving
     return posting;
 }
 
+struct standstill board_standstill(const struct posting *posting)
+{
+    struct standstill standstill = {.as_of_ms = posting->reading.as_of_ms,
+                                    .ticket = posting->reading.ticket};
+
+    memcpy(standstill.position, posting->reading.position, sizeof standstill.position);
+    return standstill;
+}
+
 /* Needs the lock. */
 static void give_way(struct board *board, struct posting *posting)
 {
@@ -617,6 +627,12 @@ static void apply_post(const struct post *post)
     reading->error = copy_error(post->error);
     reading->row_count = post->row_count;
     summarize_marks(post->posting);
+    reading->is_asleep = post->standstill != NULL;
+    if (post->standstill) {
+        reading->as_of_ms = post->standstill->as_of_ms;
+        reading->ticket = post->standstill->ticket;
+        memcpy(reading->position, post->standstill->position, sizeof reading->position);
+    }
 }
 
 void board_post(struct board *board, const struct post *posts, size_t count)

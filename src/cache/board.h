@@ -51,6 +51,7 @@ struct reading {
     char position[256];
     uint64_t serial;    /* It grows with each publication. */
     bool has_successor; /* Another view is being built to take the name. */
+    bool is_asleep;     /* It takes no changes: see pace.h. */
 
     struct store *store;
     struct row_cache *row_cache;
@@ -142,6 +143,13 @@ MUST_CHECK bool board_take_changes(struct board *board, struct subscription *sub
 
 /* For the engine */
 
+/* Where a view stood when it stopped taking changes. The fields are as in a reading. */
+struct standstill {
+    int64_t as_of_ms;
+    uint64_t ticket;
+    char position[sizeof(struct reading){0}.position];
+};
+
 /* What a view shows from now on. */
 struct post {
     struct posting *posting;
@@ -150,8 +158,9 @@ struct post {
     const struct error *error;
     int64_t row_count;
     struct view_progress progress;
-    bool gives_way;        /* Its successor takes the name. */
-    bool awaits_successor; /* That is still being built, and has not failed. */
+    const struct standstill *standstill; /* NULL if it stands where its feeds do. */
+    bool gives_way;                      /* Its successor takes the name. */
+    bool awaits_successor;               /* That is still being built, and has not failed. */
 };
 
 /*
@@ -167,6 +176,7 @@ void board_remove(struct board *board, struct posting *posting);
 struct posting *board_add_successor(struct board *board, struct posting *serving,
                                     struct feed *const *feeds, size_t feed_count,
                                     struct view_writes *writes);
+struct standstill board_standstill(const struct posting *posting);
 /* Makes all the posts visible together. */
 void board_post(struct board *board, const struct post *posts, size_t count);
 /* Asks the view's sources for a barrier, and returns its ticket. */

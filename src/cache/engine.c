@@ -278,7 +278,7 @@ bool engine_step(struct engine *engine)
     return worked;
 }
 
-/* Returns when the next limit of a feed ends. */
+/* Returns when the next limit of a feed ends, or a view's batch may be due. */
 static int64_t expire_limits(struct objects *objects)
 {
     int64_t next_ms = INT64_MAX;
@@ -291,6 +291,11 @@ static int64_t expire_limits(struct objects *objects)
         } else if (limit->until_ms && limit->until_ms < next_ms) {
             next_ms = limit->until_ms;
         }
+    }
+    for (size_t i = 0; i < objects->view_count; i++) {
+        int64_t due_ms = pace_deadline_ms(objects->views[i]);
+
+        next_ms = due_ms < next_ms ? due_ms : next_ms;
     }
     return next_ms;
 }
@@ -611,6 +616,23 @@ void engine_set_indexes(struct engine *engine, uint32_t view, const struct index
     release(engine);
 }
 
+void engine_set_pace(struct engine *engine, uint32_t view, struct pace_spec spec)
+{
+    hold(engine);
+    pace_set(objects_view(&engine->objects, view), spec);
+    end_epoch(engine);
+    release(engine);
+}
+
+uint64_t engine_creation_ticket(struct engine *engine, uint32_t view)
+{
+    hold(engine);
+    uint64_t ticket = objects_view(&engine->objects, view)->creation_ticket;
+
+    release(engine);
+    return ticket;
+}
+
 enum view_role engine_view_role(struct engine *engine, uint32_t id)
 {
     hold(engine);
@@ -704,7 +726,8 @@ static uint64_t state_size(struct engine *engine, const struct dataflow *flow)
     uint64_t size = space_size(engine, STORE_STATE, flow->space);
 
     for (size_t i = 0; i < flow->scan_count; i++) {
-        for (const struct index_use *use = flow->scans[i]->index_uses; use; use = use->next) {
+        for (const struct index_use *use = flow->scans[i]->index_uses; use && use->index;
+             use = use->next) {
             size += space_size(engine, STORE_STATE, use->index->space) / use->index->user_count;
         }
     }

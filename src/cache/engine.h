@@ -47,6 +47,10 @@ void engine_drop_view(struct engine *engine, uint32_t id);
 void engine_add_views(struct engine *engine, const struct view_spec *specs, size_t count);
 void engine_set_indexes(struct engine *engine, uint32_t view, const struct index_spec *specs,
                         size_t count);
+/* It is not stored. A view that was asleep sleeps on after a start, until this is called. */
+void engine_set_pace(struct engine *engine, uint32_t view, struct pace_spec spec);
+/* Of the barrier that was asked for as the view was added, or 0 if that was at the start. */
+uint64_t engine_creation_ticket(struct engine *engine, uint32_t view);
 enum view_role engine_view_role(struct engine *engine, uint32_t id);
 /* Sets the one function that is called when views have retired. It must not block. */
 void engine_watch_retirement(struct engine *engine, void (*retired)(void *context), void *context);

@@ -56,7 +56,8 @@ static inline void key_log_clear(struct key_log *log)
 /* What a view's output has written since the view was last published. It is the engine's. */
 struct view_writes {
     struct key_log keys;
-    _Atomic bool is_watched; /* The board sets it. Without a subscriber, no key is kept. */
+    _Atomic bool is_watched;       /* The board sets it. Without a subscriber, no key is kept. */
+    _Atomic uint64_t asked_ticket; /* The board sets it too: the view's latest barrier. */
 
     /* Only a materialized view has the rest. */
     struct relay *relay; /* NULL unless other views read it. */

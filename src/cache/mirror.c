@@ -70,6 +70,7 @@ void mirror_remove_reader(struct scan *scan)
     *link = scan->next_reader;
     for (struct index_use *use = scan->index_uses; use; use = use->next) {
         shared_index_release(use->index);
+        use->index = NULL;
     }
 }
 
@@ -266,6 +267,7 @@ static enum mirror_result adjust_copies(struct mirror *mirror, struct slice row,
 
 enum mirror_result mirror_apply(struct mirror *mirror, const struct feed_entry *change)
 {
+    mirror->change_count++;
     if (change->kind == FEED_ADJUST) {
         return adjust_copies(mirror, change->data, (int64_t)change->number);
     }
@@ -344,6 +346,7 @@ static void replace(struct mirror *mirror, struct slice id, const struct slice *
 
     space_start_key(&mirror->key, mirror->space);
     buffer_append_slice(&mirror->key, id);
+    mirror->change_count++;
     if (old) {
         struct change change = take_in_stored(mirror, *old);
 

@@ -17,6 +17,7 @@ struct mirror {
     const struct table_schema *schema;
     struct slice encoded_schema;
     uint64_t row_count;
+    uint64_t change_count;        /* In this run. */
     struct scan *readers;         /* Linked by `next_reader`. Every change is offered to each. */
     struct shared_index *indexes; /* Those that its readers use, linked by `next_of_mirror`. */
     bool is_probed;               /* Some of its rows may be remembered. */

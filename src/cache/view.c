@@ -145,9 +145,10 @@ static void detach(struct view *view)
     if (!view->flow) {
         return;
     }
-    for (size_t i = 0; i < view->flow->scan_count; i++) {
+    for (size_t i = 0; !view->pace.is_asleep && i < view->flow->scan_count; i++) {
         mirror_remove_reader(view->flow->scans[i]);
     }
+    view->pace = (struct pace){.spec = view->pace.spec};
     relay_let_go(view->writes.relay);
     indexes_close(&view->indexes);
     view->writes.deleted_count = 0;
@@ -201,6 +202,7 @@ static void restore(struct view *view, struct slice saved)
     open_indexes(view, false);
     dataflow_restore(view->flow, record.rest);
     dataflow_first_error(view->flow, &view->error);
+    pace_restore(view);
 }
 
 struct view_spec view_spec_copy(const struct view_spec *spec, struct arena *arena)
@@ -276,6 +278,7 @@ void view_erase(struct epoch *epoch, uint32_t id)
         epoch_drop_space(epoch, STORE_STATE, (uint32_t)space);
         epoch_delete_record(epoch, view_record_kind, id);
         relay_erase(epoch, id);
+        pace_erase(epoch, id);
     }
 }
 
@@ -374,15 +377,17 @@ static void build(struct view *view)
 bool view_wants_turn(const struct view *view)
 {
     return view_has_work(view) || relay_has_work(view->writes.relay) ||
-           indexes_have_work(&view->indexes);
+           indexes_have_work(&view->indexes) || pace_has_work(view);
 }
 
 void view_work(struct view *view)
 {
     if (!view_is_unfinished(view) && relay_has_work(view->writes.relay)) {
         relay_work(view->writes.relay);
-    } else if (!view_has_work(view)) {
+    } else if (!view_has_work(view) && indexes_have_work(&view->indexes)) {
         indexes_work(&view->indexes);
+    } else if (!view_has_work(view)) {
+        pace_work(view);
     } else if (!view->flow) {
         build(view);
     } else if (view->flow->is_unfinished) {
@@ -404,6 +409,7 @@ void view_finish_epoch(struct view *view, bool is_last)
     struct dataflow *flow = view->flow;
     struct buffer record = {0};
 
+    pace_review(view);
     if (!flow || !(flow->is_active || (is_last && dataflow_is_holding(flow)))) {
         return;
     }
@@ -411,8 +417,9 @@ void view_finish_epoch(struct view *view, bool is_last)
     buffer_append_varint(&record, view->fingerprint);
     size_t head_length = record.length;
 
-    dataflow_finish(flow, is_last || !next_to_backfill(view) || !epoch_may_hold(view->epoch),
-                    &record);
+    bool wants_to_hold = next_to_backfill(view) || pace_may_hold(view);
+
+    dataflow_finish(flow, is_last || !wants_to_hold || !epoch_may_hold(view->epoch), &record);
     dataflow_first_error(flow, &view->error);
     if (dataflow_is_holding(flow)) {
         record.length = head_length;
@@ -492,13 +499,20 @@ struct post view_post(struct view *view, struct publication *publication)
     struct post post = {
         .posting = view->posting, .publication = publication, .shape = view->indexes.shown};
 
+    if (view->pace.is_asleep) {
+        post.row_count = view->flow->row_count;
+        post.standstill = &view->pace.standstill;
+        view->is_at_rest = false;
+        return post;
+    }
     if (failed) {
         post.error = &failed->failure;
     } else if (source && source->failure) {
         view->inherited = *source->failure;
         error_context(&view->inherited, "it reads view \"%s\"", source->spec.name);
         post.error = &view->inherited;
-    } else if (source || !tables_are_ready(view) || view_has_work(view) ||
+    } else if (source || view->pace.is_gathering || !tables_are_ready(view) ||
+               view_has_work(view) ||
                !feeds_are_at_rest(view, view->has_no_plan ? view->creation_ticket : 0)) {
         post.publication = NULL;
         post.progress = source && source->progress.work ? source->progress : progress(view);
@@ -510,5 +524,8 @@ struct post view_post(struct view *view, struct publication *publication)
     view->is_at_rest = post.publication != NULL;
     view->failure = post.error;
     view->progress = post.progress;
+    if (view->is_at_rest) {
+        pace_note_answer(view);
+    }
     return post;
 }

@@ -12,6 +12,7 @@
 #include "cache/board.h"
 #include "cache/dataflow.h"
 #include "cache/indexes.h"
+#include "cache/pace.h"
 #include "cache/relay.h"
 #include "cache/table.h"
 
@@ -53,6 +54,7 @@ struct view {
     struct posting *posting;
     struct view_writes writes;
     struct indexes indexes;
+    struct pace pace;
     enum view_role role;
     struct view *successor; /* The one that waits for its name. */
 
@@ -98,7 +100,8 @@ bool view_is_unfinished(const struct view *view);
 
 /* Building, backfilling and finishing take epochs of the view's own. */
 bool view_has_work(const struct view *view);
-/* The same, or work on its indexes or its relay, which does not keep it from being published. */
+/* The same, or work on its indexes, its relay or its pace, which does not keep it from being
+ * published. */
 bool view_wants_turn(const struct view *view);
 void view_work(struct view *view);
 /* Whether changes of a view that it reads have yet to reach it. */
