@@ -132,7 +132,12 @@ class WeirServer:
     `api` is the client for /ksql and /v1, and `connect_api` the one for /connectors.
     """
 
-    def __init__(self, settings: Mapping[str, str] | None = None, init: Path | None = None) -> None:
+    def __init__(
+        self,
+        settings: Mapping[str, str] | None = None,
+        init: Path | None = None,
+        environment: Mapping[str, str] | None = None,
+    ) -> None:
         self.directory = Path(tempfile.mkdtemp(prefix="weir-"))
         self.data_directory = self.directory / "data"
         self.log_path = self.directory / "weir.log"
@@ -147,6 +152,7 @@ class WeirServer:
             **(settings or {}),
         }
         self.init = init
+        self.environment = environment or {}
         self.process: subprocess.Popen[bytes] | None = None
 
     def __enter__(self) -> WeirServer:
@@ -179,6 +185,7 @@ class WeirServer:
             # In its own session, so that Ctrl-C reaches only the caller, who then stops it.
             self.process = subprocess.Popen(
                 self.command(),
+                env={**os.environ, **self.environment},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -7,6 +7,7 @@
 #include "api/ksql/server.h"
 #include "api/ksql/statements.h"
 #include "api/v1/ingest.h"
+#include "api/v1/semantic.h"
 #include "api/v1/topics.h"
 #include "api/v1/views.h"
 
@@ -21,6 +22,8 @@ const struct http_route api_ksql_routes[] = {
     {"POST", "/query-stream", ksql_query_stream},
     {"POST", "/query", ksql_query},
     {"GET", "/v1/views", v1_list_views},
+    {"GET", "/v1/semantic/*", v1_read_semantic_view},
+    {"GET", "/v1/semantic", v1_list_semantic_views},
     {"GET", "/v1/topics", v1_list_topics},
     {"GET", "/v1/topics/*", v1_describe_topic},
     {"PUT", "/v1/topics/*", v1_put_topic},

@@ -8,6 +8,7 @@
 #include "catalog/ksql/state.h"
 #include "catalog/own/tables.h"
 #include "catalog/retirement.h"
+#include "catalog/semantic/semantics.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -27,6 +28,7 @@ struct catalog *catalog_open(struct worker *worker, struct engine *engine, struc
     catalog->worker = worker;
     catalog->ksql = ksql_state_create(settings, streams);
     catalog->batch = store_batch_create(catalog->store);
+    catalog->semantics = semantics_create(catalog);
     worker_set_views(worker, view_watch_source(engine_board(engine)));
     pthread_mutex_init(&catalog->statement_lock, NULL);
     pthread_mutex_init(&catalog->commit_lock, NULL);
@@ -49,6 +51,7 @@ void catalog_start_connectors(struct catalog *catalog)
             feeder_start(table->feeder);
         }
     }
+    semantics_run(catalog->semantics);
     catalog->retirement = retirement_start(catalog);
     for (struct connector_entry *entry = catalog->connectors; entry; entry = entry->next) {
         connector_start(entry->connector);
@@ -72,6 +75,7 @@ void catalog_interrupt(struct catalog *catalog)
 
 void catalog_stop(struct catalog *catalog)
 {
+    semantics_stop(catalog->semantics);
     if (catalog->retirement) {
         retirement_stop(catalog->retirement);
     }
@@ -109,6 +113,7 @@ void catalog_close(struct catalog *catalog, bool is_final)
         connector_entry_release(entry);
     }
     functions_close(catalog);
+    semantics_destroy(catalog->semantics);
     ksql_state_destroy(catalog->ksql);
     store_batch_destroy(catalog->batch);
     free(catalog);

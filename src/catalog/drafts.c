@@ -212,6 +212,9 @@ static const struct draft_input *find_input(struct draft *draft, const struct sq
         path->count == 1 ? tables_find_own(draft->catalog, name, draft->arena) : NULL;
     struct error unused;
 
+    if (path->count == 2 && strcmp(name->text, ALIAS_SCHEMA) == 0) {
+        own = tables_with_alias(draft->catalog, path->parts[1].text);
+    }
     if (own) {
         return input_with_id(draft, own->id, err);
     }
@@ -233,6 +236,11 @@ static const struct draft_input *find_input(struct draft *draft, const struct sq
         return input_of_connector(draft, known, err);
     }
     if (!known && (path->count > 1 || err->code == ERROR_INVALID)) {
+        return NULL;
+    }
+    if (view && slice_starts_with(slice_of(view->spec.name), slice_of(SEMANTIC_QUERY_PREFIX))) {
+        error_set(err, ERROR_UNSUPPORTED, "a view cannot read the query of a semantic view");
+        error_cause(err, "Weir starts, suspends and drops those by itself.");
         return NULL;
     }
     if (view) {

@@ -4,6 +4,7 @@
 #include "catalog/connectors.h"
 #include "catalog/functions.h"
 #include "catalog/ksql/state.h"
+#include "catalog/semantic/semantics.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -267,6 +268,9 @@ static bool load_record(void *context, uint32_t id, json_t *record, struct error
     }
     if (strcmp(kind, "function") == 0) {
         return functions_load(catalog, id, record, err);
+    }
+    if (strcmp(kind, SEMANTIC_RECORD_KIND) == 0) {
+        return semantics_load(catalog, id, record, err);
     }
     if (object_takes_kind(kind)) {
         return ksql_state_load(catalog->ksql, id, record, err);

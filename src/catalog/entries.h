@@ -17,6 +17,8 @@
 #define TABLE_CONNECTOR_PREFIX "table/"
 /* What the name of a view that no list shows begins with. */
 #define HIDDEN_VIEW_PREFIX "captured/"
+/* What the name of a view that a semantic view keeps running begins with. */
+#define SEMANTIC_QUERY_PREFIX "semantic:"
 
 struct connector_entry {
     struct connector_entry *next;
@@ -44,6 +46,7 @@ enum table_kind {
     TABLE_OF_CLOCK,
     TABLE_OF_WEIR,  /* A view with its name shows its rows, and goes with it. */
     TABLE_OF_TOPIC, /* A stream, or a table of ksqlDB's dialect. */
+    TABLE_OF_BATCH, /* The answer to a semantic view's query in a warehouse. */
 };
 
 /* A table that the engine mirrors, because some view reads it. */
@@ -78,6 +81,7 @@ struct catalog {
     struct ksql_state *ksql;
     struct own_tables *own_tables;
     struct retirement *retirement;
+    struct semantics *semantics;
     atomic_bool is_verifying;
     struct function_entry *functions; /* Under the statement lock. */
 

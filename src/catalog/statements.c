@@ -4,6 +4,7 @@
 #include "catalog/functions.h"
 #include "catalog/ksql/runners.h"
 #include "catalog/retirement.h"
+#include "catalog/semantic/semantics.h"
 #include "catalog/views.h"
 #include "sql/stream_syntax.h"
 
@@ -124,6 +125,10 @@ static const struct procedure procedures[SQL_STATEMENT_KIND_COUNT] = {
     [SQL_DROP_INDEX] = {run_drop_index, LOCKS},
     [SQL_EXPLAIN_VIEW] = {run_explain_view, LOCKS},
     [SQL_VERIFY] = {run_verify, 0},
+    [SQL_CREATE_SEMANTIC] = {run_create_semantic, LOCKS},
+    [SQL_DROP_SEMANTIC] = {run_drop_semantic, LOCKS | UNSETTLES},
+    [SQL_SHOW_SEMANTIC] = {run_show_semantic, 0},
+    [SQL_DESCRIBE_SEMANTIC] = {run_describe_semantic, 0},
     [SQL_CREATE_SOURCE] = {run_create_source, LOCKS | REHEARSES},
     [SQL_CREATE_AS] = {run_create_as, LOCKS | REHEARSES},
     [SQL_INSERT_QUERY] = {run_insert_query, LOCKS | REHEARSES},
@@ -172,6 +177,9 @@ static struct procedure choose_procedure(struct execution *execution)
     if (statement->kind == SQL_DROP_TABLE && execution_own_table(execution)) {
         return (struct procedure){run_drop_own_table, UNSETTLES};
     }
+    if (statement->kind == SQL_EXPLAIN_VIEW && execution_explains_semantic(execution)) {
+        return (struct procedure){run_explain_semantic, 0};
+    }
     if (statement->kind == SQL_EXPLAIN && !statement->explained &&
         views_find(execution->catalog, execution->name, &execution->arena, execution->err)) {
         return procedures[SQL_EXPLAIN_VIEW];
@@ -207,6 +215,9 @@ static const char *shown_insert(const struct sql_statement *statement, struct ar
 
 const char *catalog_shown_text(const struct sql_statement *statement, struct arena *arena)
 {
+    if (statement->kind == SQL_CREATE_SEMANTIC) {
+        return semantic_shown_text(statement, arena);
+    }
     if (statement->kind == SQL_INSERT_VALUES) {
         return shown_insert(statement, arena);
     }

@@ -7,6 +7,7 @@
 #include "catalog/connectors.h"
 #include "catalog/feeder.h"
 #include "catalog/own/tables.h"
+#include "catalog/semantic/batch_table.h"
 #include "catalog/topic_table.h"
 #include "connect/capture/instance.h"
 #include "connect/ingest/ingest.h"
@@ -293,6 +294,7 @@ static const struct {
     {CLOCK_TABLE_KIND, TABLE_OF_CLOCK, clock_table_open},
     {OWN_TABLE_KIND, TABLE_OF_WEIR, own_tables_open},
     {TOPIC_TABLE_KIND, TABLE_OF_TOPIC, topic_table_open},
+    {BATCH_TABLE_KIND, TABLE_OF_BATCH, batch_table_open},
 };
 
 static size_t find_fed_kind(const char *kind)
@@ -372,6 +374,18 @@ struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id)
         entry = entry->next;
     }
     return entry;
+}
+
+struct table_entry *tables_with_alias(const struct catalog *catalog, const char *alias)
+{
+    for (struct table_entry *entry = catalog->tables; entry; entry = entry->next) {
+        const char *own = json_string_value(json_object_get(entry->record, "alias"));
+
+        if (own && strcmp(own, alias) == 0) {
+            return entry;
+        }
+    }
+    return NULL;
 }
 
 void tables_capture(struct catalog *catalog, struct table_entry *entry)

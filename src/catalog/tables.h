@@ -52,6 +52,9 @@ struct table_entry *tables_find_own(const struct catalog *catalog, const struct 
                                     struct arena *arena);
 void table_entry_destroy(struct table_entry *entry);
 struct table_entry *tables_with_id(const struct catalog *catalog, uint32_t id);
+/* A view names a table whose record has an "alias" by that, in this schema. */
+#define ALIAS_SCHEMA "weir_semantic"
+struct table_entry *tables_with_alias(const struct catalog *catalog, const char *alias);
 /* Takes the entry, and has its connector feed the table to the engine. */
 void tables_capture(struct catalog *catalog, struct table_entry *entry);
 /* The reverse. It frees the entry. */

@@ -428,7 +428,7 @@ static void destroy(struct feeder *feeder)
     free(table);
 }
 
-static void restore(struct topic_table *table)
+static void restore(struct topic_table *table, json_t *offsets)
 {
     struct followed_topic *topic = &table->topic;
 
@@ -436,7 +436,11 @@ static void restore(struct topic_table *table)
     struct decoder place = {.rest = buffer_slice(&table->bytes)};
 
     table->is_loaded = decode_byte(&place);
-    topic->positions = memory_alloc(place.rest.length + 1, sizeof *topic->positions);
+    topic->positions =
+        memory_alloc(place.rest.length + json_array_size(offsets) + 1, sizeof *topic->positions);
+    for (size_t i = 0; !table->has_begun && i < json_array_size(offsets); i++) {
+        topic->positions[topic->partition_count++] = json_integer_value(json_array_get(offsets, i));
+    }
     while (place.rest.length) {
         topic->positions[topic->partition_count++] = decode_signed(&place);
     }
@@ -461,7 +465,7 @@ bool topic_table_open(struct catalog *catalog, struct table_entry *entry, struct
     if (!feeder_open(&table->feeder, &class, catalog, entry->id, err)) {
         return false;
     }
-    restore(table);
+    restore(table, json_object_get(entry->record, "offsets"));
     entry->schema = table->schema;
     entry->feeder = &table->feeder;
     return true;

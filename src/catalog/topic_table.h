@@ -3,7 +3,8 @@
  *
  * A thread reads the topic from its start, and writes its rows to a feed, in one commit with its
  * positions. A stream's records are insertions. The load ends at the end that the topic first had,
- * so no view shows a part of its history. A record that cannot be read is skipped.
+ * so no view shows a part of its history. A record that cannot be read is skipped. If the table's
+ * record has "offsets", the partitions are read from those.
  */
 #pragma once
 

@@ -17,6 +17,10 @@ static bool is_as_written(const struct view_entry *view, const struct sql_statem
 
 static bool check_view_name(struct execution *execution, const char *name)
 {
+    if (slice_starts_with(slice_of(name), slice_of(SEMANTIC_QUERY_PREFIX))) {
+        return execution_refuse(execution, ERROR_INVALID, "a view's name cannot begin with \"%s\"",
+                                SEMANTIC_QUERY_PREFIX);
+    }
     if (catalog_hides_view(name)) {
         return execution_refuse(execution, ERROR_INVALID, "a view's name cannot begin with \"%s\"",
                                 HIDDEN_VIEW_PREFIX);

@@ -150,6 +150,35 @@ static const struct heading difference_headings[] = {
     {0},
 };
 
+static const struct heading semantic_view_headings[] = {
+    {"Semantic view", "name"}, {"Dimensions", "dimensions.#"}, {"Metrics", "metrics.#"},
+    {"Queries", "queries.#"},  {"Active", "active"},           {0},
+};
+static const struct heading dimension_headings[] = {
+    {"Dimension", "name"},
+    {"Type", "type"},
+    {"Expression", "expression"},
+    {0},
+};
+static const struct heading metric_headings[] = {
+    {"Metric", "name"},
+    {"Type", "type"},
+    {"Expression", "expression"},
+    {"Rolls up", "rolls_up"},
+    {"Standard error", "standard_error"},
+    {0},
+};
+static const struct heading semantic_query_headings[] = {
+    {"Query", "name"},
+    {"State", "state"},
+    {"By", "by"},
+    {"Metrics", "metrics"},
+    {"Rows", "rows"},
+    {"Age (ms)", "age_ms"},
+    {"Idle (ms)", "idle_ms"},
+    {0},
+};
+
 const struct layout layouts[] = {
     {"currentStatus", "commandStatus.message", .label = ""},
     {"warning_entity", "message", .label = ""},
@@ -170,6 +199,15 @@ const struct layout layouts[] = {
     {"connector_description", "tables", .headings = table_headings, .needs_rows = true},
     {"tables", "tables", .headings = table_headings},
     {"views", "views", .headings = view_headings},
+    {"semantic_views", "semanticViews", .headings = semantic_view_headings},
+    {"semantic_view_description", "semanticView.dimensions", .headings = dimension_headings,
+     .needs_rows = true},
+    {"semantic_view_description", "semanticView.metrics", .headings = metric_headings},
+    {"semantic_view_description", "semanticView.queries", .headings = semantic_query_headings,
+     .needs_rows = true},
+    {"semantic_view_description", "semanticView.statement", .label = ""},
+    {"semantic_explanation", "served_by", .label = "Served by: "},
+    {"semantic_explanation", "reason", .label = ""},
     {"streams", "streams", .headings = stream_headings},
     {"queries", "queries", .headings = query_headings},
     {"kafka_topics", "topics", .headings = topic_headings},

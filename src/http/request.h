@@ -97,3 +97,9 @@ size_t http_answer_room(const struct http_request *request);
 bool http_offload(struct http_request *request, enum http_pool pool, http_handler *next);
 MUST_CHECK bool http_suspend(struct http_request *request, http_handler *next);
 void http_resume(struct http_request *request);
+
+/* For a handler on a worker that gives no answer: `next` then runs where it may wait again. */
+static inline void http_hand_back(struct http_request *request, http_handler *next)
+{
+    request->next = next;
+}

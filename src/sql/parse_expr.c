@@ -490,9 +490,22 @@ static const struct sql_expr *parse_above(struct parser *parser, enum precedence
     return left;
 }
 
+const struct sql_expr *parser_set_source(const struct parser *parser, const struct sql_expr *node,
+                                         const char *start)
+{
+    if (!parser->failed) {
+        ((struct sql_expr *)node)->source = parser_taken_since(parser, start);
+    }
+    return node;
+}
+
 const struct sql_expr *parse_expr(struct parser *parser)
 {
-    return parser->lexer.is_ksql ? parse_ksql_expr(parser) : parse_above(parser, PRECEDENCE_NONE);
+    const char *start = parser->tokens[0].source.data;
+
+    return parser->lexer.is_ksql
+               ? parse_ksql_expr(parser)
+               : parser_set_source(parser, parse_above(parser, PRECEDENCE_NONE), start);
 }
 
 const struct sql_expr *parse_operand(struct parser *parser)

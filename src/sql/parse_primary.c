@@ -411,5 +411,7 @@ const struct sql_expr *parse_primary(struct parser *parser)
         node->boolean = token_is_any(&token, "true");
         return node;
     }
-    return parser_at(parser, "(") ? parse_parenthesised(parser) : parse_word(parser);
+    return parser_set_source(
+        parser, parser_at(parser, "(") ? parse_parenthesised(parser) : parse_word(parser),
+        token.source.data);
 }

@@ -90,6 +90,9 @@ void parser_reuse(struct parser *parser, struct sql_expr *node, const struct sql
                   size_t uses);
 /* A call, with no arguments so far, that special syntax stands for. */
 struct sql_expr *parser_call(struct parser *parser, const char *name, struct sql_position position);
+/* Makes what was taken since `start` the node's source. */
+const struct sql_expr *parser_set_source(const struct parser *parser, const struct sql_expr *node,
+                                         const char *start);
 const struct sql_expr *parse_expr(struct parser *parser);
 /* An expression that stops before comparisons, IN, LIKE and all that binds less tightly. */
 const struct sql_expr *parse_operand(struct parser *parser);

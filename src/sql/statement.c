@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "sql/edit_syntax.h"
 #include "sql/parser.h"
+#include "sql/semantic_syntax.h"
 #include "sql/variables.h"
 
 static const char statements_hint[] =
@@ -226,7 +227,7 @@ static void refuse_object(struct parser *parser, const char *verb)
 {
     const struct token *token = &parser->tokens[0];
 
-    if (token_is_any(token, "unique function semantic schema database temporary temp "
+    if (token_is_any(token, "unique function schema database temporary temp "
                             "trigger sequence extension topic query")) {
         struct sql_name word = {.text = arena_text(parser->arena, token->source)};
         const char *object = sql_name_upper(&word, parser->arena);
@@ -248,6 +249,10 @@ static void parse_create(struct parser *parser, struct sql_statement *statement)
     }
     if (parser_accept(parser, "index")) {
         parse_create_index(parser, statement);
+        return;
+    }
+    if (parser_accept(parser, "semantic")) {
+        parse_create_semantic(parser, statement);
         return;
     }
     if (parser_accept(parser, "function")) {
@@ -282,6 +287,8 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         statement->kind = SQL_DROP_INDEX;
         statement->if_exists = parser_accept(parser, "if exists");
         parse_object_name(parser, statement, "the name of an index");
+    } else if (parser_accept(parser, "semantic")) {
+        parse_drop_semantic(parser, statement);
     } else if (parser_accept(parser, "function")) {
         parse_drop_function(parser, statement);
     } else if (parser_accept(parser, "connector")) {
@@ -304,6 +311,8 @@ static void parse_show(struct parser *parser, struct sql_statement *statement)
 {
     if (parser_accept(parser, "views") || parser_accept(parser, "materialized views")) {
         statement->kind = SQL_SHOW_VIEWS;
+    } else if (parser_accept(parser, "semantic")) {
+        parse_show_semantic(parser, statement);
     } else if (parser_accept(parser, "connector plugins")) {
         statement->kind = SQL_SHOW_CONNECTOR_PLUGINS;
     } else if (token_is_any(&parser->tokens[0], "source sink connectors")) {
@@ -327,6 +336,10 @@ static bool accept_object_kind(struct parser *parser, const char *word)
 
 static void parse_describe(struct parser *parser, struct sql_statement *statement)
 {
+    if (parser_accept(parser, "semantic view")) {
+        parse_describe_semantic(parser, statement);
+        return;
+    }
     if (accept_object_kind(parser, "connector")) {
         statement->kind = SQL_DESCRIBE_CONNECTOR;
         parse_connector_name(parser, statement);

@@ -14,6 +14,7 @@ struct sql_edit;
 struct sql_library;
 struct sql_query;
 struct sql_routine;
+struct sql_semantic;
 struct sql_stream_query;
 struct sql_type;
 
@@ -86,6 +87,11 @@ enum sql_statement_kind {
     SQL_DROP_INDEX,   /* DROP INDEX [IF EXISTS] name */
     SQL_EXPLAIN_VIEW, /* EXPLAIN explained, a SQL_CREATE_VIEW, which for a bare query has no name */
     SQL_VERIFY,       /* VERIFY MATERIALIZED VIEW name */
+
+    SQL_CREATE_SEMANTIC,   /* CREATE [OR REPLACE] SEMANTIC VIEW ... See semantic_syntax.h. */
+    SQL_DROP_SEMANTIC,     /* DROP SEMANTIC VIEW [IF EXISTS] name */
+    SQL_SHOW_SEMANTIC,     /* SHOW|LIST SEMANTIC VIEWS */
+    SQL_DESCRIBE_SEMANTIC, /* DESCRIBE SEMANTIC VIEW name */
 
     /* The rest are in ksqlDB's dialect. */
 
@@ -166,6 +172,7 @@ struct sql_statement {
      */
     const char *definition;
     const struct sql_edit *edit;
+    const struct sql_semantic *semantic;
     /*
      * INSERT, ALTER TABLE and EXPLAIN are read in both dialects, since only the catalog knows which
      * is meant. The statement is ksqlDB's if it parses so. One of these two gives the other

@@ -162,6 +162,7 @@ struct sql_expr {
     struct sql_position position; /* Of the operator, if it has one. */
     int depth;                    /* Of the tree below, which is 1 for a leaf. */
     size_t terms;                 /* Its share of SQL_MAX_TERMS. */
+    struct slice source;          /* In the parsed text. A whole expression or operand has it. */
     struct sql_exprs arguments;
     union {
         bool boolean;

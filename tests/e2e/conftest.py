@@ -9,7 +9,7 @@ from mysql_server import MariadbServer
 from postgres_server import PostgresServer
 from weir_server import WeirServer
 
-pytest.register_assert_rewrite("harness", "mysql_tools", "task_tools")
+pytest.register_assert_rewrite("harness", "mysql_tools", "semantic_tools", "task_tools")
 
 from harness import Cache, Database  # noqa: E402
 from mysql_tools import mysql, mysql_cache  # noqa: E402, F401

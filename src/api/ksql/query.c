@@ -3,11 +3,13 @@
 #include <microhttpd.h>
 
 #include "base/json.h"
+#include "catalog/semantic/semantics.h"
 #include "format/json_reader.h"
 
 enum {
     /* A longer request could take its planning long enough to hold up other connections. */
-    LONGEST_QUICK_BODY = 4096
+    LONGEST_QUICK_BODY = 4096,
+    LONGEST_SEMANTIC_BODY = 64 * 1024,
 };
 
 /* The two routes differ in what they call things. */
@@ -224,8 +226,24 @@ static void serve_on_worker(struct http_request *request)
     try_to_serve(request, true);
 }
 
+static bool is_served_as_semantic(struct http_request *request, const struct dialect *dialect)
+{
+    struct ksql_request asked = {0};
+    struct error unused;
+    bool is_read = semantics_are_any(((const struct api *)request->context)->catalog) &&
+                   request->body.length <= LONGEST_SEMANTIC_BODY &&
+                   read_body(request, dialect, &request->arena, &asked, &unused);
+
+    json_decref(asked.properties);
+    json_decref(asked.variables);
+    return is_read && query_serve_semantic(request, asked.text, dialect->is_query_stream);
+}
+
 static void dispatch(struct http_request *request, const struct dialect *dialect)
 {
+    if (is_served_as_semantic(request, dialect)) {
+        return;
+    }
     request->state = (void *)dialect;
     if (request->body.length > LONGEST_QUICK_BODY || !try_to_serve(request, false)) {
         http_offload(request, HTTP_STATEMENT_POOL, serve_on_worker);

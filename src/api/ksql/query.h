@@ -22,6 +22,10 @@ void query_serve_pull(struct served_query *query, struct http_request *request);
 void query_serve_push(struct served_query *query, struct http_request *request);
 void query_serve_print(struct served_query *query, struct http_request *request);
 
+/* False, with nothing done, unless the text selects from a semantic view. It is not for a worker.
+ */
+bool query_serve_semantic(struct http_request *request, const char *text, bool is_query_stream);
+
 /* Streams the answer, with the query as the context. If it cannot, it answers with the reason. */
 MUST_CHECK bool query_open_stream(struct served_query *query, struct http_request *request,
                                   struct http_stream_spec spec);

@@ -272,8 +272,8 @@ static bool find_column(const struct plan *plan, const char *name, size_t *out, 
     return loose_matches == 1;
 }
 
-/* Reads one item of a list, up to its comma. In double quotes, a backslash escapes what follows. */
-static bool read_item(const char **next, const char *end, struct arena *arena, struct slice *out)
+bool parameters_read_item(const char **next, const char *end, struct arena *arena,
+                          struct slice *out)
 {
     const char *at = *next;
 
@@ -313,7 +313,7 @@ static bool read_list(struct http_request *request, const struct column *column,
         end--;
     }
     for (const char *next = text; text < end && next <= end; next++) {
-        if (!read_item(&next, end, &request->arena, &item)) {
+        if (!parameters_read_item(&next, end, &request->arena, &item)) {
             error_set(err, ERROR_INVALID, "malformed list for column \"%s\"", column->name);
             error_hint(err, "Write in.(a,b), with double quotes around an item that has a comma.");
             return false;

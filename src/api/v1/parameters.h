@@ -38,6 +38,9 @@ MUST_CHECK bool parameters_page(struct http_request *request, const struct plan 
 /* The same where there are no pages: it takes filters alone. */
 MUST_CHECK bool parameters_filters(struct http_request *request, const struct plan *plan,
                                    struct row_selection *out, struct error *err);
+/* Reads one item of a list, up to its comma. In double quotes, a backslash escapes what follows. */
+MUST_CHECK bool parameters_read_item(const char **next, const char *end, struct arena *arena,
+                                     struct slice *out);
 bool parameters_is_freshness(const struct http_field *parameter);
 /* Appends a cursor in the form that parameters_page reads. */
 void parameters_write_cursor(struct slice cursor, struct buffer *out);

@@ -234,7 +234,11 @@ static void go_on(struct http_request *request)
     if (!(read->count == 1
               ? board_read(board, read->names[0], read->readings, &err)
               : board_read_all(board, read->names, read->count, read->readings, &laggard, &err))) {
-        http_fail(request, &err);
+        if (read->if_missing) {
+            read->if_missing(request);
+        } else {
+            http_fail(request, &err);
+        }
         return;
     }
     if (!is_done_waiting(read, laggard)) {
@@ -253,6 +257,13 @@ static void go_on(struct http_request *request)
 void view_read_begin(struct view_read *read, struct http_request *request, const char *const *names,
                      size_t count, view_read_answer *answer)
 {
+    view_read_begin_at(read, request, names, count, answer, 0, NULL);
+}
+
+void view_read_begin_at(struct view_read *read, struct http_request *request,
+                        const char *const *names, size_t count, view_read_answer *answer,
+                        uint64_t ticket, http_handler *if_missing)
+{
     struct error err;
 
     *read =
@@ -260,7 +271,8 @@ void view_read_begin(struct view_read *read, struct http_request *request, const
                            .names = names,
                            .count = count,
                            .readings = arena_alloc(&request->arena, count, sizeof *read->readings),
-                           .answer = answer};
+                           .answer = answer,
+                           .if_missing = if_missing};
     request->state = read;
     if (!parameters_freshness(request, &read->freshness, &err)) {
         http_fail(request, &err);
@@ -272,7 +284,8 @@ void view_read_begin(struct view_read *read, struct http_request *request, const
     read->barrier_due_ms =
         read->freshness.timeout_ms > BARRIER_DELAY_MS ? now_ms + BARRIER_DELAY_MS : now_ms;
     read->waiter.wake = wake_read;
-    if (read->freshness.is_strong && count) {
+    read->ticket = ticket;
+    if (read->freshness.is_strong && count && !ticket) {
         ask_barrier(read);
     } else {
         go_on(request);

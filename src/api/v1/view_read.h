@@ -21,6 +21,7 @@ struct view_read {
     struct reading *readings;
 
     view_read_answer *answer;
+    http_handler *if_missing;
     struct freshness freshness;
     int64_t deadline_ms;
     int64_t barrier_due_ms; /* Until then, a place that is not reached is only waited for. */
@@ -31,6 +32,13 @@ struct view_read {
 /* Call it last, in a handler that is not on a worker. `read` is in the request's arena. */
 void view_read_begin(struct view_read *read, struct http_request *request, const char *const *names,
                      size_t count, view_read_answer *answer);
+/*
+ * The same, but it waits for a barrier that has been asked for already, unless that is 0. If a view
+ * does not exist, `if_missing` takes the request over, unless it is NULL.
+ */
+void view_read_begin_at(struct view_read *read, struct http_request *request,
+                        const char *const *names, size_t count, view_read_answer *answer,
+                        uint64_t ticket, http_handler *if_missing);
 void view_read_release(struct view_read *read);
 /* Ends a request whose answer has been written, with 200 or 304. */
 void view_read_succeed(struct http_request *request);

@@ -316,12 +316,12 @@ bool formula_bind_default(const struct formula_scope *scope, const char *text,
     return true;
 }
 
-static const struct value *run_node(const struct plan_node *node, const struct value *row,
-                                    struct arena *arena, struct error *err)
+const struct value *formula_run_node(const struct plan_node *node, const struct value *row,
+                                     struct arena *arena, struct error *err)
 {
     struct value *out = arena_alloc(arena, node->column_count, sizeof *out);
     const struct value *input =
-        node->kind == PLAN_SCAN ? row : run_node(node->inputs[0], row, arena, err);
+        node->kind == PLAN_SCAN ? row : formula_run_node(node->inputs[0], row, arena, err);
 
     if (node->kind == PLAN_SCAN) {
         for (size_t i = 0; i < node->column_count; i++) {
@@ -359,7 +359,8 @@ static bool fit_length(const struct type *type, struct value *value, struct aren
 bool formula_eval(const struct formula *formula, const struct value *row, struct arena *arena,
                   struct value *out, struct error *err)
 {
-    const struct value *input = formula->node ? run_node(formula->node, row, arena, err) : NULL;
+    const struct value *input =
+        formula->node ? formula_run_node(formula->node, row, arena, err) : NULL;
 
     return (input || !formula->node) && expr_eval(formula->result, input, arena, out, err) &&
            (!formula->bounded || value_is_null(out) ||

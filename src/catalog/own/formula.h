@@ -33,6 +33,9 @@ MUST_CHECK bool formula_bind_default(const struct formula_scope *scope, const ch
                                      struct error *err);
 MUST_CHECK bool formula_eval(const struct formula *formula, const struct value *row,
                              struct arena *arena, struct value *out, struct error *err);
+/* The row that a scan, and any projections above it, make of a table's. NULL on failure. */
+const struct value *formula_run_node(const struct plan_node *node, const struct value *row,
+                                     struct arena *arena, struct error *err);
 /* A column's type, as PostgreSQL, CQL or ksqlDB names it. NULL on failure. */
 const struct type *formula_type(const struct sql_type *syntax, struct arena *arena,
                                 struct error *err);

@@ -1,0 +1,182 @@
+#include "api/v1/semantic.h"
+
+#include <microhttpd.h>
+
+#include "api/api.h"
+
+enum {
+    MOST_RETRIES = 3
+};
+
+static struct catalog *catalog_of(const struct http_request *request)
+{
+    return ((const struct api *)request->context)->catalog;
+}
+
+/* A quoted name may hold anything, and a header may not. */
+static const char *header_text(const char *name, struct arena *arena)
+{
+    char *text = arena_string(arena, name);
+
+    for (char *next = text; *next; next++) {
+        *next = (char)(*next >= ' ' && *next <= '~' ? *next : '?');
+    }
+    return text;
+}
+
+static void compute(struct http_request *request)
+{
+    struct semantic_read *read = request->state;
+    struct answer answer;
+    struct error err;
+
+    if (answer_compute(&read->route.recipe, read->read.readings, &answer, &err)) {
+        read->write(read, &answer);
+    } else {
+        /* As with a view, a row that raises an error is no fault of the request. */
+        read->refuse(request, err.code == ERROR_DATA ? MHD_HTTP_CONFLICT : http_status_of(&err),
+                     &err);
+    }
+    answer_free(&answer);
+    view_read_release(&read->read);
+}
+
+static void answer_read(struct view_read *read)
+{
+    struct arena *arena = &read->request->arena;
+
+    http_add_header(read->request, "Weir-Served-By", header_text(read->names[0], arena));
+    if (!((struct semantic_read *)read)->write) {
+        semantic_open_events(read->request);
+    } else if (http_offload(read->request, HTTP_READ_POOL, compute)) {
+        return;
+    }
+    view_read_release(read);
+}
+
+/* Its query was dropped meanwhile, as when the semantic view is replaced. */
+static void route_again(struct http_request *request)
+{
+    struct semantic_read *read = request->state;
+    struct error err;
+
+    if (++read->retry_count <= MOST_RETRIES) {
+        semantic_read_begin(read, request);
+        return;
+    }
+    error_set(&err, ERROR_UNAVAILABLE, "the queries that serve this request keep being dropped");
+    read->refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &err);
+}
+
+/* Waiting could not make a suspended query's answer fresher. */
+static void await_query(struct http_request *request)
+{
+    struct semantic_read *read = request->state;
+    struct freshness freshness;
+    struct error err;
+
+    bool wants_more =
+        parameters_freshness(request, &freshness, &err) && (freshness.is_strong || freshness.after);
+
+    if (read->route.is_suspended && wants_more) {
+        error_set(&err, ERROR_UNAVAILABLE,
+                  "semantic view \"%s\" is suspended outside its active hours",
+                  read->question.view);
+        error_hint(&err,
+                   "Leave out consistency and after, for its last answer and the age of that.");
+        read->refuse(request, MHD_HTTP_SERVICE_UNAVAILABLE, &err);
+        return;
+    }
+    view_read_begin_at(&read->read, request, &read->route.query, 1, answer_read,
+                       wants_more && !read->route.is_new ? 0 : read->route.ticket, route_again);
+}
+
+static void refuse_route(struct semantic_read *read, struct http_request *request,
+                         const struct error *err)
+{
+    read->refuse(request, read->route.is_at_cap ? MHD_HTTP_TOO_MANY_REQUESTS : http_status_of(err),
+                 err);
+}
+
+static void start_query(struct http_request *request)
+{
+    struct semantic_read *read = request->state;
+    struct error err;
+
+    if (semantics_start(catalog_of(request), &read->question, &request->arena, &read->route,
+                        &err)) {
+        http_hand_back(request, await_query);
+    } else {
+        refuse_route(read, request, &err);
+    }
+}
+
+void semantic_read_begin(struct semantic_read *read, struct http_request *request)
+{
+    struct freshness freshness;
+    struct error err;
+
+    request->state = read;
+    if (!parameters_freshness(request, &freshness, &err) ||
+        !semantics_route(catalog_of(request), &read->question, true, &request->arena, &read->route,
+                         &err)) {
+        refuse_route(read, request, &err);
+    } else if (read->route.is_running) {
+        await_query(request);
+    } else {
+        http_offload(request, HTTP_STATEMENT_POOL, start_query);
+    }
+}
+
+void v1_list_semantic_views(struct http_request *request)
+{
+    http_answer(request, MHD_HTTP_OK,
+                json_pack("{so}", "semantic_views", semantics_describe_all(catalog_of(request))));
+}
+
+static void describe(struct http_request *request)
+{
+    struct error err;
+    json_t *description = semantics_describe(catalog_of(request), request->segments[2], &err);
+
+    if (description) {
+        http_answer(request, MHD_HTTP_OK, description);
+    } else {
+        http_fail(request, &err);
+    }
+}
+
+static void explain(struct semantic_read *read, struct http_request *request)
+{
+    struct error err;
+
+    if (semantics_route(catalog_of(request), &read->question, false, &request->arena, &read->route,
+                        &err)) {
+        http_answer(request, MHD_HTTP_OK, route_explain(&read->route));
+    } else {
+        http_fail(request, &err);
+    }
+}
+
+void v1_read_semantic_view(struct http_request *request)
+{
+    static semantic_writer *const writers[] = {[SEMANTIC_JSON] = semantic_write_json,
+                                               [SEMANTIC_CSV] = semantic_write_csv,
+                                               [SEMANTIC_EVENTS] = NULL};
+    struct semantic_read *read = arena_alloc(&request->arena, 1, sizeof *read);
+    enum semantic_format format;
+    struct error err;
+
+    if (request->parameter_count == 0) {
+        describe(request);
+    } else if (!semantic_read_parameters(request, &request->arena, &read->question, &format,
+                                         &err)) {
+        http_fail(request, &err);
+    } else if (format == SEMANTIC_EXPLANATION) {
+        explain(read, request);
+    } else {
+        read->write = writers[format];
+        read->refuse = http_fail_with;
+        semantic_read_begin(read, request);
+    }
+}
