@@ -17,6 +17,7 @@ import jdbc
 import lookup_tables
 import memory
 import reads
+import semantic
 import streams
 import tpch_views
 import writes
@@ -46,6 +47,7 @@ SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "streams": streams.measure,
     "failover": failover.measure,
     "tpch": tpch_views.measure,
+    "semantic": semantic.measure,
     "lookup-tables": lookup_tables.measure,
 }
 
