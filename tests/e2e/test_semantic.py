@@ -272,19 +272,19 @@ def test_a_join_counts_no_row_twice(cache):
 def test_approximate_counts_are_close_take_rows_back_and_stay_small(cache):
     weir, database = cache.weir, cache.database
     database.execute("""CREATE TABLE hits (id int PRIMARY KEY, site int, visitor text);
-        INSERT INTO hits SELECT n, 1, 'v' || n % 150000 FROM generate_series(1, 200000) n;
+        INSERT INTO hits SELECT n, 1, 'v' || n % 50000 FROM generate_series(1, 60000) n;
         INSERT INTO hits SELECT -n, 2, 'w' || n % 10 FROM generate_series(1, 100) n""")
     weir.sql("""CREATE SEMANTIC VIEW sales FROM hits DIMENSIONS (site)
         METRICS (about AS approx_count_distinct(visitor), exactly AS count(DISTINCT visitor));""")
     assert weir.api.get("/v1/semantic/sales").json()["metrics"][0]["standard_error"] == "1%"
-    for change in ["SELECT 1", "DELETE FROM hits WHERE id > 20000"]:
+    for change in ["SELECT 1", "DELETE FROM hits WHERE id > 35000"]:
         database.execute(change)
         large, small = ask(weir, "metrics=about,exactly&by=site")["rows"]
         assert abs(large["about"] / large["exactly"] - 1) < 0.03
         assert small == {"site": 2, "about": 10, "exactly": 10}
         ranged = ask(weir, "metrics=about&site=gte.1")
         assert ranged["rows"] == ask(weir, "metrics=about")["rows"]
-        assert weir.views()[ranged["served_by"]]["rows"] < 30_000
+        assert weir.views()[ranged["served_by"]]["rows"] < 20_000
     assert ask(weir, "metrics=about&site=eq.3")["rows"] == [{"about": 0}]
     database.execute("TRUNCATE hits")
     assert ask(weir, "metrics=about")["rows"] == [{"about": 0}]

@@ -169,6 +169,7 @@ def test_an_additive_view_restarts_without_its_warehouse_and_refuses_what_cannot
     weir.sql("DROP SEMANTIC VIEW v; DROP STREAM payments;")
 
 
+@pytest.mark.thorough
 def test_a_batch_answer_is_kept_for_its_period_and_then_fetched_again(
     make_weir, database, tmp_path, embedded_only
 ):
@@ -208,7 +209,10 @@ def test_a_batch_answer_is_kept_for_its_period_and_then_fetched_again(
 @pytest.mark.thorough
 @on("mariadb", "sqlite", "odbc")
 def test_other_warehouses_cut_times_as_postgresql_does(target, make_weir, database, tmp_path):
-    weir = make_weir({"allowed.paths": str(tmp_path)})
+    # PostgreSQL's ODBC driver leaks the description of a statement that is never run.
+    (tmp_path / "leaks").write_text("leak:psqlodbcw.so\n")
+    environment = {"LSAN_OPTIONS": f"suppressions={tmp_path / 'leaks'}"}
+    weir = make_weir({"allowed.paths": str(tmp_path)}, environment=environment)
     values = ", ".join(f"('{START + timedelta(seconds=n * 1234567)}', {n})" for n in range(40))
     for run, table in (target.run, "sold"), (database.execute, "copied"):
         run(f"CREATE TABLE {table} (paid timestamp NULL, amount int)")
