@@ -86,7 +86,7 @@ static void announce(struct engine *engine, const struct view *view, const struc
                                                 .feeds = view->feeds,
                                                 .feed_count = view->feed_count,
                                                 .shape = post->shape,
-                                                .is_at_rest = post->publication != NULL,
+                                                .is_at_rest = view->is_at_rest,
                                                 .error = post->error,
                                                 .row_count = post->row_count});
 }

@@ -2,11 +2,14 @@
 
 import random
 import time
+from datetime import UTC, datetime, timedelta
 
+import ksql_tools
 import pytest
 from harness import Cache
 from semantic_tools import SHOP, Clock, Request, ask, define_sales, events, get, queries
 from test_semantic import random_request, random_write
+from weir_cluster import WeirCluster
 from weir_server import wait_until
 
 MINUTE = 60
@@ -179,3 +182,30 @@ def test_random_requests_are_exact_after_suspensions_and_restarts(shop, clock, r
         assert [
             get(weir, request.parameters()).checked()["rows"] for request in requests
         ] == expected
+
+
+@pytest.mark.thorough
+def test_a_standby_forwards_requests_and_takes_the_queries_over(kafka, database):
+    with WeirCluster(kafka.weir_settings()) as cluster:
+        owner, standby = cluster.add(), cluster.add()
+        cluster.settle()
+        shop = Cache(standby, database)
+        shop.create_connector()
+        database.execute(SHOP)
+        define_sales(standby, "refresh = '1000 changes'")
+        another_day = (datetime.now(UTC) + timedelta(days=3)).strftime("%A")
+        define_sales(standby, f"active_hours = '{another_day}'", name="later")
+        request = Request(["orders", "buyers"], ["region"])
+        served_by = request.check(shop)
+        asleep = ask(standby, "metrics=orders", "later")["served_by"]
+        wait_until(lambda: queries(standby, "later") == {asleep: "suspended"}, "it to sleep")
+        assert ksql_tools.rows(standby, "SELECT orders FROM sales;") == [[200]]
+
+        database.execute("DELETE FROM orders WHERE id < 50")
+        time.sleep(2)
+        assert int(standby.lookup(asleep, local="true").headers["Weir-Lag-Ms"]) >= 2000
+        owner.stop()
+        cluster.settle()
+        assert request.check(shop) == served_by
+        answer = get(standby, "metrics=orders", "later").checked()
+        assert (answer["rows"], answer["suspended"]) == ([{"orders": 200}], True)

@@ -203,7 +203,7 @@ void semantics_follow(struct catalog *catalog, const char *name, bool is_followi
 
 bool semantics_are_any(struct catalog *catalog)
 {
-    return catalog->semantics->views != NULL;
+    return catalog->semantics && catalog->semantics->views;
 }
 
 static bool names_relation(struct catalog *catalog, const struct sql_name *name,

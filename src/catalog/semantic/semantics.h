@@ -34,6 +34,7 @@ void semantics_destroy(struct semantics *semantics);
  */
 bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name,
                           struct arena *arena);
+/* False for a standby's catalog, which nothing else here accepts. */
 bool semantics_are_any(struct catalog *catalog);
 /* A new value: the description of one, or NULL on failure; or a list of them all. */
 json_t *semantics_describe(struct catalog *catalog, const char *name, struct error *err);
