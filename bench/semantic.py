@@ -18,7 +18,7 @@ from shop import LONGEST_WAIT_SECONDS, POSTGRES_SETTINGS
 from weir_server import WeirServer, parse_json, wait_until
 
 ROWS = 5_000_000
-CHANGES = 100_000  # In each round, 100 to a transaction.
+CHANGES = 40_000  # In each round, 100 to a transaction.
 ROUNDS = 5
 TABLE = """
     CREATE TABLE {name} (
