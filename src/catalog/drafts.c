@@ -7,6 +7,7 @@
 #include "catalog/clock_table.h"
 #include "catalog/functions.h"
 #include "catalog/ksql/state.h"
+#include "catalog/semantic/semantics.h"
 #include "catalog/topic_table.h"
 #include "catalog/views.h"
 #include "plan/routines.h"
@@ -201,6 +202,9 @@ static void suggest_view(struct draft *draft, const struct sql_name *name, struc
     }
     if (err->code == ERROR_NOT_FOUND && suggestion.best != nearest_table) {
         error_hint(err, "Did you mean \"%s\"?", suggestion.best);
+    }
+    if (err->code == ERROR_NOT_FOUND && semantics_claim_name(draft->catalog, name, draft->arena)) {
+        error_hint(err, "That is a semantic view, which only requests can read. Name its tables.");
     }
 }
 

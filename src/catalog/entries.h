@@ -77,6 +77,7 @@ struct catalog {
     struct engine *engine;
     struct board *board;
     const _Atomic int64_t *standby_lag; /* It is set only in a standby's: see standby.h. */
+    json_t *standby_semantic_names;     /* So is this array, which is under `list_lock`. */
     struct worker *worker;
     struct ksql_state *ksql;
     struct own_tables *own_tables;

@@ -13,4 +13,5 @@ struct catalog *standby_catalog_open(struct store *store, struct board *board,
                                      const _Atomic int64_t *offset_lag);
 /* Reads it again, after a commit that has changed a key with CATALOG_PREFIX. */
 MUST_CHECK bool standby_catalog_reload(struct catalog *catalog, struct error *err);
+bool standby_has_semantic_view(struct catalog *catalog, const char *name);
 void standby_catalog_close(struct catalog *catalog);

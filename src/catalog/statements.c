@@ -83,6 +83,9 @@ static json_t *describe_relation(struct execution *execution)
     }
     if (!description && execution->err->code == ERROR_NOT_FOUND && statement->name.count == 1 &&
         statement->relation_kind == SQL_ANY_RELATION) {
+        if (semantics_claim_name(execution->catalog, execution->name, &execution->arena)) {
+            return run_describe_semantic(execution);
+        }
         error_cause(execution->err, "Could not find STREAM/TABLE '%s' in the Metastore.",
                     execution_name(execution));
     }

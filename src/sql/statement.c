@@ -302,7 +302,8 @@ static void parse_drop(struct parser *parser, struct sql_statement *statement)
         parse_object_name(parser, statement, "the name of a view");
     } else {
         refuse_object(parser, "DROP");
-        parser_fail_expected(parser, "MATERIALIZED VIEW, STREAM, TABLE, TYPE or CONNECTOR");
+        parser_fail_expected(parser,
+                             "MATERIALIZED VIEW, SEMANTIC VIEW, STREAM, TABLE, TYPE or CONNECTOR");
     }
     parse_drop_behaviour(parser, statement);
 }

@@ -200,6 +200,8 @@ def test_a_standby_forwards_requests_and_takes_the_queries_over(kafka, database)
         asleep = ask(standby, "metrics=orders", "later")["served_by"]
         wait_until(lambda: queries(standby, "later") == {asleep: "suspended"}, "it to sleep")
         assert ksql_tools.rows(standby, "SELECT orders FROM sales;") == [[200]]
+        alone = standby.api.post("/query?local=true", {"ksql": "SELECT orders FROM Sales;"})
+        assert alone.status == 503 and "Only the owner" in alone.json()["message"]
 
         database.execute("DELETE FROM orders WHERE id < 50")
         time.sleep(2)

@@ -258,3 +258,25 @@ def test_a_topic_that_lost_events_is_refused_unless_they_were_copied(
         weir.sql(f'DROP MATERIALIZED VIEW "{name}";')
     response = get(weir, "metrics=total", "v")
     assert response.status == 409 and "does not hold the cut-over" in response.json()["message"]
+
+
+@pytest.mark.thorough
+def test_the_cut_over_holds_in_a_warehouse_of_another_zone_and_for_late_events(weir, database):
+    database.admin(f"ALTER DATABASE {database.name} SET timezone = 'Asia/Kolkata'")
+    database.execute("SET timezone = 'UTC'")
+    payments = Payments(weir, database, None)
+    start = f"""CREATE OR REPLACE SEMANTIC VIEW takings FROM payments {MEMBERS}
+        WITH ({login(database)}, history_query = 'SELECT shop, amount, part, place,
+            paid AT TIME ZONE ''UTC'' AS paid FROM history', """
+    for time, warnings in [("2999-01-01", 1), ("2024-03-01 09:00", 0)]:
+        (entity,) = weir.sql(f"{start} cutover_column = 'paid', cutover_time = '{time}');")
+        assert len(entity["warnings"]) == warnings
+    payments.check("takings")
+
+    weir.sql(f"""{start} cutover_offsets = '15, 3', cutover_column = 'place',
+        cutover_partition_column = 'part');""")
+    payments.check("takings")
+    payments.send(range(-10, 0))
+    weir.restart(kill=True)
+    payments.send(range(-20, -10))
+    payments.check("takings")

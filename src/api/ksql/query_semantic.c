@@ -54,6 +54,12 @@ bool query_serve_semantic(struct http_request *request, const char *text, bool i
         !semantics_claim_name(catalog, &name, arena)) {
         return false;
     }
+    if (catalog->standby_lag) {
+        error_set(&err, ERROR_UNAVAILABLE, "the cluster's owner is out of reach");
+        error_cause(&err, "Only the owner answers for a semantic view.");
+        query_refuse(NULL, request, &err);
+        return true;
+    }
     const struct sql_query *query =
         sql_parse_query(slice_of(arena_string(arena, text)), arena, &err);
     struct semantic_read *read = arena_alloc(arena, 1, sizeof *read);

@@ -24,12 +24,27 @@ static const char *header_text(const char *name, struct arena *arena)
     return text;
 }
 
+static http_handler route_again;
+
+static bool is_surveyed(const struct semantic_read *read)
+{
+    return read->read.readings->shape->space == read->route.surveyed_space;
+}
+
+static void name_server(struct http_request *request)
+{
+    const struct semantic_read *read = request->state;
+
+    http_add_header(request, "Weir-Served-By", header_text(read->route.query, &request->arena));
+}
+
 static void compute(struct http_request *request)
 {
     struct semantic_read *read = request->state;
     struct answer answer;
     struct error err;
 
+    name_server(request);
     if (answer_compute(&read->route.recipe, read->read.readings, &answer, &err)) {
         read->write(read, &answer);
     } else {
@@ -41,14 +56,35 @@ static void compute(struct http_request *request)
     view_read_release(&read->read);
 }
 
+static void survey_and_compute(struct http_request *request)
+{
+    struct semantic_read *read = request->state;
+    struct error err;
+    enum store_result result = semantics_survey(catalog_of(request), read->route.query,
+                                                read->read.readings->shape->space, &err);
+
+    if (result == STORE_FOUND) {
+        compute(request);
+        return;
+    }
+    view_read_release(&read->read);
+    if (result == STORE_MISSING) {
+        http_hand_back(request, route_again);
+    } else {
+        read->refuse(request, http_status_of(&err), &err);
+    }
+}
+
 static void answer_read(struct view_read *read)
 {
-    struct arena *arena = &read->request->arena;
+    const struct semantic_read *own = (struct semantic_read *)read;
 
-    http_add_header(read->request, "Weir-Served-By", header_text(read->names[0], arena));
-    if (!((struct semantic_read *)read)->write) {
+    if (!own->write) {
+        name_server(read->request);
         semantic_open_events(read->request);
-    } else if (http_offload(read->request, HTTP_READ_POOL, compute)) {
+    } else if (is_surveyed(own)
+                   ? http_offload(read->request, HTTP_READ_POOL, compute)
+                   : http_offload(read->request, HTTP_STATEMENT_POOL, survey_and_compute)) {
         return;
     }
     view_read_release(read);
@@ -60,6 +96,7 @@ static void route_again(struct http_request *request)
     struct semantic_read *read = request->state;
     struct error err;
 
+    request->header_count = read->header_count;
     if (++read->retry_count <= MOST_RETRIES) {
         semantic_read_begin(read, request);
         return;
@@ -117,6 +154,7 @@ void semantic_read_begin(struct semantic_read *read, struct http_request *reques
     struct error err;
 
     request->state = read;
+    read->header_count = request->header_count;
     if (!parameters_freshness(request, &freshness, &err) ||
         !semantics_route(catalog_of(request), &read->question, true, &request->arena, &read->route,
                          &err)) {

@@ -16,6 +16,7 @@ struct semantic_read {
     struct question question;
     struct route route;
     int retry_count;
+    size_t header_count; /* Before a query was read. The later ones describe that query. */
 
     semantic_writer *write; /* NULL for a stream of events. */
     /* For what is wrong with the request itself. */

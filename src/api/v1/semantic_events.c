@@ -75,6 +75,25 @@ static void send_answer(struct follower *follower, const struct reading *reading
     answer_free(&answer);
 }
 
+/* If the survey drops the query, that wakes the follower again, to end it. */
+static void send_if_surveyed(struct follower *follower, const struct reading *reading)
+{
+    struct route *route = &follower->route;
+    uint32_t space = reading->shape->space;
+    struct error err;
+    enum store_result result =
+        space == route->surveyed_space
+            ? STORE_FOUND
+            : semantics_survey(follower->api->catalog, route->query, space, &err);
+
+    if (result == STORE_FOUND) {
+        route->surveyed_space = space;
+        send_answer(follower, reading);
+    } else if (result == STORE_FAILED) {
+        send_error(follower, "event: failed\n", &err);
+    }
+}
+
 static void send_news(struct follower *follower)
 {
     struct key_log written = {0};
@@ -92,7 +111,7 @@ static void send_news(struct follower *follower)
         return;
     }
     if (reading.state == VIEW_LIVE) {
-        send_answer(follower, &reading);
+        send_if_surveyed(follower, &reading);
     } else if (reading.state == VIEW_FAILED) {
         send_error(follower, "event: failed\n", reading.error);
     }

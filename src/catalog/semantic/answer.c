@@ -35,6 +35,7 @@ struct work {
     struct tests cutting_tests;
     struct fold *folds;
     const struct plan *fields;
+    const struct plan *tested_fields; /* The others are NULL in it. NULL if none is tested. */
     struct tests field_tests;
     struct ordering field_order;
     struct ordering group_order;
@@ -74,6 +75,34 @@ static bool bind_cuttings(struct work *work)
     return work->cuttings || !work->recipe->cutting_count;
 }
 
+static bool is_tested(const struct recipe *recipe, size_t field)
+{
+    for (size_t i = 0; i < recipe->condition_count; i++) {
+        if (recipe->conditions[i].is_on_field && recipe->conditions[i].place == field) {
+            return true;
+        }
+    }
+    return false;
+}
+
+/* As with HAVING, a group that does not pass raises no error in its other fields. */
+static bool bind_tested_fields(struct work *work, const struct column *columns, size_t count)
+{
+    const struct recipe *recipe = work->recipe;
+    struct buffer list = {0};
+    bool has_any = false;
+
+    for (size_t i = 0; i < recipe->field_count; i++) {
+        bool is_so = is_tested(recipe, i);
+
+        buffer_printf(&list, "%s%s", i ? ", " : "", is_so ? recipe->fields[i].formula : "NULL");
+        has_any |= is_so;
+    }
+    work->tested_fields = has_any ? plan_list(work, columns, count, &list) : NULL;
+    buffer_free(&list);
+    return work->tested_fields || !has_any;
+}
+
 static bool bind_fields(struct work *work)
 {
     const struct recipe *recipe = work->recipe;
@@ -98,7 +127,7 @@ static bool bind_fields(struct work *work)
         buffer_printf(&list, "%s%s", i ? ", " : "", recipe->fields[i].formula);
     }
     work->fields = plan_list(work, columns, count, &list);
-    return work->fields != NULL;
+    return work->fields && bind_tested_fields(work, columns, count);
 }
 
 /* Has the scan apply it if that can, since the scan then reads only the keys that may pass. */
@@ -241,6 +270,18 @@ static bool check_memory(const struct work *work)
     return true;
 }
 
+static enum store_result test_group(struct work *work, const struct value *inputs,
+                                    struct arena *arena)
+{
+    if (!work->tested_fields) {
+        return STORE_FOUND;
+    }
+    const struct value *tested =
+        formula_run_node(work->tested_fields->root, inputs, arena, work->err);
+
+    return tested ? pass_tests(work, &work->field_tests, tested) : STORE_FAILED;
+}
+
 static bool finish_group(struct work *work, struct group *group, struct arena *arena)
 {
     const struct recipe *recipe = work->recipe;
@@ -256,13 +297,14 @@ static bool finish_group(struct work *work, struct group *group, struct arena *a
             return false;
         }
     }
-    const struct value *fields = formula_run_node(work->fields->root, inputs, arena, work->err);
-    enum store_result result = fields ? pass_tests(work, &work->field_tests, fields) : STORE_FAILED;
+    enum store_result result = test_group(work, inputs, arena);
+    const struct value *fields =
+        result == STORE_FOUND ? formula_run_node(work->fields->root, inputs, arena, work->err)
+                              : NULL;
     struct buffer *order = &work->memory.key;
 
     order->length = 0;
-    if (result != STORE_FOUND ||
-        !ordering_encode(&work->field_order, fields, arena, order, work->err) ||
+    if (!fields || !ordering_encode(&work->field_order, fields, arena, order, work->err) ||
         !ordering_encode(&work->group_order, inputs, arena, order, work->err)) {
         return result == STORE_MISSING;
     }

@@ -24,6 +24,8 @@ struct link {
     /* An outer join's condition says nothing of its kept side, unless one of these has a row. */
     relation_set witnesses;
     bool may_pad; /* The relation may have no row that meets it. */
+    /* Whether it has one depends on the whole condition, and so on the rows of these. */
+    relation_set deciders;
 };
 
 struct fan_out {
@@ -39,6 +41,7 @@ struct fan_out {
 struct place {
     enum sql_join_kind kind;
     relation_set sides[2];
+    relation_set named; /* By any part of the condition. */
 };
 
 static relation_set only(size_t relation)
@@ -123,6 +126,7 @@ static void add_link(struct fan_out *study, struct link link, relation_set sourc
     link.sources = sources;
     link.witnesses = is_kept ? place->sides[!side] : 0;
     link.may_pad = place->kind == SQL_FULL_JOIN || (place->kind != SQL_INNER_JOIN && !is_kept);
+    link.deciders = link.may_pad ? place->named & ~place->sides[side] : 0;
     study->links = arena_extend(study->arena, study->links, study->link_count, sizeof link);
     study->links[study->link_count++] = link;
 }
@@ -229,6 +233,7 @@ static bool add_from(struct fan_out *study, const struct sql_from *from, struct 
         }
         place.sides[side] = everything(study) & ~before;
     }
+    place.named = from->join.condition ? relations_of(study, from->join.condition) : 0;
     add_join(study, &from->join, &place);
     return true;
 }
@@ -260,7 +265,8 @@ static bool is_equated(const struct fan_out *study, size_t relation, size_t colu
     for (size_t i = 0; i < study->link_count; i++) {
         const struct link *link = &study->links[i];
 
-        if (link->relation == relation && link->column == column && !(link->sources & ~known) &&
+        if (link->relation == relation && link->column == column &&
+            !((link->sources | link->deciders) & ~known) &&
             (!link->witnesses || (link->witnesses & *present))) {
             is_so = true;
             *present |= !link->may_pad && link->sources && !(link->sources & ~*present)

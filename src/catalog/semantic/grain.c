@@ -41,6 +41,21 @@ enum grain grain_named(const char *name)
     return grain;
 }
 
+/* A URL's plus sign arrives as a space. */
+bool grain_check_no_offset(const char *zone, struct error *err)
+{
+    bool has_prefix = strncasecmp(zone, "utc", 3) == 0 || strncasecmp(zone, "gmt", 3) == 0;
+    const char *rest = zone + (has_prefix ? 3 : 0);
+
+    if (strpbrk(rest, "123456789") && !rest[strspn(rest, "0123456789+-: ")]) {
+        error_set(err, ERROR_INVALID, "time zone \"%s\" is an offset", zone);
+        error_cause(err, "PostgreSQL reads its sign as west of Greenwich, and ISO 8601 as east.");
+        error_hint(err, "Give a name such as Asia/Kolkata or UTC.");
+        return false;
+    }
+    return true;
+}
+
 bool grain_read_zone(const char *name, struct arena *arena, const char **out, struct error *err)
 {
     const char *folded = sql_name_lower(&(struct sql_name){.text = name}, arena);

@@ -35,6 +35,8 @@ enum grain grain_named(const char *name);
 /* Gives the zone as a slicing holds it. */
 MUST_CHECK bool grain_read_zone(const char *name, struct arena *arena, const char **out,
                                 struct error *err);
+/* Refuses a zone such as +05:30 or UTC-3, whose sign is ambiguous. */
+MUST_CHECK bool grain_check_no_offset(const char *zone, struct error *err);
 
 bool slicing_equal(const struct slicing *first, const struct slicing *second);
 /* Whether each of the first's periods lies within one of the second's. */

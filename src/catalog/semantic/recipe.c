@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "data/datetime.h"
 #include "sql/quoting.h"
 
 enum {
@@ -70,6 +71,23 @@ static size_t list_nearest(const struct model *model, const struct term *term, s
     return count;
 }
 
+/* The time dimension that a spelling such as month(placed) or placed_month means, or NULL. */
+static const char *find_misspelt_period(const struct model *model, const struct term *term,
+                                        enum grain *grain)
+{
+    for (size_t i = 0; term->kind != TERM_METRIC && i < model->dimension_count; i++) {
+        const struct dimension *dimension = &model->dimensions[i];
+
+        for (*grain = GRAIN_YEAR; *grain != GRAIN_NONE; --*grain) {
+            if (type_takes_grain(dimension->type) && strcasestr(term->name, dimension->name) &&
+                strcasestr(term->name, grain_name(*grain))) {
+                return dimension->name;
+            }
+        }
+    }
+    return NULL;
+}
+
 static bool refuse_name(const struct drafter *drafter, const struct term *term)
 {
     static const char *const kinds[] = {[TERM_ANY] = "dimension or metric",
@@ -77,7 +95,8 @@ static bool refuse_name(const struct drafter *drafter, const struct term *term)
                                         [TERM_METRIC] = "metric"};
     const struct model *model = drafter->model;
     struct buffer names = {0};
-    const char *name;
+    enum grain grain = GRAIN_NONE;
+    const char *name = drafter->question->is_sql ? NULL : find_misspelt_period(model, term, &grain);
 
     error_set(drafter->err, ERROR_INVALID, "semantic view \"%s\" has no %s \"%s\"", model->name,
               kinds[term->kind], term->name);
@@ -86,7 +105,9 @@ static bool refuse_name(const struct drafter *drafter, const struct term *term)
     } else if (model_find_metric(model, term->name) < model->metric_count) {
         error_cause(drafter->err, "That is a metric, which belongs in \"metrics\".");
     }
-    if (list_nearest(model, term, &names)) {
+    if (name) {
+        error_hint(drafter->err, "Did you mean \"%s.%s\"?", name, grain_name(grain));
+    } else if (list_nearest(model, term, &names)) {
         error_hint(drafter->err, "Did you mean %s?", buffer_text(&names));
     } else {
         for (size_t i = 0; i <= MOST_LISTED && (name = name_at(model, term->kind, i)); i++) {
@@ -398,6 +419,22 @@ static bool read_moments(const struct drafter *drafter, struct meaning *meaning,
                      grain_beginning_at(is_bound ? moment : INT64_MAX, zone), zone);
 }
 
+/* A date would drop the time of day, and so move the bound. */
+static bool check_whole_day(const struct drafter *drafter, const char *text)
+{
+    struct value value;
+    struct error unused;
+
+    if (value_parse(type_simple(TYPE_TIMESTAMP), slice_of(text), drafter->arena, &value, &unused) &&
+        !datetime_is_infinite(value.integer) && value.integer % MICROS_PER_DAY != 0) {
+        error_set(drafter->err, ERROR_INVALID, "\"%s\" has a time of day, and a date has none",
+                  text);
+        error_hint(drafter->err, "Give the date alone.");
+        return false;
+    }
+    return true;
+}
+
 /* So that a bad value starts no query. Types with more to them are checked against the query's. */
 static bool check_values(const struct drafter *drafter, enum type_id type, const struct test *test)
 {
@@ -407,7 +444,8 @@ static bool check_values(const struct drafter *drafter, enum type_id type, const
     for (size_t i = 0;
          is_well && type != TYPE_UNKNOWN && type <= TYPE_UUID && i < test->value_count; i++) {
         is_well = value_parse(type_simple(type), slice_of(test->values[i]), drafter->arena, &value,
-                              drafter->err);
+                              drafter->err) &&
+                  (type != TYPE_DATE || check_whole_day(drafter, test->values[i]));
     }
     return is_well;
 }
@@ -469,7 +507,8 @@ bool recipe_draft(const struct model *model, const struct question *question, st
     *out = (struct recipe){.limit = question->limit,
                            .offset = question->offset,
                            .needs = arena_alloc(arena, model->measure_count, sizeof *out->needs)};
-    return (!question->zone || grain_read_zone(question->zone, arena, &drafter.zone, err)) &&
+    return (!question->zone || (grain_check_no_offset(question->zone, err) &&
+                                grain_read_zone(question->zone, arena, &drafter.zone, err))) &&
            (!question->grain || read_grain(&drafter, question->grain, &drafter.grain)) &&
            show_all(&drafter) && add_conditions(&drafter) && add_sorts(&drafter);
 }

@@ -280,9 +280,11 @@ static void put_record(struct semantics *semantics, struct semantic_view *view)
     pthread_mutex_lock(&semantics->lock);
     for (struct running_query *query = view->queries; query; query = query->next) {
         query->stored_ms = query->asked_ms;
-        json_array_append_new(queries, json_pack("{so sI}", "outline",
-                                                 outline_record(view->model, &query->outline),
-                                                 "asked_ms", (json_int_t)query->asked_ms));
+        json_array_append_new(queries,
+                              json_pack("{so sI sI}", "outline",
+                                        outline_record(view->model, &query->outline), "asked_ms",
+                                        (json_int_t)query->asked_ms, "surveyed_space",
+                                        (json_int_t)query->surveyed_space));
     }
     pthread_mutex_unlock(&semantics->lock);
     entries_put(semantics->catalog->batch, view->id,
@@ -343,8 +345,12 @@ bool semantics_load(struct catalog *catalog, uint32_t id, json_t *record, struct
         json_t *query = json_array_get(queries, i);
 
         if (outline_read(view->model, json_object_get(query, "outline"), &arena, &outline)) {
-            list_query(view, registry_query_name(view, &outline, &arena), &outline,
-                       json_integer_value(json_object_get(query, "asked_ms")));
+            struct running_query *listed =
+                list_query(view, registry_query_name(view, &outline, &arena), &outline,
+                           json_integer_value(json_object_get(query, "asked_ms")));
+
+            listed->surveyed_space =
+                (uint32_t)json_integer_value(json_object_get(query, "surveyed_space"));
         }
     }
     arena_free(&arena);

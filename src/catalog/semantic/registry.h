@@ -20,6 +20,7 @@ struct running_query {
     /* Under `lock`. */
     int64_t asked_ms; /* On the wall clock. */
     int64_t stored_ms;
+    uint32_t surveyed_space; /* Of the last build of its view for which the facts were checked. */
     size_t follower_count;
     uint64_t ticket; /* Of the last barrier that was asked for on its behalf. */
 

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "catalog/ksql/state.h"
 #include "catalog/semantic/registry.h"
+#include "catalog/standby.h"
 
 enum {
     /* Past this many rows, rolling a query up at each request costs more than keeping a coarser
@@ -125,6 +126,7 @@ static bool find_route(struct catalog *catalog, const struct question *question,
     recipe_fit(model, &out->recipe, query ? &query->outline : &search->outline, arena);
     out->query = query ? arena_string(arena, query->name) : out->query;
     out->is_running = query != NULL;
+    out->surveyed_space = query ? query->surveyed_space : 0;
     out->is_suspended = is_off && query && search->best.reading.is_asleep;
     out->may_be_old =
         is_off || model->options.refresh.gather_ms || model->options.refresh.gather_changes;
@@ -203,7 +205,7 @@ void semantics_follow(struct catalog *catalog, const char *name, bool is_followi
 
 bool semantics_are_any(struct catalog *catalog)
 {
-    return catalog->semantics && catalog->semantics->views;
+    return catalog->standby_lag || (catalog->semantics && catalog->semantics->views);
 }
 
 static bool names_relation(struct catalog *catalog, const struct sql_name *name,
@@ -215,8 +217,7 @@ static bool names_relation(struct catalog *catalog, const struct sql_name *name,
     struct error unused;
 
     metastore_release(metastore);
-    if (!is_source &&
-        board_read(engine_board(catalog->engine), sql_name_lower(name, arena), &reading, &unused)) {
+    if (!is_source && board_read(catalog->board, sql_name_lower(name, arena), &reading, &unused)) {
         reading_release(&reading);
         return true;
     }
@@ -227,6 +228,10 @@ bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name, 
 {
     struct error unused;
 
+    if (catalog->standby_lag) {
+        return standby_has_semantic_view(catalog, sql_name_lower(name, arena)) &&
+               !names_relation(catalog, name, arena);
+    }
     pthread_mutex_lock(&catalog->semantics->lock);
     bool exists = registry_find(catalog->semantics, sql_name_lower(name, arena), &unused) != NULL;
 

@@ -1,7 +1,8 @@
 /*
  * semantics.h - the catalog's semantic views, as the rest of Weir uses them.
  *
- * Threads: any, unless a function says otherwise. Only semantics_start waits for long.
+ * Threads: any, unless a function says otherwise. Only semantics_start and semantics_survey wait
+ * for long.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ struct route {
     bool is_suspended; /* Its hours are over, and it has stopped taking changes. */
     bool may_be_old;   /* By design, so the answer should state its age. */
     bool is_new;       /* This request started it, so the barrier is later than the request. */
-    uint64_t ticket;   /* Of a barrier that the answer must wait for, or 0. */
+    uint32_t surveyed_space; /* See semantics_survey. */
+    uint64_t ticket;         /* Of a barrier that the answer must wait for, or 0. */
 };
 
 /* For the catalog, in this order. */
@@ -34,7 +36,7 @@ void semantics_destroy(struct semantics *semantics);
  */
 bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name,
                           struct arena *arena);
-/* False for a standby's catalog, which nothing else here accepts. */
+/* Only these two accept a standby's catalog, for which this one is always true. */
 bool semantics_are_any(struct catalog *catalog);
 /* A new value: the description of one, or NULL on failure; or a list of them all. */
 json_t *semantics_describe(struct catalog *catalog, const char *name, struct error *err);
@@ -47,6 +49,14 @@ MUST_CHECK bool semantics_route(struct catalog *catalog, const struct question *
 /* The same, but it starts the query if none is running. It takes the statement lock. */
 MUST_CHECK bool semantics_start(struct catalog *catalog, const struct question *question,
                                 struct arena *arena, struct route *out, struct error *err);
+/*
+ * A view is built anew, in another space, when its tables change their keys or types. So rows of a
+ * space other than the route's need this check that the definition still means what it did. If not,
+ * it is read again, and its queries are dropped: STORE_MISSING. It takes the statement lock.
+ */
+MUST_CHECK enum store_result semantics_survey(struct catalog *catalog, const char *query,
+                                              uint32_t space, struct error *err);
+
 /* A query does not expire while it has a follower. */
 void semantics_follow(struct catalog *catalog, const char *query, bool is_following);
 /* A new object that says which query serves a request, and why. */

@@ -1,8 +1,10 @@
 /* Runs the statements about semantic views. */
+#include "base/clock.h"
 #include "catalog/ksql/runners.h"
 #include "catalog/semantic/history.h"
 #include "catalog/semantic/registry.h"
 #include "catalog/semantic/survey.h"
+#include "data/datetime.h"
 
 static const char kind[] = "semantic view";
 
@@ -10,6 +12,22 @@ static json_t *status(struct execution *execution, const char *name, const char 
                       const char *message)
 {
     return execution_status(execution, "semantic_view", name, action, message);
+}
+
+/* A query reads the history once, so it would miss the events from now until then. */
+static void warn_of_early_start(struct execution *execution, const struct model *model)
+{
+    struct error unused;
+    int64_t cutover;
+    bool is_time = model->cutover && model->cutover[0] == '\'';
+
+    if (is_time &&
+        grain_read_moment(model->options.cutover_time, model->options.zone, &cutover, &unused) &&
+        cutover > clock_wall_ms() * 1000 + DATE_UNIX_EPOCH * MICROS_PER_DAY) {
+        json_array_append_new(execution->warnings,
+                              json_string("The cut-over is in the future. A query that starts "
+                                          "before it will not count the events between the two."));
+    }
 }
 
 /* The same text is surveyed again, since its tables' keys and types may have changed. */
@@ -44,6 +62,7 @@ static json_t *define(struct execution *execution, struct model *model, struct s
             json_sprintf("A view, stream or table is named \"%s\" too, and SELECT reads that.",
                          model->name));
     }
+    warn_of_early_start(execution, model);
     return status(execution, model->name, "create",
                   is_same ? "Semantic view unchanged"
                   : old   ? "Semantic view replaced"
@@ -74,7 +93,11 @@ json_t *run_create_semantic(struct execution *execution)
     }
     struct model *model = model_build(statement, &execution->arena, execution->err);
 
-    return model ? define(execution, model, old, is_as_written) : NULL;
+    if (!model ||
+        (model->options.zone && !grain_check_no_offset(model->options.zone, execution->err))) {
+        return NULL;
+    }
+    return define(execution, model, old, is_as_written);
 }
 
 json_t *run_drop_semantic(struct execution *execution)
