@@ -80,6 +80,11 @@ def test_filters_guard_formulas_and_other_spellings_lead_to_the_right_ones(cache
             "CREATE SEMANTIC VIEW v FROM orders METRICS (n AS count(*)) WITH (time_zone = '+02')",
             "is an offset",
         ),
+        (
+            "CREATE SEMANTIC VIEW v FROM orders METRICS (n AS count(*)) "
+            "WITH (active_hours = '09:00-17:00 UTC+2')",
+            "is an offset",
+        ),
     ]:
         assert words in refusal(weir.sql, text + ";")
     assert weir.sql("DESCRIBE sales;")[0]["semanticView"]["name"] == "sales"

@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "catalog/semantic/grain.h"
+
 enum {
     DAYS = 7,
     EVERY_DAY = (1 << DAYS) - 1,
@@ -195,6 +197,9 @@ bool hours_parse(const char *text, const char *zone, struct arena *arena, struct
             if (!isalpha((unsigned char)*word) || !zone_find(slice_of(word), &out->zone, err)) {
                 return refuse("is neither days, nor a range of two times, nor a time zone", word,
                               err);
+            }
+            if (!grain_check_no_offset(word, err)) {
+                return false;
             }
             if (stated && strcasecmp(stated, word) != 0) {
                 return refuse("is a second time zone", word, err);
