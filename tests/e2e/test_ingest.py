@@ -357,6 +357,31 @@ def test_a_key_change_keeps_a_large_value(table):
     assert table.pairs() == {2: large}
 
 
+@pytest.mark.parametrize("old_partition_is", ["behind", "ahead"])
+def test_a_key_change_takes_the_value_as_it_then_was(weir, old_partition_is):
+    table = OnTopic(weir)
+    first, second, third = (letter * 3000 for letter in "abc")
+    table.send(put(1, 1, first, "c"))
+    assert table.pairs() == {1: first}
+    headers = [{"key": "__debezium.oldkey", "value": '{"id":1}'}]
+    new = [put(3, 2, UNAVAILABLE, "c"), put(6, 2, UNAVAILABLE)]
+    old = [put(2, 1, second), delete(3, 1), put(4, 1, third, "c"), put(5, 1, UNAVAILABLE)]
+    records = [{"value": new[0], "partition": 2, "headers": headers}]
+    records += [{"value": new[1], "partition": 2}]
+    others = [{"value": value, "partition": 1} for value in old]
+    table.append(*(records + others if old_partition_is == "behind" else others + records))
+    assert table.pairs() == {1: third, 2: second}
+
+
+@pytest.mark.thorough
+def test_a_key_change_whose_delete_never_comes_takes_the_old_keys_value(weir):
+    table = OnTopic(weir)
+    table.send(put(1, 1, "a" * 3000, "c"))
+    headers = [{"key": "__debezium.oldkey", "value": '{"id":1}'}]
+    table.append({"value": put(2, 2, UNAVAILABLE, "c"), "partition": 2, "headers": headers})
+    assert table.pairs()[2] == "a" * 3000
+
+
 @pytest.mark.thorough
 @pytest.mark.randomised
 @pytest.mark.parametrize("kind", [Posted, OnTopic])

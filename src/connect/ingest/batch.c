@@ -188,28 +188,64 @@ static void put_entry(const struct application *step, const struct lookup *looku
     *row_count -= lookup->visible_row.length && *row_count;
 }
 
-static void put_deletion(const struct application *step, struct lookup *lookup)
+/* A large row that the event deletes is kept under this id, which no row can have. */
+static struct slice relic_id(const struct application *step, struct slice id)
 {
-    struct table_facts *facts = &step->table->facts;
-    bool is_large = lookup->visible_row.length >= LARGE_ROW_BYTES;
+    struct buffer *relic = &step->batch->id;
 
+    buffer_set(relic, id);
+    buffer_append_varint(relic, step->event->position.minor);
+    buffer_append_signed(relic, step->event->position.time_ms);
+    return arena_copy(&step->batch->scratch, buffer_slice(relic));
+}
+
+static bool put_deletion(const struct application *step, struct lookup *lookup)
+{
+    struct lookup relic;
+
+    if (lookup->visible_row.length >= LARGE_ROW_BYTES) {
+        if (!look_up(step, relic_id(step, lookup->id), &relic)) {
+            return false;
+        }
+        relic.entry = (struct entry){.deleted_ms = clock_wall_ms(), .row = lookup->visible_row};
+        put_entry(step, &relic);
+        step->table->facts.last_deleted = arena_copy(&step->batch->arena, lookup->id);
+    }
     lookup->entry.is_live = false;
     lookup->entry.deleted_ms = clock_wall_ms();
-    lookup->entry.row = is_large ? lookup->visible_row : (struct slice){0};
-    if (is_large) {
-        facts->last_deleted = arena_copy(&step->batch->arena, lookup->id);
-    }
+    lookup->entry.row = (struct slice){0};
     put_entry(step, lookup);
+    return true;
 }
 
 /* Rows */
+
+/* The delete has not come. Until it does, the old key's partition may hold later values. */
+static bool borrow_from_live_row(const struct application *step, struct slice id, struct slice *out)
+{
+    struct lookup old;
+
+    if (!look_up(step, id, &old)) {
+        return false;
+    }
+    if (old.entry.position.kind != POSITION_NONE &&
+        position_compare(&old.entry.position, &step->event->position) >= 0) {
+        return true;
+    }
+    if (step->origin.may_wait) {
+        error_set(step->err, ERROR_UNAVAILABLE, "it waits for the delete of its old key");
+        return false;
+    }
+    *out = old.visible_row;
+    return true;
+}
 
 /* The stored row that has the values which the event leaves out. Empty if there is none. */
 static bool find_donor(const struct application *step, const struct lookup *own,
                        const struct lookup *moved, struct slice *out)
 {
     struct slice id = step->table->facts.last_deleted;
-    struct lookup other;
+    struct lookup relic;
 
     *out = moved ? moved->visible_row : own->visible_row;
     if (out->length) {
@@ -220,14 +256,11 @@ static bool find_donor(const struct application *step, const struct lookup *own,
     if (!id.length) {
         return true;
     }
-    if (!look_up(step, id, &other)) {
+    if (!look_up(step, relic_id(step, id), &relic)) {
         return false;
     }
-    if (step->origin.old_key.length ||
-        position_compare(&other.entry.position, &step->event->position) == 0) {
-        *out = other.entry.row;
-    }
-    return true;
+    *out = relic.entry.row;
+    return out->length || !step->origin.old_key.length || borrow_from_live_row(step, id, out);
 }
 
 static bool refuse_unchanged(const struct application *step, const char *column)
@@ -336,10 +369,8 @@ static bool apply_write(const struct application *step)
         own.entry.row = buffer_slice(&step->batch->row);
         put_entry(step, &own);
     }
-    if (moved.id.length && replay_admit(step->table, step->event, partition, &moved.entry)) {
-        put_deletion(step, &moved);
-    }
-    return true;
+    return !moved.id.length || !replay_admit(step->table, step->event, partition, &moved.entry) ||
+           put_deletion(step, &moved);
 }
 
 static bool apply_delete(const struct application *step)
@@ -361,11 +392,7 @@ static bool apply_delete(const struct application *step)
         }
         return true;
     }
-    if (!follow_columns(step, before)) {
-        return false;
-    }
-    put_deletion(step, &own);
-    return true;
+    return follow_columns(step, before) && put_deletion(step, &own);
 }
 
 bool batch_apply(struct ingest *ingest, struct ingest_table *table, const struct event *event,
@@ -397,7 +424,7 @@ bool batch_apply_tombstone(struct ingest *ingest, struct ingest_table *table, st
     }
     if (own.visible_row.length && (follows_gap || !own.entry.was_deleted)) {
         table->is_touched = true;
-        put_deletion(&step, &own);
+        return put_deletion(&step, &own);
     }
     return true;
 }

@@ -111,6 +111,7 @@ void tables_save_head(struct ingest *ingest);
 struct event_origin {
     size_t partition;
     struct slice old_key; /* From the header of a key change, or empty. */
+    bool may_wait;        /* For the other half of that. It then fails with ERROR_UNAVAILABLE. */
 };
 
 /* After a failure, the batch has all of the event or none. ERROR_STORAGE is final. */

@@ -93,7 +93,8 @@ struct entry {
     uint32_t digests[ENTRY_MOST_DIGESTS]; /* Of the events at that position. */
     size_t digest_count;
     int64_t deleted_ms;
-    struct slice row; /* A deleted one keeps it only if it is large. */
+    struct slice
+        row; /* Empty if it is deleted, but for the copy that batch.c keeps of a large one. */
 };
 
 /* Replaces the contents of `key`. `part` is one of the letters above, or empty for all. */

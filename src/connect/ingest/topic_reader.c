@@ -1,6 +1,7 @@
 /* Reads the topic of a declared table. Its offsets are stored with the rows, so it has no group. */
 #include <inttypes.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/logger.h"
@@ -12,6 +13,9 @@ enum {
     BATCH_RECORDS = 10000,
     ROOM_WAIT_MS = 200,
     LONGEST_IDLE_SCAN_MS = 10000,
+    /* A key change waits this long, with no other let go, for a delete that may never come. */
+    LONGEST_HOLD_MS = 2000,
+    HOLD_PAUSE_MICROSECONDS = 20 * 1000,
 };
 
 struct round {
@@ -20,6 +24,14 @@ struct round {
     size_t skipped;
     bool has_failed;
     struct error *err;
+
+    /* A partition is held for the rest of a scan when its next record needs another's first. */
+    int64_t *held_at; /* For each, that record's offset, or -1. */
+    bool *is_held;
+    int32_t partition_count;
+    int32_t held_count;
+    int64_t patience_end_ms; /* For those that were held in the last scan. */
+    bool is_out_of_patience;
 };
 
 static struct slice old_key_of(const struct record *record)
@@ -32,7 +44,8 @@ static struct slice old_key_of(const struct record *record)
     return (struct slice){0};
 }
 
-static bool apply_record(struct ingest *ingest, const struct topic_record *given, struct error *err)
+static bool apply_record(struct ingest *ingest, const struct topic_record *given, bool may_wait,
+                         struct error *err)
 {
     const struct record *record = &given->record;
     struct batch *batch = &ingest->batch;
@@ -55,7 +68,7 @@ static bool apply_record(struct ingest *ingest, const struct topic_record *given
                                      (int64_t)record->offset > ingest->offsets[given->partition],
                                      err);
     }
-    struct event_origin origin = {(size_t)given->partition, old_key_of(record)};
+    struct event_origin origin = {(size_t)given->partition, old_key_of(record), may_wait};
 
     return event.kind == EVENT_OTHER || batch_apply(ingest, ingest->tables, &event, origin, err);
 }
@@ -103,17 +116,42 @@ static void know_partitions(struct ingest *ingest, int32_t count)
     }
 }
 
+static void hold(struct round *round, const struct topic_record *record)
+{
+    if (round->held_at[record->partition] != (int64_t)record->record.offset) {
+        round->held_at[record->partition] = (int64_t)record->record.offset;
+        round->patience_end_ms = clock_steady_ms() + LONGEST_HOLD_MS;
+    }
+    round->is_held[record->partition] = true;
+    round->held_count++;
+}
+
 static bool visit(void *context, const struct topic_record *record)
 {
     struct round *round = context;
     struct ingest *ingest = round->ingest;
+    bool is_known = record->partition < round->partition_count;
+
+    if (is_known && round->is_held[record->partition]) {
+        return round->held_count < round->partition_count;
+    }
+    bool may_wait = is_known && round->partition_count > 1 &&
+                    !(round->is_out_of_patience &&
+                      round->held_at[record->partition] == (int64_t)record->record.offset);
 
     while (!round->uncommitted && !ingest->is_stopping &&
            !ingest->interface->await_stream_room(ingest->interface, ROOM_WAIT_MS)) {
     }
     pthread_mutex_lock(&ingest->lock);
     know_partitions(ingest, record->partition + 1);
-    if (!apply_record(ingest, record, round->err)) {
+    bool is_applied = apply_record(ingest, record, may_wait, round->err);
+
+    if (!is_applied && round->err->code == ERROR_UNAVAILABLE) {
+        hold(round, record);
+        pthread_mutex_unlock(&ingest->lock);
+        return true;
+    }
+    if (!is_applied) {
         error_context(round->err,
                       "the record at offset %" PRIu64 " in partition %d of topic \"%s\"",
                       record->record.offset, record->partition, record->topic);
@@ -147,7 +185,7 @@ static void scan_topic(struct round *round)
     pthread_mutex_lock(&ingest->lock);
     know_partitions(ingest, count);
     /* That passes transactions' markers too. */
-    for (int32_t i = 0; is_read && !round->has_failed && i < count; i++) {
+    for (int32_t i = 0; is_read && !round->has_failed && !round->held_count && i < count; i++) {
         round->uncommitted += ingest->offsets[i] != positions[i];
         ingest->offsets[i] = positions[i];
     }
@@ -159,6 +197,28 @@ static void scan_topic(struct round *round)
     pthread_mutex_unlock(&ingest->lock);
     ingest->scan = scan;
     ingest->scanned_ms = clock_steady_ms();
+}
+
+static void scan_until_none_is_held(struct round *round, int32_t count)
+{
+    round->partition_count = count;
+    round->held_at = memory_alloc((size_t)count, sizeof *round->held_at);
+    round->is_held = memory_alloc((size_t)count, sizeof *round->is_held);
+    memset(round->held_at, -1, (size_t)count * sizeof *round->held_at);
+    scan_topic(round);
+    while (round->held_count && !round->has_failed && !round->ingest->is_stopping) {
+        int64_t patience_end_ms = round->patience_end_ms;
+
+        round->is_out_of_patience = clock_steady_ms() >= patience_end_ms;
+        round->held_count = 0;
+        memset(round->is_held, 0, (size_t)count * sizeof *round->is_held);
+        scan_topic(round);
+        if (round->held_count && round->patience_end_ms == patience_end_ms) {
+            usleep(HOLD_PAUSE_MICROSECONDS);
+        }
+    }
+    free(round->held_at);
+    free(round->is_held);
 }
 
 void topic_stop_reading(struct ingest *ingest)
@@ -209,7 +269,7 @@ bool topic_read_to_end(struct ingest *ingest, struct error *err)
     pthread_mutex_unlock(&ingest->lock);
     round.has_failed = !topics_read_ranges(ingest->log, topic, ranges, count, err);
     if (check_ranges(&round, ranges, count)) {
-        scan_topic(&round);
+        scan_until_none_is_held(&round, count);
     }
     if (round.has_failed || clock_steady_ms() - ingest->scanned_ms > LONGEST_IDLE_SCAN_MS) {
         topic_stop_reading(ingest);
