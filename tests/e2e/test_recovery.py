@@ -185,7 +185,7 @@ def test_views_equal_the_database_after_kills_and_restarts(make_weir, seed):
         database.execute("ANALYZE")
         weir = make_weir({"memory.limit": "64MB"})
         cache = Cache(weir, database)
-        cache.create_connector()
+        cache.create_connector({"snapshot.max.rows.per.second": ORDERS // 2})  # Time to kill it.
         reader = Reader(weir)
         writer = Writer(database, seed, reader)
         stack.callback(writer.close)
