@@ -27,7 +27,7 @@ static bool open_listeners(struct server *server, const struct settings *setting
     return server->ksql_server != NULL;
 }
 
-/* Other nodes cannot reach a listener by its wildcard. */
+/* Other nodes cannot reach a listener by its wildcard. The result outlasts the listener. */
 static const char *reachable(struct server *server, const char *listener)
 {
     char host[HOST_NAME_MAX + 1] = "";
@@ -36,7 +36,7 @@ static const char *reachable(struct server *server, const char *listener)
 
     return is_wildcard && gethostname(host, sizeof host - 1) == 0
                ? arena_printf(&server->invocation->arena, "%s%s", host, strrchr(listener, ':'))
-               : listener;
+               : arena_string(&server->invocation->arena, listener);
 }
 
 /* Returns the Connect API's address, which has the same host as application.server. */

@@ -34,6 +34,13 @@ def locales():
     shutil.rmtree(directory)
 
 
+@pytest.fixture(autouse=True)
+def without_the_c_librarys_leak(monkeypatch, tmp_path):
+    """newlocale never frees its copy of LOCPATH."""
+    (tmp_path / "leaks").write_text("leak:__argz_add_sep\n")
+    monkeypatch.setenv("LSAN_OPTIONS", f"suppressions={tmp_path / 'leaks'}")
+
+
 @pytest.fixture(scope="module")
 def english(locales):
     with pytest.MonkeyPatch.context() as patch:
