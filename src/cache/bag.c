@@ -47,7 +47,7 @@ void bags_free(struct bags *bags)
 
 size_t bags_size(const struct bags *bags)
 {
-    return bags->arena.size + map_size(&bags->changed) +
+    return bags->arena.size + bags->member_bytes + map_size(&bags->changed) +
            bags->order.capacity * sizeof *bags->order.entries;
 }
 
@@ -83,6 +83,7 @@ void bags_add(struct bags *bags, struct slice key, const struct bag_member *chan
     bag->is_set = is_set;
     bag->changes = added;
     bag->finger = NULL;
+    bags->member_bytes += id_length + change->payload.length;
 }
 
 static struct bag_member member_of(const struct bag_change *change)
@@ -393,6 +394,7 @@ void bags_flush(struct bags *bags, struct store_batch *batch)
             write_change(bags, bag, member_of(change), batch);
         }
     }
+    bags->member_bytes = 0;
     sort_list_reset(&bags->order);
     map_free(&bags->changed);
     arena_reset(&bags->arena);

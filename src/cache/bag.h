@@ -40,6 +40,7 @@ struct bags {
     struct arena arena;
     struct map changed;
     struct sort_list order;
+    size_t member_bytes; /* Of the changes. The flush copies them, so they count twice. */
     struct sort_list members;
 
     struct bag_cursor forward;

@@ -94,7 +94,7 @@ bool epoch_must_end(const struct epoch *epoch)
 
 bool epoch_is_overdrawn(const struct epoch *epoch)
 {
-    return has_used(epoch, 7, OVERDRAWN_MS);
+    return has_used(epoch, 6, OVERDRAWN_MS);
 }
 
 static void add_drops(struct epoch *epoch)
