@@ -319,8 +319,12 @@ def test_a_stream_joins_a_view_and_a_captured_table(cache):
     wait_until(lambda: {"AGE": 10, "MEMBERS": 2} in values(weir, "PLACED"), "the second join")
 
     cache.database.execute("ALTER TABLE readers DROP age; UPDATE readers SET branch = 'south'")
-    # The join reads the table as it was until that has been loaded again.
-    loan = "INSERT INTO loans VALUES ('max', 'Kim', 4);"
     cause = 'table "public.readers" has another key, or no longer has column "AGE"'
-    wait_until(lambda: weir.sql(loan) and cause in weir.log(), "the query to wait for its column")
+
+    def is_noticed():
+        """The join reads the table as it was until that has been loaded again."""
+        weir.sql("INSERT INTO loans VALUES ('max', 'Kim', 4);")
+        return cause in weir.log()
+
+    wait_until(is_noticed, "the query to wait for its column")
     weir.sql("DROP STREAM placed; DROP MATERIALIZED VIEW branches; DROP CONNECTOR shop;")
