@@ -12,7 +12,8 @@
 
 enum {
     TICK_MS = 100,
-    RESEND_MS = 1000, /* Of an assignment that has not come back. */
+    LONE_TICK_MS = 2000, /* Any other node's first report wakes it. */
+    RESEND_MS = 1000,    /* Of an assignment that has not come back. */
 };
 
 static const char report_prefix[] = "node/";
@@ -245,7 +246,9 @@ static bool tick(struct node *node, struct error *err)
         follow_owner(node, census.owner);
     }
     set_duty(node, self ? self->duty : node->duty);
-    return membership_wait(node->membership, TICK_MS, err);
+    bool is_alone = census.count == 1 && node->duty == DUTY_OWNER;
+
+    return membership_wait(node->membership, is_alone ? LONE_TICK_MS : TICK_MS, err);
 }
 
 static void *run_thread(void *argument)

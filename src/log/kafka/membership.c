@@ -38,7 +38,7 @@ static const struct native_setting producer_natives[] = {
 /* The shortest session that a broker allows by default. */
 static const struct native_setting member_defaults[] = {
     {"session.timeout.ms", "6000"},
-    {"heartbeat.interval.ms", "500"},
+    {"heartbeat.interval.ms", "1000"},
     {0},
 };
 
