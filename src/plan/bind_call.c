@@ -200,8 +200,7 @@ void stage_unnest(struct stage *stage, struct exprs *exprs, struct ordering *ord
     }
 }
 
-/* The type that a function of the clock gives, or NULL if the name is of none. */
-static const char *clock_type(const char *name)
+const char *plan_clock_type(const char *name)
 {
     static const char *const types[][2] = {
         {"now", "timestamptz"},
@@ -250,7 +249,7 @@ static const struct expr *bind_clock(struct binder *binder, const char *name,
             return NULL;
         }
     }
-    return read_clock(binder, clock_type(name), digits, syntax->position);
+    return read_clock(binder, plan_clock_type(name), digits, syntax->position);
 }
 
 /* With one argument it counts from the last midnight. */
@@ -304,7 +303,7 @@ static const struct expr *bind_plain_call(struct binder *binder, const char *nam
 {
     size_t count = syntax->arguments.count;
 
-    if (clock_type(name) && count <= 1) {
+    if (plan_clock_type(name) && count <= 1) {
         return bind_clock(binder, name, syntax);
     }
     if (strcmp(name, "age") == 0 && count == 1) {

@@ -233,3 +233,6 @@ const struct plan *plan_view(const struct sql_statement *statement,
 
 /* Appends the tree, one operator a line. Plans whose stored state differs give different texts. */
 void plan_describe(const struct plan *plan, struct buffer *out);
+
+/* The type that a function of the clock gives, or NULL if the name is of none. */
+const char *plan_clock_type(const char *name);

@@ -42,35 +42,24 @@ static struct sql_expr *cast_by_name(const struct sql_expr *operand, const char 
 static const struct sql_expr *read_clock(const struct formula_scope *scope,
                                          const struct sql_expr *call)
 {
-    static const char *const clocks[][2] = {
-        {"now", "timestamptz"},
-        {"current_timestamp", "timestamptz"},
-        {"transaction_timestamp", "timestamptz"},
-        {"statement_timestamp", "timestamptz"},
-        {"localtimestamp", "timestamp"},
-        {"current_date", "date"},
-        {"current_time", "timetz"},
-        {"localtime", "time"},
-    };
     struct arena *arena = scope->arena;
     const struct sql_path *path = &call->function->name;
     const char *name = sql_name_lower(&path->parts[path->count - 1], arena);
+    const char *type = call->arguments.count == 0 ? plan_clock_type(name) : NULL;
 
-    for (size_t i = 0; i < COUNT_OF(clocks) && call->arguments.count == 0; i++) {
-        if (strcmp(name, clocks[i][0]) == 0) {
-            struct sql_expr *text = arena_alloc(arena, 1, sizeof *text);
-            struct value now = value_integer(scope->now);
-            struct buffer printed = {0};
-
-            value_print(type_simple(TYPE_TIMESTAMPTZ), &now, &printed);
-            *text = (struct sql_expr){.kind = SQL_STRING,
-                                      .position = call->position,
-                                      .text = arena_text(arena, buffer_slice(&printed))};
-            buffer_free(&printed);
-            return cast_by_name(cast_by_name(text, "timestamptz", arena), clocks[i][1], arena);
-        }
+    if (!type) {
+        return NULL;
     }
-    return NULL;
+    struct sql_expr *text = arena_alloc(arena, 1, sizeof *text);
+    struct value now = value_integer(scope->now);
+    struct buffer printed = {0};
+
+    value_print(type_simple(TYPE_TIMESTAMPTZ), &now, &printed);
+    *text = (struct sql_expr){.kind = SQL_STRING,
+                              .position = call->position,
+                              .text = arena_text(arena, buffer_slice(&printed))};
+    buffer_free(&printed);
+    return cast_by_name(cast_by_name(text, "timestamptz", arena), type, arena);
 }
 
 static const struct sql_column *rename_excluded(const struct formula_scope *scope,
