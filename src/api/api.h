@@ -15,6 +15,11 @@ struct api {
     const struct ksql_settings *ksql_settings;
     struct log *log;
     const struct worker_config *worker_config;
+    /*
+     * Whether a bearer token is a fellow node's. It is asked of the context that the listeners were
+     * started with, on their threads, for each request of a FOR_NODES route. NULL admits nobody.
+     */
+    bool (*is_node_token)(const struct api *api, const char *token);
 };
 
 /* For `listeners`: Kafka Connect's REST API. */

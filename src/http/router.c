@@ -22,8 +22,8 @@ bool router_matches(const char *pattern, const struct http_request *request)
     return index == request->segment_count;
 }
 
-http_handler *router_find(const struct http_route *routes, struct http_request *request,
-                          const char **allowed)
+const struct http_route *router_find(const struct http_route *routes, struct http_request *request,
+                                     const char **allowed)
 {
     const char *wanted = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
 
@@ -32,7 +32,7 @@ http_handler *router_find(const struct http_route *routes, struct http_request *
             continue;
         }
         if (strcmp(route->method, wanted) == 0 || strcmp(route->method, "*") == 0) {
-            return route->handler;
+            return route;
         }
         *allowed = *allowed ? arena_printf(&request->arena, "%s, %s", *allowed, route->method)
                             : route->method;
@@ -50,14 +50,23 @@ http_handler *router_find_piecewise(const struct http_route *routes, const char 
     return NULL;
 }
 
+void router_run(const struct http_route *route, struct http_request *request)
+{
+    if (route->blocks) {
+        http_offload(request, HTTP_STATEMENT_POOL, route->handler);
+    } else {
+        route->handler(request);
+    }
+}
+
 void router_dispatch(const struct http_route *routes, struct http_request *request)
 {
     const char *allowed = NULL;
-    http_handler *handler = router_find(routes, request, &allowed);
+    const struct http_route *route = router_find(routes, request, &allowed);
     struct error err;
 
-    if (handler) {
-        handler(request);
+    if (route) {
+        router_run(route, request);
         return;
     }
     if (!allowed) {

@@ -4,8 +4,9 @@
 #include "http/server.h"
 
 /* NULL if no route fits. The methods of those that fit but for theirs are added to `allowed`. */
-http_handler *router_find(const struct http_route *routes, struct http_request *request,
-                          const char **allowed);
+const struct http_route *router_find(const struct http_route *routes, struct http_request *request,
+                                     const char **allowed);
+void router_run(const struct http_route *route, struct http_request *request);
 /* The handler of the HTTP_PIECES route for the path, or NULL. */
 http_handler *router_find_piecewise(const struct http_route *routes, const char *path);
 /* Runs the handler, or answers 404 or 405. */

@@ -10,6 +10,18 @@
 
 struct http_server;
 
+/* Who may call a route, when authentication is on. An admin may call all but the nodes'. */
+enum http_access {
+    FOR_ADMINS, /* So a route that does not say is theirs alone. */
+    FOR_ANYONE, /* With no credentials. */
+    FOR_USERS,  /* With any role. */
+    /* With the read role. The handler keeps one that is limited to named views to those. */
+    FOR_READERS,
+    FOR_UNLIMITED_READERS,
+    FOR_INGESTERS,
+    FOR_NODES, /* Other nodes of the cluster, and no user. */
+};
+
 /*
  * In a pattern, a segment "*" matches any one segment, and a last segment "**" any
  * number. A slash at the end of a path does not count. A table of routes ends with
@@ -19,6 +31,14 @@ struct http_route {
     const char *method;
     const char *pattern;
     http_handler *handler;
+    enum http_access access;
+    bool blocks; /* Its handler may wait, so a worker runs it. */
+
+    /* For the OpenAPI document. api/openapi/parts.c defines the names, and they may be NULL. */
+    const char *summary;    /* NULL for a route that only refuses, which is left out. */
+    const char *parameters; /* Between spaces: one for each wildcard, and then the query's. */
+    const char *body;       /* The schemas of the request, */
+    const char *answer;     /* and of a success. */
 };
 
 /*

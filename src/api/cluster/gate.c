@@ -355,12 +355,12 @@ static void take_inserts(struct http_request *request)
 }
 
 const struct http_route gate_connect_routes[] = {
-    {"*", "/**", enter_connect},
+    {"*", "/**", .handler = enter_connect},
     {0},
 };
 
 const struct http_route gate_ksql_routes[] = {
-    {"*", "/**", enter_ksql},
-    {HTTP_PIECES, "/inserts-stream", take_inserts},
+    {"*", "/**", .handler = enter_ksql},
+    {HTTP_PIECES, "/inserts-stream", .handler = take_inserts},
     {0},
 };

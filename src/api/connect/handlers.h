@@ -1,7 +1,10 @@
-/* handlers.h - the routes of Kafka Connect's REST API. dispatch.c says which of them block. */
+/* handlers.h - the routes of Kafka Connect's REST API. */
 #pragma once
 
-#include "http/request.h"
+#include "http/server.h"
+
+/* routes.c */
+extern const struct http_route connect_routes[];
 
 /* dispatch.c: serves every request of the listener. */
 http_handler connect_dispatch;
