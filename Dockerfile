@@ -2,24 +2,23 @@ FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends make
 WORKDIR /weir
 COPY Makefile ./
+COPY packaging/package.mk packaging/
 COPY tools/install-packages tools/
 # Apart from the sources, so that changing those does not install the packages again.
-RUN make build/packages/build
-COPY src src
-COPY connectors connectors
-RUN make && strip build/weir
+RUN make build/packages/build build/packages/deb
+COPY . .
+RUN make deb
 
 FROM debian:12-slim
-RUN apt-get update \
-    && apt-get install -y --no-install-recommends ca-certificates curl libbz2-1.0 libc6 libcurl4 \
-        libgcc-s1 libgmp10 libhiredis0.14 libicu72 libjansson4 libjemalloc2 liblz4-1 libmariadb3 \
-        libmicrohttpd12 libpcre2-8-0 libpq5 librdkafka1 libsnappy1v5 libsqlite3-0 libssl3 \
-        libedit2 libodbc2 libodbcinst2 libstdc++6 libxxhash0 libzstd1 zlib1g locales tzdata \
+COPY --from=build /weir/build/weir_*.deb /tmp/
+# The user's id is fixed, so that volumes and pods can name it. curl is for the health check.
+RUN useradd --uid 10001 --user-group --home-dir /var/lib/weir --shell /usr/sbin/nologin weir \
+    && apt-get update \
+    && DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y --no-install-recommends /tmp/weir_*.deb curl locales \
     && localedef -i en_US -f UTF-8 en_US.UTF-8 \
-    && rm -rf /var/lib/apt/lists/* \
-    && useradd --uid 10001 --user-group --home-dir /var/lib/weir weir \
-    && install -d -o weir -g weir /var/lib/weir
-COPY --from=build /weir/build/weir /usr/local/bin/weir
+    && chmod 755 /var/lib/weir \
+    && rm -rf /tmp/weir_*.deb /var/lib/apt/lists/*
 
 # Inside a container only a published port is reachable, so listen on every interface.
 ENV WEIR_DATA_DIR=/var/lib/weir/data \

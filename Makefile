@@ -1,7 +1,9 @@
 # make         build build/weir
+# make install  into PREFIX, under DESTDIR; `make deb` leaves build/weir_*.deb
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
 # make test-peers  comparisons with the real Connect worker, Debezium and Kafka Streams; real MySQL
+# make test-install  the package and the image's steps, in fresh Debian roots; as root
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
 # make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
 # make lint    linters and type checker; `make format` fixes the layout
@@ -58,7 +60,8 @@ endif
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
 C_FILES := $(call find,src connectors examples tests bench,*.[ch])
-SHELL_FILES := .ci/run tools/install-packages tests/peers/run
+SHELL_FILES := .ci/run tools/install-packages tests/peers/run packaging/build-deb \
+	$(wildcard packaging/debian/post*)
 LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(call find,src connectors,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
@@ -199,5 +202,7 @@ format: build/venv/bin/ruff
 
 clean:
 	rm -rf build
+
+include packaging/package.mk
 
 -include $(call find,$(OUT)/objects Makefile,*.d)

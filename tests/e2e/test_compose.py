@@ -1,4 +1,4 @@
-"""The Dockerfile and docker-compose.yml fit Weir. No container is started."""
+"""The Compose files fit Weir. No container is started."""
 
 import subprocess
 from pathlib import Path
@@ -28,16 +28,6 @@ def test_ports_are_published_on_loopback_only(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert len(ports) == 2
     assert all(port.startswith("127.0.0.1:") for port in ports)
-
-
-def test_the_image_installs_each_library_that_weir_needs():
-    headers = subprocess.check_output(["objdump", "-p", ROOT / "build/weir"], text=True)
-    libraries = [line.split()[1] for line in headers.splitlines() if "NEEDED" in line]
-    last_stage = (ROOT / "Dockerfile").read_text().rpartition("\nFROM ")[2].split()
-    assert libraries
-    for library in libraries:
-        owners = subprocess.check_output(["dpkg-query", "--search", f"*/{library}"], text=True)
-        assert any(line.split(":")[0] in last_stage for line in owners.splitlines()), owners
 
 
 def test_the_mounted_files_cache_the_shop(services, make_weir, tmp_path, monkeypatch):
