@@ -18,7 +18,7 @@ DEMO_PACKAGES := postgresql tzdata python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
 	mariadb-client-core python3-pymysql redis-server python3-redis odbc-postgresql libsqliteodbc \
-	locales
+	locales prometheus
 PEER_PACKAGES := $(TEST_PACKAGES) postgresql-postgis
 BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat python3-pymysql
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev

@@ -6,6 +6,7 @@
 #include "api/ksql/query.h"
 #include "api/ksql/server.h"
 #include "api/ksql/statements.h"
+#include "api/operations/operations.h"
 #include "api/v1/ingest.h"
 #include "api/v1/semantic.h"
 #include "api/v1/topics.h"
@@ -52,6 +53,10 @@ const struct http_route api_ksql_routes[] = {
      .summary = "Take Debezium Server's events", .parameters = "connector", .body = "Events"},
     {"GET", "/healthcheck", ksql_healthcheck, .access = FOR_ANYONE,
      .summary = "This node's health"},
+    {"GET", "/v1/ready", operations_check_readiness, .access = FOR_ANYONE,
+     .summary = "Whether this node gives current answers"},
+    {"GET", "/metrics", operations_scrape, .access = FOR_UNLIMITED_READERS,
+     .summary = "Metrics, in Prometheus's text format"},
     {"POST", "/ksql", ksql_run_statements, .access = FOR_USERS,
      .summary = "Run statements. Each needs a role of its own.", .body = "Statements"},
     {"GET", "/status", ksql_list_statuses, .access = FOR_ADMINS,

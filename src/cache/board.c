@@ -610,6 +610,7 @@ static void apply_post(const struct post *post)
     struct reading *reading = &post->posting->reading;
 
     reading->progress = post->progress;
+    reading->change_count = post->posting->writes->change_count;
     if (!post->publication) {
         if (reading->state == VIEW_BACKFILLING && reading->shape != post->shape) {
             shape_release(reading->shape);

@@ -46,8 +46,9 @@ struct reading {
     struct shape *shape;             /* NULL until the view has a plan. */
     struct error *error;             /* If it has failed. */
     int64_t row_count;
-    int64_t as_of_ms; /* Of the source that is furthest behind. */
-    uint64_t ticket;  /* The latest barrier that all its sources have passed. */
+    int64_t change_count; /* Rows added or removed in this run, published or not. */
+    int64_t as_of_ms;     /* Of the source that is furthest behind. */
+    uint64_t ticket;      /* The latest barrier that all its sources have passed. */
     char position[256];
     uint64_t serial;    /* It grows with each publication. */
     bool has_successor; /* Another view is being built to take the name. */

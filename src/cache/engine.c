@@ -120,6 +120,9 @@ static void publish(struct engine *engine, struct publication *publication, bool
             output_report_deletions(objects->views[i]->flow);
         }
     }
+    for (size_t i = 0; i < objects->table_count; i++) {
+        table_meter_update(objects->tables[i]);
+    }
     board_post(engine->board, engine->posts, objects->view_count);
     if (has_retired && engine->on_retirement) {
         engine->on_retirement(engine->retirement_context);
@@ -494,6 +497,13 @@ void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed)
 {
     hold(engine);
     open_table(engine, id, objects_feed(&engine->objects, feed));
+    release(engine);
+}
+
+void engine_meter_table(struct engine *engine, uint32_t id, const char *connector, const char *name)
+{
+    hold(engine);
+    table_meter_open(objects_table(&engine->objects, id), connector, name);
     release(engine);
 }
 

@@ -39,6 +39,9 @@ void engine_add_feed(struct engine *engine, uint32_t id, struct journal *journal
                      struct barrier_source barriers);
 void engine_drop_feed(struct engine *engine, uint32_t id);
 void engine_add_table(struct engine *engine, uint32_t id, uint32_t feed);
+/* From now on the table has metrics. See table_meter_open. */
+void engine_meter_table(struct engine *engine, uint32_t id, const char *connector,
+                        const char *name);
 void engine_drop_table(struct engine *engine, uint32_t id);
 /* Without a group, a view that has the name is dropped in the same step. No view may read that. */
 void engine_add_view(struct engine *engine, const struct view_spec *spec);

@@ -63,6 +63,7 @@ struct view_writes {
     struct relay *relay; /* NULL unless other views read it. */
     const struct index_layout *indexes;
     size_t index_count;
+    int64_t change_count;
     uint64_t deleted_count;
     uint64_t deleted_bytes;
     struct buffer first_deleted; /* The least and the greatest key. */

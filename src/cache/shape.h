@@ -20,6 +20,7 @@ struct index_layout {
 
 struct shape {
     _Atomic size_t references;
+    _Atomic int64_t read_count; /* By clients. */
     struct arena arena;
     const struct plan *plan;
     uint32_t space;

@@ -90,6 +90,7 @@ struct table *table_open(struct epoch *epoch, uint32_t id, struct feed *feed)
 
 void table_close(struct table *table)
 {
+    table_meter_close(table);
     mirror_destroy(table->mirror);
     mirror_destroy(table->incoming);
     buffer_free(&table->cursor);
@@ -223,6 +224,7 @@ bool table_take(struct table *table, const struct feed_entry *entry, uint64_t or
     case FEED_LOAD_ROW:
         if (table->phase == TABLE_LOADING) {
             mirror_load(table->incoming, entry->data);
+            table->meter.new_changes++;
         }
         return true;
     case FEED_LOAD_END:
@@ -235,7 +237,11 @@ bool table_take(struct table *table, const struct feed_entry *entry, uint64_t or
         fail(table);
         return true;
     default:
-        return take_change(table, entry, order);
+        if (!take_change(table, entry, order)) {
+            return false;
+        }
+        table->meter.new_changes++;
+        return true;
     }
 }
 

@@ -19,6 +19,7 @@
 #pragma once
 
 #include "cache/mirror.h"
+#include "cache/table_meter.h"
 
 /* Stored numbers. */
 enum table_phase {
@@ -52,6 +53,7 @@ struct table {
     struct stash stash;
     struct buffer cursor; /* Of a comparison or a truncation that has paused. */
     struct error failure;
+    struct table_meter meter;
 
     /* Called before the mirror is replaced. It must remove the mirror's readers. */
     void (*on_replace)(void *context, struct table *table);

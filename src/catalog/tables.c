@@ -398,11 +398,14 @@ void tables_capture(struct catalog *catalog, struct table_entry *entry)
         feeder_install(entry->feeder);
         engine_add_table(catalog->engine, entry->id, entry->feeder->id);
         if (entry->kind == TABLE_OF_WEIR) {
+            engine_meter_table(catalog->engine, entry->id, "", entry->name.name);
             own_tables_install(entry);
         }
         return;
     }
     engine_add_table(catalog->engine, entry->id, entry->source->spec.id);
+    engine_meter_table(catalog->engine, entry->id, entry->source->spec.name,
+                       arena_printf(&entry->arena, "%s.%s", entry->name.schema, entry->name.name));
     pthread_mutex_lock(&entry->source->capture_lock);
     capture_add_table(entry->source->capture, entry->id, &entry->name);
     pthread_mutex_unlock(&entry->source->capture_lock);

@@ -462,6 +462,24 @@ json_t *connector_status(struct connector *connector)
     return status;
 }
 
+enum task_condition connector_condition(struct connector *connector)
+{
+    pthread_mutex_lock(&connector->lock);
+    enum task_condition worst = connector->wish.target == TARGET_STOPPED  ? CONDITION_STOPPED
+                                : connector->plan.failure                 ? CONDITION_FAILED
+                                : connector->wish.target == TARGET_PAUSED ? CONDITION_PAUSED
+                                : connector->slot_count                   ? CONDITION_RUNNING
+                                                                          : CONDITION_STARTING;
+
+    for (size_t i = 0; worst != CONDITION_STOPPED && i < connector->slot_count; i++) {
+        enum task_condition condition = task_condition(connector->slots[i].task);
+
+        worst = condition > worst ? condition : worst;
+    }
+    pthread_mutex_unlock(&connector->lock);
+    return worst;
+}
+
 json_t *connector_restart(struct connector *connector, bool includes_tasks, bool only_failed)
 {
     struct wish *wish = begin_wish(connector);

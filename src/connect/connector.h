@@ -22,6 +22,16 @@ enum connector_target {
     TARGET_STOPPED
 };
 
+/* How a connector or a task is doing, from best to worst. metrics.def has their names. */
+enum task_condition {
+    CONDITION_RUNNING,
+    CONDITION_STARTING,
+    CONDITION_PAUSED,
+    CONDITION_STOPPED,
+    CONDITION_STALLED, /* It keeps trying. Connect's API shows that as FAILED too. */
+    CONDITION_FAILED,
+};
+
 struct connector_spec {
     uint32_t id; /* Never used again in this data directory. */
     const char *name;
@@ -70,6 +80,9 @@ void connector_stop(struct connector *connector);
  * database. What could not be removed is added to `warnings`, as strings. Offsets stay.
  */
 void connector_drop(struct connector *connector, json_t *warnings);
+
+/* That of its worst task. It never waits. */
+enum task_condition connector_condition(struct connector *connector);
 
 /* These never wait. Each gives a new value, in the shape of Connect's API. */
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/metrics.h"
 #include "base/text.h"
 #include "http/listener.h"
 #include "http/router.h"
@@ -139,6 +140,7 @@ static struct MHD_Response *make_response(struct http_request *request)
 static enum MHD_Result send_answer(struct http_request *request)
 {
     charge(request);
+    metrics_count_answer(request->status);
     struct MHD_Response *response = make_response(request);
 
     if (!response) {

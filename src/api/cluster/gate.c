@@ -49,6 +49,8 @@ static const struct {
     {"GET", "/v1/cluster", REQUEST_ASKS_NODE},
     {"GET", "/clusterStatus", REQUEST_ASKS_NODE},
     {"GET", "/healthcheck", REQUEST_ASKS_NODE},
+    {"GET", "/v1/ready", REQUEST_ASKS_NODE},
+    {"GET", "/metrics", REQUEST_ASKS_NODE},
     {"GET", "/chc/*", REQUEST_ASKS_NODE},
     {"GET", "/info", REQUEST_ASKS_NODE},
 };

@@ -251,6 +251,9 @@ static void go_on(struct http_request *request)
             return;
         }
     }
+    for (size_t i = 0; i < read->count; i++) {
+        read->readings[i].shape->read_count++;
+    }
     read->answer(read);
 }
 

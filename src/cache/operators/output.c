@@ -355,6 +355,7 @@ static void apply(struct output *output, struct change change)
         raise_duplicate(output, change.row, before > 1 ? -1 : 1);
     }
     step->flow->row_count += change.weight;
+    step->flow->writes->change_count += change.weight < 0 ? -change.weight : change.weight;
 }
 
 static void output_run(struct step *step)

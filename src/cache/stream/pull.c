@@ -371,6 +371,9 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
     if (!board_read(board, source->view ? source->view : source->name, &pull->reading, err)) {
         return NULL;
     }
+    if (pull->reading.shape) {
+        pull->reading.shape->read_count++;
+    }
     if (!(source->view ? view_rows_adopt(&pull->view, &pull->reading, err)
                        : check_table(pull, err))) {
         pull_close(pull);

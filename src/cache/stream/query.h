@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "cache/stream/meter.h"
 #include "cache/stream/report.h"
 #include "cache/stream/site.h"
 #include "cache/stream/streams.h"
@@ -64,6 +65,7 @@ struct query {
     _Atomic bool is_woken;
     int64_t retry_ms; /* If it is stalled. */
     struct stream_query_status status;
+    struct query_meter meter;
     int64_t current_ms; /* On Kafka, when it is known to have had all its input, or 0. */
     int64_t sounded_ms; /* What that becomes when its lane has reached its sounding. */
 

@@ -162,6 +162,7 @@ void query_destroy(struct query *query)
     for (size_t i = 0; i < query->topic_source_count; i++) {
         codec_close(&query->sources[i].codec);
     }
+    query_meter_close(&query->meter);
     shape_release(query->shape);
     buffer_free(&query->feed.mark.position);
     buffer_free(&query->writes.keys.ids);

@@ -199,6 +199,7 @@ void runner_publish(struct runner *runner)
     for (size_t i = 0; i < site->query_count && !runner->has_failed; i++) {
         struct query *query = site->queries[i];
 
+        query_meter_update(query);
         if (query->posting && !query->hides_table) {
             if (!log_outlives_store(site->log)) {
                 update_time(query);

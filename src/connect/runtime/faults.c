@@ -120,6 +120,7 @@ static bool judge(struct faults *faults, const struct fault *fault, const char *
     }
     if (policy->tolerates_all) {
         faults->skipped_count++;
+        series_add(faults->task->skipped, 1);
         warn_of_skipping(faults, buffer_text(&text));
     } else {
         task_fail_with_trace(faults->task, buffer_text(&text));

@@ -26,6 +26,9 @@ struct sink_runner {
     struct sink_inputs *inputs;
     struct consumer *consumer; /* NULL if it reads only views. */
     bool is_view_the_trouble;
+    struct series *lag;
+    int64_t topics_due_ms; /* The times of what it is delivering of each, or 0. */
+    int64_t views_due_ms;
     struct sink_positions positions;
     int64_t last_commit_ms;
     bool has_lost_partitions;
@@ -55,6 +58,15 @@ const char *sink_task_group(const struct connector_config *config, struct arena 
     const char *own = json_string_value(json_object_get(config->consumer_overrides, "group.id"));
 
     return own ? arena_string(arena, own) : arena_printf(arena, "connect-%s", config->name);
+}
+
+static void show_lag(const struct sink_runner *runner)
+{
+    int64_t topics_ms = runner->topics_due_ms;
+    int64_t views_ms = runner->views_due_ms;
+
+    series_set(runner->lag,
+               !views_ms || (topics_ms && topics_ms < views_ms) ? topics_ms : views_ms);
 }
 
 /* Commits */
@@ -228,6 +240,7 @@ static bool put_once(struct sink_runner *runner, struct weir_error *err)
     size_t count = was_put && !runner->is_put_cut_short ? runner->count : runner->delivered_count;
 
     task_note_call(runner->task, NULL);
+    series_add(runner->task->records, (int64_t)count);
     runner->records += count;
     runner->originals += count;
     runner->count -= count;
@@ -335,6 +348,8 @@ static bool put_view_batch(struct sink_runner *runner, const struct view_batch *
     for (size_t i = 0; is_whole && i < batch->count; i++) {
         is_whole = take_change(runner, batch, i);
     }
+    runner->views_due_ms = runner->views_due_ms ? runner->views_due_ms : clock_wall_ms();
+    show_lag(runner);
     runner->is_of_view = true;
     put_records(runner);
     runner->is_of_view = false;
@@ -370,6 +385,10 @@ static bool serve_views(struct sink_runner *runner)
         task_set_trouble(task, is_troubled ? &trouble : NULL);
     }
     runner->is_view_the_trouble = is_troubled;
+    if (!is_busy) {
+        runner->views_due_ms = 0;
+        show_lag(runner);
+    }
     return is_busy;
 }
 
@@ -384,6 +403,9 @@ static void poll_topics(struct sink_runner *runner, int timeout_ms)
     bool polled = consumer_poll(runner->consumer, timeout_ms, &records, &count, &err);
 
     task_retries_log(task, polled, &err);
+    runner->topics_due_ms =
+        polled && count > 0 && records->record.timestamp_ms > 0 ? records->record.timestamp_ms : 0;
+    show_lag(runner);
     if (polled && count > 0 && !runner->is_sink_lost && !runner->has_lost_partitions) {
         decode_batch(runner, records, count);
         put_batch(runner, records);
@@ -487,6 +509,8 @@ void sink_task_run(struct task *task)
         .task = task, .class = task->config->connector.plugin->sink, .topics.task = task};
 
     task->runner = &runner;
+    runner.lag = series_open(METRIC_SINK_LAG,
+                             LABELS(task->spec.connector_name, strrchr(task->label, '-') + 1));
     task->host.delivered = host_delivered;
     task->host.reject = host_reject;
     task->host.announce = host_announce;
@@ -503,6 +527,7 @@ void sink_task_run(struct task *task)
     if (runner.pipeline) {
         pipeline_close(runner.pipeline);
     }
+    series_close(runner.lag);
     topic_use_free(&runner.topics);
     sink_positions_clear(&runner.positions);
     task->runner = NULL;

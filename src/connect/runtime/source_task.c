@@ -171,6 +171,7 @@ static bool send_record(struct source_runner *runner, const struct weir_record *
 
     runner->uncommitted_bytes += size;
     runner->sent_bytes += size;
+    series_add(runner->task->records, sent);
     return sent;
 }
 

@@ -343,7 +343,11 @@ static void *run_task(void *argument)
     task_note_call(task, NULL);
     if (task->config) {
         task->host.workspace = workspace_create();
+        task->records = series_open(METRIC_CONNECTOR_RECORDS, LABELS(task->spec.connector_name));
+        task->skipped = series_open(METRIC_CONNECTOR_SKIPPED, LABELS(task->spec.connector_name));
         task->spec.run(task);
+        series_close(task->records);
+        series_close(task->skipped);
         workspace_destroy(task->host.workspace);
         connector_config_destroy(task->config);
     } else {
@@ -497,6 +501,24 @@ static void describe_problem(struct task *task, struct buffer *out)
         buffer_printf(out, "The task has been stuck in %s for %" PRId64 " seconds.", call,
                       stuck_ms / 1000);
     }
+}
+
+enum task_condition task_condition(struct task *task)
+{
+    static const enum task_condition conditions[] = {[TASK_UNASSIGNED] = CONDITION_STARTING,
+                                                     [TASK_RUNNING] = CONDITION_RUNNING,
+                                                     [TASK_PAUSED] = CONDITION_PAUSED};
+    struct buffer problem = {0};
+
+    pthread_mutex_lock(&task->lock);
+    describe_problem(task, &problem);
+    enum task_condition condition = task->failure    ? CONDITION_FAILED
+                                    : problem.length ? CONDITION_STALLED
+                                                     : conditions[task->state];
+
+    pthread_mutex_unlock(&task->lock);
+    buffer_free(&problem);
+    return condition;
 }
 
 json_t *task_status(struct task *task)

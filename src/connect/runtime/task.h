@@ -12,8 +12,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "connect/config/connector_config.h"
-#include "connect/worker.h"
+#include "base/metrics.h"
+#include "connect/connector.h"
 
 struct task;
 
@@ -42,6 +42,8 @@ struct task {
     struct task_spec spec;
     char *label; /* "connector-0" */
     struct connector_config *config;
+    struct series *records; /* Sent, or delivered. These two last as long as `run`. */
+    struct series *skipped;
     void *runner; /* What `run` keeps, for the host's functions. */
 
     atomic_int holders;
@@ -79,6 +81,7 @@ struct task *task_retain(struct task *task);
 void task_release(struct task *task);
 /* A new {"id", "state", "worker_id", "trace"}. */
 json_t *task_status(struct task *task);
+enum task_condition task_condition(struct task *task);
 
 /* For its own thread */
 

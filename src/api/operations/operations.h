@@ -1,0 +1,7 @@
+/* operations.h - the routes for whoever runs the server. docs/operations.md describes them. */
+#pragma once
+
+#include "http/request.h"
+
+void operations_scrape(struct http_request *request);
+void operations_check_readiness(struct http_request *request);
