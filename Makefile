@@ -13,7 +13,7 @@
 BUILD_PACKAGES := gcc g++ libc6-dev librocksdb-dev libmicrohttpd-dev libjansson-dev libpq-dev \
 	libcurl4-openssl-dev libgmp-dev libicu-dev libxxhash-dev libjemalloc-dev libpcre2-dev \
 	librdkafka-dev libssl-dev libmariadb-dev libsqlite3-dev libhiredis-dev unixodbc-dev zlib1g-dev \
-	libzstd-dev libedit-dev
+	libzstd-dev libedit-dev libgnutls28-dev
 DEMO_PACKAGES := postgresql tzdata python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
@@ -43,7 +43,7 @@ CFLAGS := -std=c17 -g -pthread -Wall -Wextra -Werror -Wshadow -Wstrict-prototype
 ROCKSDB := -lrocksdb
 LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuuc -licui18n -lxxhash \
 	-lpcre2-8 -lrdkafka -lmariadb -lsqlite3 -lhiredis -lodbc -lodbcinst -lz -lzstd -lcrypto -ldl -lm \
-	-ledit
+	-ledit -lgnutls
 
 ifdef SANITIZE
 OUT := build/sanitize

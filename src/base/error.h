@@ -18,6 +18,7 @@ enum error_code {
     ERROR_CONFLICT,    /* The object exists, or is in use. */
     ERROR_UNAVAILABLE, /* Trying later may work. */
     ERROR_STORAGE,
+    ERROR_FORBIDDEN, /* The caller's credentials do not allow it. */
 };
 
 enum {

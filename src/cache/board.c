@@ -203,6 +203,16 @@ bool board_read(struct board *board, const char *name, struct reading *out, stru
     return posting != NULL;
 }
 
+const char *board_true_name(struct board *board, const char *name, struct arena *arena)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = find(board, name);
+    const char *found = posting ? arena_text(arena, posting->item.key) : NULL;
+
+    pthread_mutex_unlock(&board->lock);
+    return found;
+}
+
 bool board_read_successor(struct board *board, const char *name, struct reading *out)
 {
     pthread_mutex_lock(&board->lock);

@@ -104,6 +104,8 @@ const char *view_state_name(enum view_state state);
 MUST_CHECK bool board_read(struct board *board, const char *name, struct reading *out,
                            struct error *err);
 void reading_release(struct reading *reading);
+/* The name of the view that board_read would find, in `arena`, or NULL. */
+const char *board_true_name(struct board *board, const char *name, struct arena *arena);
 /* Reads the view that is being built to take the name. False if there is none. */
 MUST_CHECK bool board_read_successor(struct board *board, const char *name, struct reading *out);
 /*

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "api/cluster/peer_tls.h"
 #include "base/text.h"
 #include "cache/row_scan.h"
 #include "catalog/roster.h"
@@ -182,9 +183,10 @@ static bool append_first_key(const struct reading *reading, struct buffer *url)
 static void print_urls(const struct order *order, const struct reading *reading,
                        const char *address)
 {
+    const char *scheme = peer_tls_scheme(PEER_KSQL);
     struct buffer url = {0};
 
-    buffer_printf(&url, "http://%s/v1/views", address);
+    buffer_printf(&url, "%s://%s/v1/views", scheme, address);
     append_segment(slice_of(order->name), &url);
     printf("View %s is live, with %" PRId64 " row%s. Try:\n\n  curl %s\n", order->name,
            reading->row_count, reading->row_count == 1 ? "" : "s", buffer_text(&url));
@@ -192,8 +194,8 @@ static void print_urls(const struct order *order, const struct reading *reading,
         printf("  curl %s\n", buffer_text(&url));
     }
     printf("\nPress Ctrl-C to stop. The database then keeps its changes for the next run. To end "
-           "that, run this first:\n\n  weir sql http://%s -e 'DROP CONNECTOR source CASCADE'\n",
-           address);
+           "that, run this first:\n\n  weir sql %s://%s -e 'DROP CONNECTOR source CASCADE'\n",
+           scheme, address);
     fflush(stdout);
     buffer_free(&url);
 }

@@ -11,6 +11,7 @@ enum {
 int command_serve(int count, char **arguments);
 int command_cache(int count, char **arguments);
 int command_sql(int count, char **arguments);
+int command_credential(int count, char **arguments);
 
 /* Prints the error for a person at a terminal, and gives EXIT_FAILURE. */
 int command_fail(const struct error *err);

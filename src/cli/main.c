@@ -14,6 +14,8 @@ static const char usage[] =
     "  weir cache DATABASE_URL \"SELECT ...\" [--name VIEW] [--set KEY=VALUE]...\n"
     "  weir sql [URL] [-e STATEMENTS | -f FILE] [--output tabular|json|csv] [--define "
     "NAME=VALUE]...\n"
+    "           [--user NAME] [--ca-file FILE], with WEIR_TOKEN or WEIR_PASSWORD\n"
+    "  weir credential NAME [--role read|ingest|admin]... [--view VIEW]... [--password]\n"
     "  weir --version\n";
 
 int command_fail(const struct error *err)
@@ -65,6 +67,9 @@ int main(int count, char **arguments)
     }
     if (strcmp(arguments[1], "sql") == 0) {
         return command_sql(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "credential") == 0) {
+        return command_credential(count - 2, arguments + 2);
     }
     return command_misused("unknown command \"%s\"", arguments[1]);
 }

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <unistd.h>
 
+#include "api/access/guard.h"
 #include "api/cluster/gate.h"
 #include "api/v1/audience.h"
 #include "base/logger.h"
@@ -16,9 +17,14 @@
 static bool open_listeners(struct server *server, const struct settings *settings,
                            struct error *err)
 {
-    server->connect_server = http_server_open("listeners", settings->listeners, err);
+    const struct access_settings *access = &settings->access;
+    struct arena *arena = &server->invocation->arena;
+
+    server->connect_server =
+        guard_open_server(access, PEER_CONNECT, settings->listeners, arena, err);
     if (server->connect_server) {
-        server->ksql_server = http_server_open("ksql.listeners", settings->ksql_listeners, err);
+        server->ksql_server =
+            guard_open_server(access, PEER_KSQL, settings->ksql_listeners, arena, err);
     }
     if (!server->ksql_server) {
         /* If another Weir has both the ports and the directory, the directory says more. */
@@ -198,9 +204,8 @@ bool server_begin_serving(struct server *server, struct error *err)
                            api, err)) {
         return false;
     }
-    logger_write(LOGGER_INFO, "Weir %s serves views at http://%s and the Connect API at http://%s",
-                 VERSION_TEXT, http_server_address(server->ksql_server),
-                 http_server_address(server->connect_server));
+    logger_write(LOGGER_INFO, "Weir %s serves views at %s and the Connect API at %s", VERSION_TEXT,
+                 http_server_url(server->ksql_server), http_server_url(server->connect_server));
     server->is_serving = true;
     invocation->has_served = true;
     if (invocation->accompany && server->api.catalog) {

@@ -74,12 +74,13 @@ static const char *own_name(const char *name)
 /* It may be a URL. */
 static bool read_address(struct settings *settings, struct arena *arena, struct error *err)
 {
-    static const char scheme[] = "http://";
     const char *given = settings->advertised_address;
 
     if (!given) {
         return true;
     }
+    const char *scheme = strncmp(given, "https:", strlen("https:")) == 0 ? "https://" : "http://";
+
     given += strncmp(given, scheme, strlen(scheme)) == 0 ? strlen(scheme) : 0;
     struct slice address = {given, strcspn(given, "/@?#, ")};
     const char *colon = memrchr(given, ':', address.length);
@@ -94,6 +95,7 @@ static bool read_address(struct settings *settings, struct arena *arena, struct 
         return false;
     }
     settings->advertised_address = arena_text(arena, address);
+    settings->access.own_hosts[1] = settings->advertised_address;
     return true;
 }
 
@@ -123,7 +125,8 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     const char *name = setting_for(prefix, variable, arena);
 
     if (options_find(options, own_name(name)) || log_takes_setting(name) ||
-        stream_settings_takes(name) || worker_config_takes_setting(name)) {
+        stream_settings_takes(name) || worker_config_takes_setting(name) ||
+        access_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
         logger_write(LOGGER_WARNING,
@@ -166,13 +169,14 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
 
 void settings_free(struct settings *settings)
 {
+    access_settings_free(&settings->access);
     json_decref(settings->log);
     json_decref(settings->ksql.properties);
     json_decref(settings->warnings);
     json_decref(settings->worker);
 }
 
-/* So that an error can name the file. A reference to a provider waits for all the settings. */
+/* So that an error can name the file. References and credentials wait for all the settings. */
 static bool check_alone(json_t *values, struct arena *arena, struct error *err)
 {
     json_t *plain = json_object();
@@ -181,7 +185,7 @@ static bool check_alone(json_t *values, struct arena *arena, struct error *err)
     json_t *value;
 
     json_object_foreach (values, name, value) {
-        if (!strstr(json_string_value(value), "${")) {
+        if (!strstr(json_string_value(value), "${") && !access_takes_setting(name)) {
             json_object_set(plain, name, value);
         }
     }
@@ -219,7 +223,9 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
         }
     }
     json_object_update(values, overrides);
-    loaded = loaded && worker_config_resolve(values, err) && share_out(values, arena, out, err);
+    loaded = loaded && worker_config_resolve(values, err) &&
+             access_settings_take(values, arena, &out->access, err) &&
+             share_out(values, arena, out, err);
     for (size_t i = 0; i < json_array_size(out->warnings); i++) {
         logger_write(LOGGER_WARNING, "%s", json_string_value(json_array_get(out->warnings, i)));
     }

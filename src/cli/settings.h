@@ -3,6 +3,7 @@
 
 #include <jansson.h>
 
+#include "api/access/settings.h"
 #include "base/arena.h"
 #include "base/error.h"
 #include "catalog/ksql/settings.h"
@@ -15,6 +16,7 @@ struct settings {
     const char *group_id;
     const char *advertised_address; /* "host:port", or NULL. */
     int64_t standby_count;
+    struct access_settings access;
     struct ksql_settings ksql;
     json_t *warnings;
     json_t *worker; /* Those that worker_config_create reads. */

@@ -24,7 +24,9 @@ struct invocation {
 
 static int read_option(struct invocation *invocation, const char *option, const char *value)
 {
+    struct remote *remote = &invocation->session.remote;
     bool is_text = strcmp(option, "-e") == 0;
+    bool is_user = strcmp(option, "--user") == 0;
 
     if (is_text || strcmp(option, "-f") == 0) {
         if (!value || invocation->statements || invocation->path) {
@@ -43,6 +45,11 @@ static int read_option(struct invocation *invocation, const char *option, const 
         }
         local_define(&invocation->session, (struct slice){value, (size_t)(equals - value)},
                      equals + 1);
+    } else if (is_user || strcmp(option, "--ca-file") == 0) {
+        if (!value) {
+            return command_misused("%s needs a value", option);
+        }
+        *(is_user ? &remote->user : &remote->authorities) = value;
     } else {
         return command_misused("unexpected argument \"%s\"", option);
     }
@@ -62,6 +69,24 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
         }
     }
     return status;
+}
+
+/* No secret is an argument, since other users can see those. */
+static int find_secret(struct remote *remote, struct arena *arena)
+{
+    const char *secret = getenv(remote->user ? "WEIR_PASSWORD" : "WEIR_TOKEN");
+
+    if (remote->user && !secret && isatty(STDIN_FILENO)) {
+        secret = getpass("Password: ");
+    }
+    if (remote->user && !secret) {
+        return command_misused("--user needs a password, in WEIR_PASSWORD or from a terminal");
+    }
+    if (secret && !remote->user) {
+        secret = arena_text(arena, text_trim(slice_of(secret)));
+    }
+    remote->secret = secret && *secret ? arena_string(arena, secret) : NULL;
+    return EXIT_SUCCESS;
 }
 
 static int run(struct invocation *invocation)
@@ -100,6 +125,9 @@ int command_sql(int count, char **arguments)
     session_open(&invocation.session, default_url);
     int status = read_arguments(&invocation, count, arguments);
 
+    if (status == EXIT_SUCCESS) {
+        status = find_secret(&invocation.session.remote, &invocation.arena);
+    }
     if (status == EXIT_SUCCESS) {
         status = run(&invocation);
     }

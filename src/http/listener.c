@@ -2,15 +2,15 @@
 
 #include <errno.h>
 #include <netdb.h>
+#include <netinet/in.h>
 #include <strings.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/text.h"
 
-static const char scheme[] = "http://";
-
 struct endpoint {
+    bool has_tls;
     const char *host; /* As it was written. */
     const char *port;
 };
@@ -19,6 +19,9 @@ static bool parse_url(struct slice url, struct arena *arena, struct endpoint *ou
 {
     char *text = arena_text(arena, url);
     int64_t port;
+
+    out->has_tls = strncasecmp(text, "https:", strlen("https:")) == 0;
+    const char *scheme = out->has_tls ? "https://" : "http://";
 
     if (strncasecmp(text, scheme, strlen(scheme)) != 0) {
         return false;
@@ -66,6 +69,16 @@ static int bind_and_listen(const struct addrinfo *address)
     return listening;
 }
 
+static bool is_loopback(const struct addrinfo *address)
+{
+    if (address->ai_family == AF_INET6) {
+        return IN6_IS_ADDR_LOOPBACK(&((const struct sockaddr_in6 *)address->ai_addr)->sin6_addr);
+    }
+    return ntohl(((const struct sockaddr_in *)address->ai_addr)->sin_addr.s_addr) >>
+               IN_CLASSA_NSHIFT ==
+           IN_LOOPBACKNET;
+}
+
 static const char *bound_address(int listening, const char *host, struct arena *arena)
 {
     struct sockaddr_storage address;
@@ -84,7 +97,7 @@ bool listener_open(struct slice url, struct arena *arena, struct listener *out, 
 
     if (!parse_url(url, arena, &endpoint)) {
         error_set(err, ERROR_CONFIG, "invalid listener \"%.*s\"", SLICE_ARGUMENTS(url));
-        error_hint(err, "Write it as http://127.0.0.1:8088. Only plain HTTP is served.");
+        error_hint(err, "Write it as http://127.0.0.1:8088, or with https.");
         return false;
     }
     int problem = getaddrinfo(without_brackets(endpoint.host, arena), endpoint.port,
@@ -95,6 +108,7 @@ bool listener_open(struct slice url, struct arena *arena, struct listener *out, 
     if (problem == 0) {
         out->socket = bind_and_listen(addresses);
         reason = strerror(errno);
+        out->is_loopback = is_loopback(addresses);
         freeaddrinfo(addresses);
     }
     if (out->socket < 0) {
@@ -104,5 +118,7 @@ bool listener_open(struct slice url, struct arena *arena, struct listener *out, 
         return false;
     }
     out->address = bound_address(out->socket, endpoint.host, arena);
+    out->has_tls = endpoint.has_tls;
+    out->url = arena_printf(arena, "%s://%s", out->has_tls ? "https" : "http", out->address);
     return true;
 }

@@ -7,8 +7,11 @@
 struct listener {
     int socket;
     const char *address; /* "host:port", with the real port if the URL gave 0. */
+    const char *url;     /* The same, after its scheme. */
+    bool has_tls;
+    bool is_loopback;
 };
 
-/* The URL is "http://host:port". An empty host means every interface. */
+/* The URL is "http://host:port" or "https://host:port". An empty host means every interface. */
 MUST_CHECK bool listener_open(struct slice url, struct arena *arena, struct listener *out,
                               struct error *err);

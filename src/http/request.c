@@ -113,6 +113,8 @@ unsigned http_status_of(const struct error *err)
         return MHD_HTTP_CONFLICT;
     case ERROR_UNAVAILABLE:
         return MHD_HTTP_SERVICE_UNAVAILABLE;
+    case ERROR_FORBIDDEN:
+        return MHD_HTTP_FORBIDDEN;
     case ERROR_STORAGE:
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
     default:

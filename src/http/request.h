@@ -10,8 +10,10 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "http/watchdog.h"
 #include "http/workers.h"
 
+struct credential;
 struct http_request;
 
 typedef void http_handler(struct http_request *request);
@@ -26,14 +28,27 @@ enum http_pool {
     HTTP_READ_POOL,
     HTTP_STATEMENT_POOL,
     HTTP_INGEST_POOL,
-    HTTP_CLOSING_POOL, /* It releases the owners of streams. */
+    HTTP_CLOSING_POOL,  /* It releases the owners of streams. */
+    HTTP_PASSWORD_POOL, /* One thread, so that slow hashes take one core at most. */
     HTTP_POOL_COUNT
+};
+
+/* A connection. It outlasts its requests. */
+struct http_client {
+    const struct listener *listener;
+    struct watch watch;
+    /* For the guard: the last Authorization that it accepted here, and whose that is. */
+    struct buffer authorization;
+    const struct credential *caller;
 };
 
 struct http_request {
     void *context; /* The server's. */
     void *state;   /* For handlers that continue one another. */
     struct arena arena;
+    struct http_client *client;
+    const void *guard;               /* The spec's. */
+    const struct credential *caller; /* The guard sets it. */
 
     const char *method;
     const char *path; /* As it came. */
@@ -59,6 +74,7 @@ struct http_request {
     size_t received; /* Bytes of the body. */
     size_t charged;  /* Its part of the server's buffered bytes. */
     http_handler *next;
+    bool is_past_head; /* The guard has done. */
     bool is_suspended;
     struct job job;
     struct http_streams *streams;

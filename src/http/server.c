@@ -25,15 +25,33 @@ enum {
     ALWAYS_ALLOWED_BYTES = 16 * 1024 /* For each request, however much is buffered. */
 };
 
+static const size_t most_workers[HTTP_POOL_COUNT] = {
+    [HTTP_READ_POOL] = MOST_READ_WORKERS,
+    [HTTP_STATEMENT_POOL] = MOST_WAITING_WORKERS,
+    [HTTP_INGEST_POOL] = MOST_WAITING_WORKERS,
+    [HTTP_CLOSING_POOL] = MOST_READ_WORKERS,
+    [HTTP_PASSWORD_POOL] = 1,
+};
+
+static const char tls_versions[] = "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2";
+
+struct port {
+    struct http_server *server;
+    const struct listener *listener;
+    struct MHD_Daemon *daemon;
+};
+
 struct http_server {
+    struct http_spec spec;
     struct arena arena;
     struct listener *listeners;
-    struct MHD_Daemon **daemons; /* One for each listener, once started. */
+    struct port *ports; /* One for each listener, once started. */
     size_t listener_count;
     const struct http_route *routes;
     void *context;
     struct workers *pools[HTTP_POOL_COUNT];
     struct http_streams *streams;
+    struct watchdog *watchdog;
 
     _Atomic size_t buffered_bytes; /* Of requests' bodies and answers. */
     _Atomic size_t request_count;
@@ -141,6 +159,9 @@ static enum MHD_Result send_answer(struct http_request *request)
 {
     charge(request);
     metrics_count_answer(request->status);
+    if (request->status != MHD_HTTP_OK || !request->stream) {
+        watch_start(&request->client->watch);
+    }
     struct MHD_Response *response = make_response(request);
 
     if (!response) {
@@ -173,8 +194,12 @@ static struct http_request *begin_request(struct http_server *server,
                                           const char *path)
 {
     struct http_request *request = memory_alloc(1, sizeof *request);
-    int64_t length;
 
+    request->method = method;
+    request->path = path;
+    request->client =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    request->guard = server->spec.guard;
     request->server = server;
     request->connection = connection;
     request->context = server->context;
@@ -183,13 +208,38 @@ static struct http_request *begin_request(struct http_server *server,
     if (strcmp(method, MHD_HTTP_METHOD_POST) == 0) {
         request->take_piece = router_find_piecewise(server->routes, path);
     }
-    const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
-
-    if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) &&
-        length > HTTP_LARGEST_BODY) {
-        refuse_large_body(request);
-    }
     return request;
+}
+
+static void check_head(struct http_request *request)
+{
+    const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    int64_t length;
+    struct error err;
+
+    watch_stop(&request->client->watch);
+    if (!http_parse_target(request)) {
+        error_set(&err, ERROR_INVALID, "the URL does not decode to UTF-8 text");
+        http_fail(request, &err);
+    } else if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) &&
+               length > HTTP_LARGEST_BODY) {
+        refuse_large_body(request);
+    } else {
+        request->server->spec.check(request);
+    }
+}
+
+/* A body that is taken in pieces may go on for as long as it is not idle. */
+static enum MHD_Result finish_head(struct http_request *request)
+{
+    request->is_past_head = true;
+    request->is_suspended = false;
+    request->next = NULL;
+    if (request->status || !request->take_piece) {
+        watch_start(&request->client->watch);
+    }
+    return request->status && http_header(request, MHD_HTTP_HEADER_EXPECT) ? send_answer(request)
+                                                                           : MHD_YES;
 }
 
 static void refuse_for_room(struct http_request *request)
@@ -249,15 +299,10 @@ static enum MHD_Result take_piece(struct http_request *request, const char *data
 
 static void dispatch(struct http_request *request)
 {
-    struct error err;
-
     if (request->server->is_closing) {
         refuse_while_closing(request);
-    } else if (http_parse_target(request)) {
-        router_dispatch(request->server->routes, request);
     } else {
-        error_set(&err, ERROR_INVALID, "the URL does not decode to UTF-8 text");
-        http_fail(request, &err);
+        router_dispatch(request->server->routes, request);
     }
 }
 
@@ -272,19 +317,20 @@ static enum MHD_Result on_request(void *context, struct MHD_Connection *connecti
     if (!request) {
         request = begin_request(context, connection, method, path);
         *state = request;
-        return request->status && http_header(request, MHD_HTTP_HEADER_EXPECT)
-                   ? send_answer(request)
-                   : MHD_YES;
+        check_head(request);
+        return request->is_suspended ? MHD_YES : finish_head(request);
+    }
+    if (!request->is_past_head) {
+        return finish_head(request);
     }
     if (*size) {
         return (request->take_piece ? take_piece : take_body)(request, data, size);
     }
+    watch_stop(&request->client->watch);
     request->is_suspended = false;
     if (!request->status && request->next) {
         request->next(request);
     } else if (!request->status) {
-        request->method = method;
-        request->path = path;
         dispatch(request);
     }
     return request->is_suspended ? MHD_YES : send_answer(request);
@@ -299,6 +345,7 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     (void)code;
     if (request) {
         ((struct http_server *)context)->request_count--;
+        watch_start(&request->client->watch);
         if (request->sends_lines_apart) {
             http_cork(http_socket(request), false);
         }
@@ -311,6 +358,24 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
         arena_free(&request->arena);
         free(request);
     }
+}
+
+static void on_connection(void *context, struct MHD_Connection *connection, void **state,
+                          enum MHD_ConnectionNotificationCode code)
+{
+    const struct port *port = context;
+    struct http_client *client = *state;
+
+    if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        watch_remove(&client->watch);
+        buffer_free(&client->authorization);
+        free(client);
+        return;
+    }
+    *state = client = memory_alloc(1, sizeof *client);
+    client->listener = port->listener;
+    watch_add(&client->watch, port->server->watchdog,
+              MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
 
 static size_t leave_escaped(void *context, struct MHD_Connection *connection, char *text)
@@ -331,22 +396,22 @@ static bool add_listener(struct http_server *server, struct slice url, struct er
     return true;
 }
 
-struct http_server *http_server_open(const char *setting, const char *listeners, struct error *err)
+struct http_server *http_server_open(const struct http_spec *spec, struct error *err)
 {
     struct http_server *server = memory_alloc(1, sizeof *server);
-    const char *next = listeners;
+    const char *next = spec->urls;
 
+    server->spec = *spec;
+    server->watchdog = watchdog_create(spec->idle_seconds);
     for (size_t i = 0; i < HTTP_POOL_COUNT; i++) {
-        bool is_small = i == HTTP_READ_POOL || i == HTTP_CLOSING_POOL;
-
-        server->pools[i] = workers_create(is_small ? MOST_READ_WORKERS : MOST_WAITING_WORKERS);
+        server->pools[i] = workers_create(most_workers[i]);
     }
     server->streams = http_streams_create(server->pools);
     do {
         struct slice url = {next, strcspn(next, ",")};
 
         if (!add_listener(server, text_trim(url), err)) {
-            error_context(err, "setting \"%s\"", setting);
+            error_context(err, "setting \"%s\"", spec->setting);
             http_server_close(server);
             return NULL;
         }
@@ -355,23 +420,48 @@ struct http_server *http_server_open(const char *setting, const char *listeners,
     return server;
 }
 
+const struct listener *http_server_listeners(const struct http_server *server, size_t *count)
+{
+    *count = server->listener_count;
+    return server->listeners;
+}
+
+const char *http_server_url(const struct http_server *server)
+{
+    return server->listeners[0].url;
+}
+
 const char *http_server_address(const struct http_server *server)
 {
     return server->listeners[0].address;
 }
 
-static struct MHD_Daemon *start_daemon(struct http_server *server, int socket)
+static struct MHD_Daemon *start_daemon(struct port *port)
 {
+    struct http_server *server = port->server;
+    const struct http_identity *identity = &server->spec.identity;
+    bool has_tls = port->listener->has_tls;
     /* The other half of the machine is for the engine and the database. */
     int threads = (get_nprocs() + 1) / 2;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, port->listener->socket, NULL},
+        {MHD_OPTION_THREAD_POOL_SIZE, threads < MOST_THREADS ? threads : MOST_THREADS, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, HTTP_MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, server->spec.idle_seconds, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HTTP_LARGEST_HEAD, NULL},
+        {has_tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, (void *)tls_versions},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, (void *)identity->chain},
+        {MHD_OPTION_HTTPS_MEM_KEY, 0, (void *)identity->key},
+        {MHD_OPTION_HTTPS_KEY_PASSWORD, 0, (void *)identity->key_password},
+        {MHD_OPTION_END, 0, NULL},
+    };
 
-    return MHD_start_daemon(
-        MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_TURBO, 0, NULL, NULL,
-        on_request, server, MHD_OPTION_LISTEN_SOCKET, socket, MHD_OPTION_THREAD_POOL_SIZE,
-        (unsigned)(threads < MOST_THREADS ? threads : MOST_THREADS), MHD_OPTION_CONNECTION_LIMIT,
-        (unsigned)HTTP_MOST_CONNECTIONS, MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)HTTP_IDLE_SECONDS,
-        MHD_OPTION_CONNECTION_MEMORY_LIMIT, (size_t)HTTP_LARGEST_HEAD, MHD_OPTION_NOTIFY_COMPLETED,
-        on_completed, server, MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL, MHD_OPTION_END);
+    return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
+                                MHD_USE_TURBO | (has_tls ? MHD_USE_TLS : 0),
+                            0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                            MHD_OPTION_NOTIFY_CONNECTION, on_connection, port,
+                            MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
+                            MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL, MHD_OPTION_END);
 }
 
 bool http_server_start(struct http_server *server, const struct http_route *routes, void *context,
@@ -379,10 +469,11 @@ bool http_server_start(struct http_server *server, const struct http_route *rout
 {
     server->routes = routes;
     server->context = context;
-    server->daemons = arena_alloc(&server->arena, server->listener_count, sizeof *server->daemons);
+    server->ports = arena_alloc(&server->arena, server->listener_count, sizeof *server->ports);
     for (size_t i = 0; i < server->listener_count; i++) {
-        server->daemons[i] = start_daemon(server, server->listeners[i].socket);
-        if (!server->daemons[i]) {
+        server->ports[i] = (struct port){.server = server, .listener = &server->listeners[i]};
+        server->ports[i].daemon = start_daemon(&server->ports[i]);
+        if (!server->ports[i].daemon) {
             error_set(err, ERROR_UNAVAILABLE, "could not serve on %s",
                       server->listeners[i].address);
             return false;
@@ -405,8 +496,8 @@ void http_server_close(struct http_server *server)
         usleep(1000);
     }
     for (size_t i = 0; i < server->listener_count; i++) {
-        if (server->daemons && server->daemons[i]) {
-            MHD_stop_daemon(server->daemons[i]);
+        if (server->ports && server->ports[i].daemon) {
+            MHD_stop_daemon(server->ports[i].daemon);
         } else {
             close(server->listeners[i].socket);
         }
@@ -415,6 +506,7 @@ void http_server_close(struct http_server *server)
         workers_destroy(server->pools[i]);
     }
     http_streams_destroy(server->streams);
+    watchdog_destroy(server->watchdog);
     arena_free(&server->arena);
     free(server);
 }

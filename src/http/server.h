@@ -53,14 +53,31 @@ enum {
     HTTP_LARGEST_BODY = 4 * 1024 * 1024,
     HTTP_LARGEST_HEAD = 16 * 1024, /* The request line and headers. Each request clears it all. */
     HTTP_MOST_CONNECTIONS = 4096,  /* For each listener. */
-    HTTP_IDLE_SECONDS = 300,
 };
 
-/*
- * Binds `listeners`, such as "http://127.0.0.1:8088", with commas between several.
- * `setting` names them in errors. Connections wait until http_server_start.
- */
-struct http_server *http_server_open(const char *setting, const char *listeners, struct error *err);
+/* PEM texts. */
+struct http_identity {
+    const char *chain;
+    const char *key;
+    const char *key_password; /* Or NULL. */
+};
+
+struct http_spec {
+    const char *setting; /* It names the URLs in errors. */
+    const char *urls;    /* Such as "http://127.0.0.1:8088", with commas between several. */
+    struct http_identity identity; /* If any is https. */
+    /* A client has as long again to send a request's head, to send its body, and to read. */
+    unsigned idle_seconds;
+    /* It sees each request once its head has come, and refuses it by answering. It may offload. */
+    http_handler *check;
+    const void *guard;
+};
+
+/* What the spec points to must last. Connections wait until http_server_start. */
+struct http_server *http_server_open(const struct http_spec *spec, struct error *err);
+const struct listener *http_server_listeners(const struct http_server *server, size_t *count);
+/* The first listener's. */
+const char *http_server_url(const struct http_server *server);
 /* The first listener, as "host:port". */
 const char *http_server_address(const struct http_server *server);
 /* Handlers find `context` in their requests. */

@@ -3,7 +3,7 @@
  *
  * While there is nothing to send, its connection is suspended: it takes no thread and no CPU, and
  * no timeout applies. One thread for the whole server sleeps until a client hangs up. A client
- * that takes no byte of a backlog for HTTP_IDLE_SECONDS is disconnected.
+ * that takes no byte of a backlog for the server's idle time is disconnected.
  *
  * The owner either writes when it has something, or gives a `fill` that is called when the client
  * is ready for more.

@@ -43,6 +43,16 @@ static bool make_directories(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
+/* One that is shared, as /tmp or a volume of root's is, stays so. The store in it is private too. */
+static void make_private(int directory)
+{
+    struct stat status;
+
+    if (fstat(directory, &status) == 0 && !(status.st_mode & S_ISVTX)) {
+        fchmod(directory, status.st_mode & ~(mode_t)(S_IRWXG | S_IRWXO));
+    }
+}
+
 static bool write_format(int directory)
 {
     int file = openat(directory, new_format_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -109,6 +119,7 @@ int directory_claim(const char *path, struct error *err)
         close(directory);
         return -1;
     }
+    make_private(directory);
     return directory;
 }
 

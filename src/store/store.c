@@ -2,6 +2,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/memory.h"
@@ -102,6 +103,9 @@ struct store *store_open(const char *directory, size_t memory_bytes, struct erro
     buffer_printf(&path, "%s/store", in_memory ? "" : directory);
     bool opened = open_database(store, buffer_text(&path), memory_bytes, err);
 
+    if (opened && !in_memory) {
+        chmod(buffer_text(&path), S_IRWXU);
+    }
     buffer_free(&path);
     if (!opened) {
         store_close(store);

@@ -98,7 +98,8 @@ static void return_link(struct forwarder *forwarder, CURLM *link)
 static bool is_for_one_hop(const char *name)
 {
     static const char *const names[] = {"Connection", "Content-Length",    "Date",    "Expect",
-                                        "Keep-Alive", "Transfer-Encoding", "Upgrade", "TE"};
+                                        "Keep-Alive", "Transfer-Encoding", "Upgrade", "TE",
+                                        "Origin",     "Sec-Fetch-Site",    "Vary"};
 
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         if (strcasecmp(name, names[i]) == 0) {
@@ -120,7 +121,8 @@ static enum MHD_Result copy_header(void *exchange, enum MHD_ValueKind kind, cons
 {
     (void)kind;
     if (!is_for_one_hop(name)) {
-        add_header(exchange, name, value ? value : "");
+        add_header(exchange, strcasecmp(name, "Host") == 0 ? FORWARDED_HOST_HEADER : name,
+                   value ? value : "");
     }
     return MHD_YES;
 }
@@ -147,11 +149,12 @@ static void append_escaped(const char *before, const char *text, struct buffer *
     curl_free(escaped);
 }
 
-static void set_url(CURL *transfer, const struct http_request *request, const char *address)
+static void set_url(CURL *transfer, const struct http_request *request,
+                    const struct forward_spec *spec)
 {
     struct buffer url = {0};
 
-    buffer_printf(&url, "http://%s", address);
+    buffer_printf(&url, "%s://%s", peer_tls_apply(spec->listener, transfer), spec->address);
     for (size_t i = 0; i < request->segment_count; i++) {
         append_escaped("/", request->segments[i], &url);
     }
@@ -194,7 +197,7 @@ static struct exchange *begin(struct forwarder *forwarder, const struct http_req
     exchange->link = take_link(forwarder);
     exchange->transfer = transfer;
     copy_headers(exchange, request);
-    set_url(transfer, request, spec->address);
+    set_url(transfer, request, spec);
     if (!is_get) {
         curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, request->method);
         curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE, (long)request->body.length);

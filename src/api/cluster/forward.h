@@ -7,11 +7,14 @@
  */
 #pragma once
 
+#include "api/cluster/peer_tls.h"
 #include "cluster/node.h"
 #include "http/request.h"
 
 /* On a forwarded request: the duty for which its node was chosen. It is never forwarded again. */
 #define FORWARDED_HEADER "Weir-Forwarded"
+/* On a forwarded request: the Host that its client gave. */
+#define FORWARDED_HOST_HEADER "Weir-Forwarded-Host"
 /* On an answer: the node that gave it. One without it is a refusal to take the request. */
 #define NODE_HEADER "Weir-Node"
 
@@ -20,6 +23,7 @@ struct forwarder;
 struct forward_spec {
     const struct member *target;
     const char *address;
+    enum peer_listener listener;
     int64_t deadline_ms;  /* For the answer to begin, on the steady clock. */
     bool is_repeatable;   /* It changes nothing. */
     bool has_alternative; /* So it does not wait for a node that has fallen silent. */

@@ -219,6 +219,7 @@ static bool choose_target(struct passage *passage)
     if (target) {
         passage->next.address =
             passage->routes == api_connect_routes ? target->connect_address : target->address;
+        passage->next.listener = passage->routes == api_connect_routes ? PEER_CONNECT : PEER_KSQL;
     }
     return true;
 }

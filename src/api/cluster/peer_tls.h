@@ -22,5 +22,7 @@ enum peer_listener {
 
 /* Call it before any request is made. The path must last. */
 void peer_tls_set(enum peer_listener listener, struct peer_tls tls);
-/* Has the transfer verify the peer, and returns its URL's scheme: "https" or "http". */
+/* "https" or "http". */
+const char *peer_tls_scheme(enum peer_listener listener);
+/* Has the transfer verify the peer, and returns the scheme for its URL. */
 const char *peer_tls_apply(enum peer_listener listener, CURL *transfer);

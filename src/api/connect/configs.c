@@ -3,18 +3,22 @@
 #include <microhttpd.h>
 #include <strings.h>
 
+#include "api/cluster/forward.h"
 #include "api/connect/answers.h"
 #include "api/connect/bodies.h"
 #include "api/connect/handlers.h"
 #include "base/text.h"
 #include "connect/config/review.h"
+#include "http/listener.h"
 
 static void add_location(struct http_request *request, const char *name)
 {
-    const char *host = http_header(request, MHD_HTTP_HEADER_HOST);
+    const char *first_host = http_header(request, FORWARDED_HOST_HEADER);
+    const char *host = first_host ? first_host : http_header(request, MHD_HTTP_HEADER_HOST);
     struct buffer url = {0};
 
-    buffer_printf(&url, "http://%s/connectors/",
+    buffer_printf(&url, "%s://%s/connectors/",
+                  request->client->listener->has_tls ? "https" : "http",
                   host ? host : api_of(request)->worker_config->worker_id);
     /* libcurl would also escape the punctuation that a path may hold, which Connect leaves. */
     for (const char *next = name; *next; next++) {

@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "base/json.h"
 #include "catalog/semantic/semantics.h"
 #include "format/json_reader.h"
@@ -199,6 +200,7 @@ static bool try_to_serve(struct http_request *request, bool may_wait)
 
     query->arena = arena;
     query->api = request->context;
+    rights_limit_query(request, &asked);
     bool is_read = read_body(request, request->state, &query->arena, &asked, &err);
     bool is_prepared = is_read && catalog_prepare_query(query->api->catalog, &asked, may_wait,
                                                         &query->arena, &query->prepared, &err);

@@ -1,6 +1,7 @@
 /* A SELECT from a semantic view, answered in the layouts of a pull query. */
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "api/ksql/query.h"
 #include "api/v1/semantic.h"
 #include "data/ksql_type.h"
@@ -66,7 +67,8 @@ bool query_serve_semantic(struct http_request *request, const char *text, bool i
     struct row_writer *writer = arena_alloc(arena, 1, sizeof *writer);
 
     *read = (struct semantic_read){.write = write_rows, .refuse = refuse, .context = writer};
-    if (!query || !question_of_query(query, arena, &read->question, &err)) {
+    if (!query || !question_of_query(query, arena, &read->question, &err) ||
+        !rights_check_semantic_view(request, read->question.view, &err)) {
         if (!query && err.code == ERROR_UNSUPPORTED && strstr(err.message, "EMIT")) {
             error_hint(
                 &err,

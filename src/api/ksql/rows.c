@@ -182,6 +182,9 @@ enum query_error_code query_error_code_of(const struct error *err)
     if (err->code == ERROR_STORAGE) {
         return QUERY_SERVER_ERROR;
     }
+    if (err->code == ERROR_FORBIDDEN) {
+        return QUERY_FORBIDDEN;
+    }
     return err->code == ERROR_UNAVAILABLE ? QUERY_NOT_READY : QUERY_BAD_STATEMENT;
 }
 

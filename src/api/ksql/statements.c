@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "api/api.h"
 #include "base/json.h"
 #include "catalog/ksql/requests.h"
@@ -29,6 +30,8 @@ static void fail_statement(struct http_request *request, const struct script_out
                            const struct error *err)
 {
     struct slice long_message = buffer_slice(&outcome->long_message);
+
+    rights_filter_entities(request, outcome->entities);
     json_t *body = json_pack(
         "{ss si so ss so}", "@type", "statement_error", "error_code", outcome->code, "message",
         long_message.length ? json_of_text(long_message) : json_of_error(err), "statementText",
@@ -73,11 +76,16 @@ static void run(struct http_request *request)
     struct error err;
     json_t *body = json_parse_object(buffer_slice(&request->body), &err);
     struct script_outcome outcome = {0};
-    struct ksql_request script;
+    struct ksql_request script = {0};
 
     if (!body || !read_request(body, &script, &err)) {
         fail_request(request, BAD_REQUEST, &err);
+    } else if (!rights_check_statements(request, &script, &err)) {
+        outcome.entities = json_array();
+        outcome.code = err.code == ERROR_FORBIDDEN ? KSQL_FORBIDDEN : KSQL_BAD_STATEMENT;
+        fail_statement(request, &outcome, &err);
     } else if (catalog_run(api_of(request)->catalog, &script, &request->arena, &outcome, &err)) {
+        rights_filter_entities(request, outcome.entities);
         http_answer(request, MHD_HTTP_OK, outcome.entities);
     } else {
         fail_statement(request, &outcome, &err);

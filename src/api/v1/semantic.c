@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "api/api.h"
 
 enum {
@@ -169,7 +170,8 @@ void semantic_read_begin(struct semantic_read *read, struct http_request *reques
 void v1_list_semantic_views(struct http_request *request)
 {
     http_answer(request, MHD_HTTP_OK,
-                json_pack("{so}", "semantic_views", semantics_describe_all(catalog_of(request))));
+                json_pack("{so}", "semantic_views",
+                          rights_filter(request, semantics_describe_all(catalog_of(request)))));
 }
 
 static void describe(struct http_request *request)
@@ -205,11 +207,12 @@ void v1_read_semantic_view(struct http_request *request)
     enum semantic_format format;
     struct error err;
 
-    if (request->parameter_count == 0) {
-        describe(request);
-    } else if (!semantic_read_parameters(request, &request->arena, &read->question, &format,
-                                         &err)) {
+    if (!rights_check_semantic_view(request, request->segments[2], &err) ||
+        (request->parameter_count &&
+         !semantic_read_parameters(request, &request->arena, &read->question, &format, &err))) {
         http_fail(request, &err);
+    } else if (!request->parameter_count) {
+        describe(request);
     } else if (format == SEMANTIC_EXPLANATION) {
         explain(read, request);
     } else {

@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "api/api.h"
 #include "api/v1/positions.h"
 #include "base/clock.h"
@@ -260,6 +261,14 @@ static void go_on(struct http_request *request)
 void view_read_begin(struct view_read *read, struct http_request *request, const char *const *names,
                      size_t count, view_read_answer *answer)
 {
+    struct error err;
+
+    for (size_t i = 0; i < count; i++) {
+        if (!rights_check_view(request, names[i], &err)) {
+            http_fail(request, &err);
+            return;
+        }
+    }
     view_read_begin_at(read, request, names, count, answer, 0, NULL);
 }
 

@@ -34,7 +34,8 @@ void view_read_begin(struct view_read *read, struct http_request *request, const
                      size_t count, view_read_answer *answer);
 /*
  * The same, but it waits for a barrier that has been asked for already, unless that is 0. If a view
- * does not exist, `if_missing` takes the request over, unless it is NULL.
+ * does not exist, `if_missing` takes the request over, unless it is NULL. The caller has checked
+ * the right to read.
  */
 void view_read_begin_at(struct view_read *read, struct http_request *request,
                         const char *const *names, size_t count, view_read_answer *answer,

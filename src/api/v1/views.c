@@ -2,6 +2,7 @@
 
 #include <microhttpd.h>
 
+#include "api/access/rights.h"
 #include "api/api.h"
 #include "api/v1/events.h"
 #include "api/v1/parameters.h"
@@ -23,7 +24,7 @@ void v1_list_views(struct http_request *request)
             json_array_append_new(views, status);
         }
     }
-    http_answer(request, MHD_HTTP_OK, json_pack("{so}", "views", views));
+    http_answer(request, MHD_HTTP_OK, json_pack("{so}", "views", rights_filter(request, views)));
 }
 
 static void answer_lookup(struct view_read *read)

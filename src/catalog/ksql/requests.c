@@ -258,7 +258,9 @@ bool catalog_prepare_query(struct catalog *catalog, const struct ksql_request *r
                            struct error *err)
 {
     struct preparation preparation = {
-        .resolver = {.catalog = catalog, .arena = arena}, .out = out, .err = err};
+        .resolver = {.catalog = catalog, .arena = arena, .limit = request->limit},
+        .out = out,
+        .err = err};
     struct sql_script script;
 
     *out = (struct prepared_query){0};
@@ -279,7 +281,10 @@ bool catalog_prepare_query(struct catalog *catalog, const struct ksql_request *r
 
     out->text = statement->text;
     if (is_prepared && statement->kind == SQL_PRINT) {
-        is_prepared = may_wait ? prepare_print(catalog, statement, out, err) : refuse_waiting(err);
+        is_prepared =
+            (!request->limit.check ||
+             request->limit.check(request->limit.context, "", NULL, true, err)) &&
+            (may_wait ? prepare_print(catalog, statement, out, err) : refuse_waiting(err));
     } else if (is_prepared) {
         preparation.statement = statement;
         preparation.planner = resolver_planner(&preparation.resolver, properties);

@@ -8,11 +8,20 @@
 #include "cache/stream/streams.h"
 #include "catalog/catalog.h"
 
+/* What a query may read. With no `check`, that is anything. */
+struct read_limit {
+    /* `found` is the true name of a stream, table or view. If there is none, the check fails. */
+    bool (*check)(const void *context, const char *asked, const char *found, bool is_topic,
+                  struct error *err);
+    const void *context;
+};
+
 /* A request's text and settings. The objects hold strings, numbers or booleans, or are NULL. */
 struct ksql_request {
     const char *text;
     json_t *properties;
     json_t *variables;
+    struct read_limit limit; /* For catalog_prepare_query. */
 };
 
 enum prepared_kind {

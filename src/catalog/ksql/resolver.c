@@ -124,7 +124,8 @@ static const char *find_view(struct resolver *resolver, const struct sql_name *n
     struct error unused;
 
     if (catalog->standby_lag) {
-        return sql_name_lower(name, resolver->arena); /* Its board says whether there is one. */
+        return board_true_name(catalog->board, sql_name_lower(name, resolver->arena),
+                               resolver->arena);
     }
     pthread_mutex_lock(&catalog->list_lock);
 
@@ -235,14 +236,20 @@ static const struct ksql_source *find_captured(struct resolver *resolver,
 static const struct ksql_source *look_up(struct resolver *resolver, const struct sql_path *path,
                                          struct error *err)
 {
-    if (path->count == 1) {
-        const struct object *object = metastore_find(
-            resolver->metastore, OBJECT_SOURCE, sql_name_upper(&path->parts[0], resolver->arena));
-        const char *view = object ? NULL : find_view(resolver, &path->parts[0]);
+    const struct sql_name *name = &path->parts[path->count - 1];
+    const struct object *object = path->count == 1
+                                      ? metastore_find(resolver->metastore, OBJECT_SOURCE,
+                                                       sql_name_upper(name, resolver->arena))
+                                      : NULL;
+    const char *view = path->count == 1 && !object ? find_view(resolver, name) : NULL;
+    const struct read_limit *limit = &resolver->limit;
 
-        if (object || view) {
-            return object ? object->source : read_view(resolver, view, view, err);
-        }
+    if (limit->check &&
+        !limit->check(limit->context, name->text, object ? object->name : view, false, err)) {
+        return NULL;
+    }
+    if (object || view) {
+        return object ? object->source : read_view(resolver, view, view, err);
     }
     return resolver->is_locked ? find_captured(resolver, path, err) : refuse_waiting(err);
 }

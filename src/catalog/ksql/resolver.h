@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "catalog/ksql/requests.h"
 #include "catalog/ksql/state.h"
 #include "plan/ksql/planner.h"
 
@@ -16,6 +17,7 @@ struct resolver {
     struct arena *arena;
     /* Without the statement lock, a name that needs a database fails with ERROR_UNAVAILABLE. */
     bool is_locked;
+    struct read_limit limit; /* Optional. */
 
     const struct ksql_source **inputs;
     size_t input_count;

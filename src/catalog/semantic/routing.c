@@ -239,6 +239,18 @@ bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name, 
     return exists && !names_relation(catalog, name, arena);
 }
 
+const char *semantics_true_name(struct catalog *catalog, const char *name, struct arena *arena)
+{
+    struct error unused;
+
+    pthread_mutex_lock(&catalog->semantics->lock);
+    const struct semantic_view *view = registry_find(catalog->semantics, name, &unused);
+    const char *found = view ? arena_string(arena, view->model->name) : NULL;
+
+    pthread_mutex_unlock(&catalog->semantics->lock);
+    return found;
+}
+
 json_t *route_explain(const struct route *route)
 {
     const char *reason = route->recipe.reason;

@@ -38,6 +38,8 @@ bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name,
                           struct arena *arena);
 /* Only these two accept a standby's catalog, for which this one is always true. */
 bool semantics_are_any(struct catalog *catalog);
+/* The name of the one that a request's name stands for, in `arena`, or NULL. */
+const char *semantics_true_name(struct catalog *catalog, const char *name, struct arena *arena);
 /* A new value: the description of one, or NULL on failure; or a list of them all. */
 json_t *semantics_describe(struct catalog *catalog, const char *name, struct error *err);
 json_t *semantics_describe_all(struct catalog *catalog);

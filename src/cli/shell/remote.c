@@ -5,6 +5,7 @@
 enum {
     CONNECT_TIMEOUT_SECONDS = 10,
     STATUS_OK = 200,
+    STATUS_UNAUTHORIZED = 401,
 };
 
 volatile sig_atomic_t remote_is_interrupted;
@@ -80,9 +81,34 @@ static void explain(CURLcode code, const struct exchange *exchange, const char *
     error_set(err, ERROR_UNAVAILABLE, "%s",
               exchange->status ? "the connection to Weir was lost" : "could not reach Weir");
     error_cause(err, "%s.", problem[0] ? problem : curl_easy_strerror(code));
-    if (!exchange->status) {
+    if (code == CURLE_PEER_FAILED_VERIFICATION || code == CURLE_SSL_CACERT_BADFILE) {
+        error_hint(err, "Give --ca-file a PEM file of the authority that signed its certificate.");
+    } else if (!exchange->status) {
         error_hint(err, "Start it with \"weir serve\", or give the URL of its ksql.listeners.");
     }
+}
+
+static void set_credentials(const struct remote *remote)
+{
+    if (remote->user) {
+        curl_easy_setopt(remote->curl, CURLOPT_USERNAME, remote->user);
+        curl_easy_setopt(remote->curl, CURLOPT_PASSWORD, remote->secret);
+    } else if (remote->secret) {
+        curl_easy_setopt(remote->curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl_easy_setopt(remote->curl, CURLOPT_XOAUTH2_BEARER, remote->secret);
+    }
+    if (remote->authorities) {
+        curl_easy_setopt(remote->curl, CURLOPT_CAINFO, remote->authorities);
+        curl_easy_setopt(remote->curl, CURLOPT_CAPATH, NULL);
+    }
+}
+
+static void refuse_credentials(const struct remote *remote, struct error *err)
+{
+    error_set(err, ERROR_FORBIDDEN, "%s",
+              remote->secret || strchr(remote->url, '@') ? "Weir did not accept the credentials"
+                                                         : "Weir needs credentials");
+    error_hint(err, "Set WEIR_TOKEN to a token, or give --user and a password.");
 }
 
 bool remote_exchange(struct remote *remote, struct exchange *exchange, struct error *err)
@@ -99,6 +125,7 @@ bool remote_exchange(struct remote *remote, struct exchange *exchange, struct er
     curl_easy_setopt(curl, CURLOPT_URL, buffer_text(&url));
     curl_easy_setopt(curl, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(curl, CURLOPT_HTTPHEADER, remote->headers);
+    set_credentials(remote);
     if (exchange->body) {
         json_append(exchange->body, &body);
         curl_easy_setopt(curl, CURLOPT_POSTFIELDS, body.data);
@@ -117,11 +144,13 @@ bool remote_exchange(struct remote *remote, struct exchange *exchange, struct er
     curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &exchange->status);
     if (code != CURLE_OK) {
         explain(code, exchange, problem, err);
+    } else if (exchange->status == STATUS_UNAUTHORIZED) {
+        refuse_credentials(remote, err);
     } else if (takes_lines(exchange) && exchange->answer.length) {
         exchange->on_line(exchange->context, buffer_slice(&exchange->answer));
     }
     curl_easy_reset(curl); /* This keeps the connection. */
     buffer_free(&url);
     buffer_free(&body);
-    return code == CURLE_OK;
+    return code == CURLE_OK && exchange->status != STATUS_UNAUTHORIZED;
 }

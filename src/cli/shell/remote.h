@@ -12,6 +12,10 @@ extern volatile sig_atomic_t remote_is_interrupted;
 
 struct remote {
     const char *url;
+    /* Any of these may be NULL. With a user, the secret is a password, and otherwise a token. */
+    const char *user;
+    const char *secret;
+    const char *authorities; /* A PEM file's path. */
     CURL *curl;
     struct curl_slist *headers;
 };
@@ -30,6 +34,6 @@ struct exchange {
 
 void remote_open(struct remote *remote, const char *url);
 void remote_close(struct remote *remote);
-/* True for any whole answer. It fails too when it is interrupted. */
+/* True for any whole answer but a 401. It fails too when it is interrupted. */
 MUST_CHECK bool remote_exchange(struct remote *remote, struct exchange *exchange,
                                 struct error *err);

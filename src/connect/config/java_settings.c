@@ -34,13 +34,13 @@ static const struct java_settings groups[] = {
      "Offsets are always JSON with no schemas.",
      false},
     {{"rest.host.name", "rest.port"}, "As in Connect since 3.0, \"listeners\" sets that.", false},
-    {{"access.control.allow.origin", "access.control.allow.methods"},
-     "Weir answers no request from another origin's web page.",
+    {{"rest.extension.classes"},
+     "Weir runs no Java. For authentication, see \"weir credential\".",
      true},
-    {{"rest.extension.classes"}, "Weir runs no Java, so no extension would guard the API.", true},
-    {{"listeners.https.*", "admin.listeners.https.*"}, "Weir's listeners have no TLS.", true},
     {{"response.http.headers.config"}, "Weir adds no headers of yours to its answers.", true},
-    {{"admin.listeners"}, "Weir serves /admin wherever it serves the rest of the API.", true},
+    {{"admin.listeners", "admin.listeners.https.*"},
+     "Weir serves /admin wherever it serves the rest of the API.",
+     true},
 };
 
 static const struct java_settings *find_group(const char *name)

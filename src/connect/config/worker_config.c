@@ -23,7 +23,7 @@ struct worker_fields {
 };
 
 static const char *const exactly_once_choices[] = {"disabled", "preparing", "enabled", NULL};
-static const char *const schemes[] = {"http", NULL};
+static const char *const schemes[] = {"http", "https", NULL};
 
 static const char *check_not_empty(const char *value)
 {
