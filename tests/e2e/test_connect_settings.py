@@ -84,7 +84,7 @@ def test_a_java_workers_settings_are_honoured_or_warned_of(make_weir, tmp_path):
     ("name", "value", "cause"),
     [
         ("rest.extension.classes", "com.example.Auth", "runs no Java"),
-        ("listeners.https.ssl.keystore.password", "hunter2", "no TLS"),
+        ("listeners.https.ssl.keystore.password", "hunter2", "PEM file has no password"),
         ("value.converter", "io.confluent.connect.protobuf.ProtobufConverter", "JsonConverter"),
         ("value.converter.schemas.enable", "no", "true or false"),
         ("offset.storage.partitions", "0", "positive"),

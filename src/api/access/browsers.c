@@ -46,10 +46,17 @@ static bool is_address(const char *host)
     return host[0] == '[' || !*end || *end == ':';
 }
 
+/* Public DNS has no such name, so no stranger can point one here. */
+static bool is_private_name(struct slice name)
+{
+    return !memchr(name.data, '.', name.length) || covers(".localhost", name) ||
+           covers(".internal", name);
+}
+
 static bool is_known_host(const struct access_settings *settings, const char *machine,
                           const struct http_request *request, struct slice name)
 {
-    const char *own[] = {"localhost", ".localhost",           request->client->listener->address,
+    const char *own[] = {"localhost",           request->client->listener->address,
                          machine,     settings->own_hosts[0], settings->own_hosts[1]};
 
     for (size_t i = 0; i < COUNT_OF(own); i++) {
@@ -62,7 +69,7 @@ static bool is_known_host(const struct access_settings *settings, const char *ma
             return true;
         }
     }
-    return false;
+    return !settings->hosts.count && is_private_name(name);
 }
 
 /*
