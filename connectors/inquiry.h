@@ -24,11 +24,25 @@ struct inquiry {
     void *context;
 };
 
+enum {
+    INQUIRY_MOST_SLOTS = 2
+};
+
+typedef void slot_visitor(void *context, const char *slot, int64_t held_bytes,
+                          int64_t budget_bytes);
+
 struct inquiry_class {
     bool is_mysql; /* Otherwise the database speaks PostgreSQL's dialect. */
     /* From the database's statistics. 0 if it does not know. */
     uint64_t (*estimate_rows)(void *connector, const struct weir_table_name *name);
     bool (*run)(void *connector, const struct inquiry *inquiry, struct error *err);
+    /*
+     * In place of `create`, and with no change to the database. A problem that does not hide
+     * others is logged as an error, and it goes on. Tables can then be checked as if it had none.
+     */
+    bool (*examine)(void *connector, struct error *err);
+    /* Or NULL. Visits its replication slots, and returns the time until it should again. */
+    int64_t (*watch_slots)(void *connector, slot_visitor *visit, void *context);
 };
 
 extern const struct inquiry_class postgres_inquiry;

@@ -25,32 +25,45 @@ static bool refuse(const char *setting, const char *value, const char *remedy, s
     return false;
 }
 
-bool my_server_check_format(struct my_link *link, struct error *err)
+bool my_server_read_format(struct my_link *link, struct error *err)
 {
-    if (!my_link_run(link,
-                     "SELECT @@global.log_bin, @@global.binlog_format,"
-                     " @@global.binlog_row_image",
-                     err)) {
-        return false;
-    }
-    my_link_next(link);
-    if (!my_link_number(link, 0)) {
-        return refuse("log_bin", "OFF", "Start it with log_bin and binlog_format = ROW.", err);
-    }
-    if (strcmp(my_link_text(link, 1), "ROW") != 0) {
-        return refuse("binlog_format", my_link_text(link, 1),
+    bool ran = my_link_run(
+        link, "SELECT @@global.log_bin, @@global.binlog_format, @@global.binlog_row_image", err);
+
+    return ran && my_link_next(link);
+}
+
+bool my_server_judge_format(struct my_link *link, enum my_format_setting setting, struct error *err)
+{
+    const char *value = my_link_text(link, setting);
+
+    switch (setting) {
+    case MY_LOG_BIN:
+        return my_link_number(link, setting) ||
+               refuse("log_bin", "OFF", "Start it with log_bin and binlog_format = ROW.", err);
+    case MY_BINLOG_FORMAT:
+        return strcmp(value, "ROW") == 0 ||
+               refuse("binlog_format", value,
                       "Run SET GLOBAL binlog_format = ROW, put it in the server's configuration, "
                       "and have the application connect again.",
                       err);
-    }
-    if (strcmp(my_link_text(link, 2), "FULL") != 0 &&
-        strcmp(my_link_text(link, 2), "NOBLOB") != 0) {
-        return refuse("binlog_row_image", my_link_text(link, 2),
+    default:
+        return strcmp(value, "FULL") == 0 || strcmp(value, "NOBLOB") == 0 ||
+               refuse("binlog_row_image", value,
                       "Run SET GLOBAL binlog_row_image = FULL, and put it in the server's "
                       "configuration.",
                       err);
     }
-    return true;
+}
+
+bool my_server_check_format(struct my_link *link, struct error *err)
+{
+    bool is_fit = my_server_read_format(link, err);
+
+    for (int setting = 0; is_fit && setting < MY_FORMAT_SETTING_COUNT; setting++) {
+        is_fit = my_server_judge_format(link, setting, err);
+    }
+    return is_fit;
 }
 
 static bool read_identity(struct my_link *link, struct error *err)

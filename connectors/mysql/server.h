@@ -39,6 +39,19 @@ void my_server_free(struct my_server *server);
 MUST_CHECK bool my_server_confirm(struct my_link *link, const char *identity, struct error *err);
 /* The part of that check which a SET GLOBAL can undo. */
 MUST_CHECK bool my_server_check_format(struct my_link *link, struct error *err);
+
+enum my_format_setting {
+    MY_LOG_BIN,
+    MY_BINLOG_FORMAT,
+    MY_BINLOG_ROW_IMAGE,
+    MY_FORMAT_SETTING_COUNT
+};
+
+/* Its two halves. The second needs the link's row from the first. */
+MUST_CHECK bool my_server_read_format(struct my_link *link, struct error *err);
+MUST_CHECK bool my_server_judge_format(struct my_link *link, enum my_format_setting setting,
+                                       struct error *err);
+
 bool my_server_logs(const struct my_server *server, const char *database);
 /* NULL if the server has no such collation. */
 const char *my_server_charset_of(const struct my_server *server, uint32_t collation);

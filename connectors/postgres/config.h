@@ -20,6 +20,9 @@ struct pg_config {
     const char *sslpassword;
     const char *plugin;
     const char *slot;
+    int64_t wal_budget_bytes;
+    const char *wal_budget_action;
+    int64_t wal_check_interval_ms;
     const char *publication;
     const char *autocreate; /* NULL if unset. */
 

@@ -228,3 +228,12 @@ void pg_context_warn(struct pg_context *context, const char *format, ...)
     context->host->warn(context->host, buffer_text(&text));
     buffer_free(&text);
 }
+
+void pg_context_log_problem(struct pg_context *context, const struct error *err)
+{
+    struct buffer text = {0};
+
+    error_format(err, &text);
+    context->host->log(context->host, WEIR_LOG_ERROR, buffer_text(&text));
+    buffer_free(&text);
+}

@@ -42,6 +42,9 @@ struct pg_context {
     atomic_bool stopping;
     atomic_bool awake; /* There is a request, or a job has ended. */
 
+    atomic_int sender_pid;          /* Of the server's process that streams to it. */
+    int64_t next_wal_warning_ms[2]; /* For wal_budget.c alone: of topics' slot, and views'. */
+
     pthread_mutex_t lock;
     pthread_cond_t checked;
     struct pg_requests requests;
@@ -84,5 +87,6 @@ MUST_CHECK bool pg_context_flush(struct pg_context *context, struct error *err);
 MUST_CHECK bool pg_context_sync(struct pg_context *context, struct error *err);
 /* Whether the fact is remembered, with any value. */
 bool pg_context_recalls(struct pg_context *context, const char *key);
+void pg_context_log_problem(struct pg_context *context, const struct error *err);
 PRINTF_LIKE(2, 3) void pg_context_log(struct pg_context *context, const char *format, ...);
 PRINTF_LIKE(2, 3) void pg_context_warn(struct pg_context *context, const char *format, ...);

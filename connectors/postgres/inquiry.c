@@ -9,7 +9,9 @@
 #include "postgres/context.h"
 #include "postgres/copy_text.h"
 #include "postgres/link.h"
+#include "postgres/setup.h"
 #include "postgres/slot.h"
+#include "postgres/wal_budget.h"
 
 enum {
     WAIT_MS = 1000
@@ -92,4 +94,7 @@ static bool run(void *connector, const struct inquiry *inquiry, struct error *er
     return is_done;
 }
 
-const struct inquiry_class postgres_inquiry = {.estimate_rows = estimate_rows, .run = run};
+const struct inquiry_class postgres_inquiry = {.estimate_rows = estimate_rows,
+                                               .run = run,
+                                               .examine = pg_setup_examine,
+                                               .watch_slots = pg_wal_budget_watch};

@@ -110,7 +110,8 @@ bool pg_publication_prepare(struct pg_context *context, struct pg_link *link, st
     bool borrows = false;
     uint32_t unused;
 
-    if (!settings->is_beside_topics || settings->is_publication_named) {
+    if (!settings->is_beside_topics || settings->is_publication_named ||
+        settings->supposes_publication) {
         return true;
     }
     if (!read_state(link, err)) {
@@ -167,6 +168,30 @@ bool pg_publication_ensure(struct pg_context *context, struct pg_link *link, uin
     }
     *oid = (uint32_t)pg_link_number(link, 0, OID);
     return true;
+}
+
+bool pg_publication_suppose(struct pg_context *context, struct pg_link *link, struct error *err)
+{
+    struct pg_settings *settings = &context->settings;
+    bool borrows = false;
+
+    settings->supposes_publication = true;
+    if (!(settings->is_beside_topics ? should_borrow(context, link, &borrows, err)
+                                     : pg_publication_choose(context, link, err))) {
+        return false;
+    }
+    if (borrows) {
+        borrow(settings);
+    }
+    if (!read_state(link, err)) {
+        return false;
+    }
+    settings->supposes_publication = !pg_link_number(link, 0, OID);
+    settings->supposes_ownership = settings->supposes_publication &&
+                                   settings->may_create_publication &&
+                                   pg_link_flag(link, 0, MAY_CREATE);
+    explain_missing(link, err);
+    return !settings->supposes_publication || settings->supposes_ownership || borrows;
 }
 
 struct pg_oid_list pg_publication_added(struct pg_context *context)

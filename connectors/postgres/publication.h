@@ -30,6 +30,10 @@ MUST_CHECK bool pg_publication_prepare(struct pg_context *context, struct pg_lin
 MUST_CHECK bool pg_publication_ensure(struct pg_context *context, struct pg_link *link,
                                       uint32_t *oid, struct error *err);
 
+/* In place of all three, for an examination. It fails as they would, and creates nothing. */
+MUST_CHECK bool pg_publication_suppose(struct pg_context *context, struct pg_link *link,
+                                       struct error *err);
+
 /* The tables that Weir may have added. */
 struct pg_oid_list pg_publication_added(struct pg_context *context);
 /* Leaves out, without an error, a table that has been replaced or is no longer safe. */

@@ -243,9 +243,10 @@ static bool check_publishable(const struct pg_shape *shape, const struct pg_sett
 {
     const struct pg_facts *facts = shape->facts;
     const struct pg_publication *publication = &facts->publication;
+    bool owns_publication = publication->is_owned || settings->supposes_ownership;
 
     if (pg_facts_published(facts) ||
-        (settings->may_add_tables && publication->is_owned && facts->is_owned)) {
+        (settings->may_add_tables && owns_publication && facts->is_owned)) {
         return true;
     }
     if (settings->may_add_tables) {
@@ -272,6 +273,7 @@ bool pg_safety_check(const struct pg_shape *shape, const struct pg_settings *set
     error_set(err, ERROR_UNSUPPORTED, "cannot capture table \"%s.%s\"", shape->table.name.schema,
               shape->table.name.name);
     return check_exists(shape, err) && check_tree(shape, err) && check_identity(shape, err) &&
-           check_access(shape, err) && check_publication(shape, err) &&
+           check_access(shape, err) &&
+           (settings->supposes_publication || check_publication(shape, err)) &&
            check_publishable(shape, settings, err);
 }

@@ -33,6 +33,9 @@ struct pg_settings {
                               it. */
     bool may_create_publication;
     bool may_add_tables;
+    /* Only in an examination: a publication that is missing counts as empty, and perhaps Weir's. */
+    bool supposes_publication;
+    bool supposes_ownership;
 };
 
 /*

@@ -33,21 +33,32 @@ enum server_field {
     ANY_STANDBY_IS_SYNCHRONOUS,
 };
 
+enum requirement {
+    NEEDS_PRIMARY,
+    NEEDS_LOGICAL_WAL,
+    NEEDS_SLOTS,
+    NEEDS_FUNCTION,
+    REQUIREMENT_COUNT
+};
+
 /* The link holds the result of server_statement. */
-static bool judge_server(const struct pg_link *link, struct error *err)
+static bool meets(const struct pg_link *link, enum requirement requirement, struct error *err)
 {
     int64_t other_slots = pg_link_number(link, 0, OTHER_SLOTS);
 
     error_set(err, ERROR_CONFIG, "could not capture changes from database \"%s\"",
               pg_link_text(link, 0, DATABASE));
-    if (pg_link_flag(link, 0, IS_STANDBY)) {
+    switch (requirement) {
+    case NEEDS_PRIMARY:
         error_cause(err, "The server is a standby, which may lag behind what has committed.");
         error_hint(err, "Connect to the primary.");
-    } else if (strcmp(pg_link_text(link, 0, WAL_LEVEL), "logical") != 0) {
+        return !pg_link_flag(link, 0, IS_STANDBY);
+    case NEEDS_LOGICAL_WAL:
         error_cause(err, "The server's wal_level is \"%s\".", pg_link_text(link, 0, WAL_LEVEL));
         error_hint(err, "Set wal_level = logical and restart PostgreSQL. On Amazon RDS, set "
                         "rds.logical_replication = 1 instead.");
-    } else if (other_slots + SLOTS_NEEDED > pg_link_number(link, 0, MAX_SLOTS)) {
+        return strcmp(pg_link_text(link, 0, WAL_LEVEL), "logical") == 0;
+    case NEEDS_SLOTS:
         error_cause(err,
                     "%" PRId64 " of the server's %s replication slots are taken. Weir needs "
                     "one, and a second as each load begins.",
@@ -56,14 +67,23 @@ static bool judge_server(const struct pg_link *link, struct error *err)
                    "Drop a slot that is not needed, or set max_replication_slots = %" PRId64
                    " or more and restart PostgreSQL.",
                    other_slots + SLOTS_NEEDED);
-    } else if (*pg_link_text(link, 0, FORBIDDEN_FUNCTION)) {
+        return other_slots + SLOTS_NEEDED <= pg_link_number(link, 0, MAX_SLOTS);
+    default:
         error_cause(err, "Strong reads need a function that the role has no permission to call.");
         error_hint(err, "Have a superuser run: GRANT EXECUTE ON FUNCTION %s TO %s;",
                    pg_link_text(link, 0, FORBIDDEN_FUNCTION), pg_link_text(link, 0, ROLE));
-    } else {
-        return true;
+        return !*pg_link_text(link, 0, FORBIDDEN_FUNCTION);
     }
-    return false;
+}
+
+static bool judge_server(const struct pg_link *link, struct error *err)
+{
+    for (int requirement = 0; requirement < REQUIREMENT_COUNT; requirement++) {
+        if (!meets(link, requirement, err)) {
+            return false;
+        }
+    }
+    return true;
 }
 
 static bool read_server(struct pg_link *link, struct error *err)
@@ -193,6 +213,54 @@ bool pg_setup_create(struct pg_context *context, struct error *err)
         err->code = ERROR_CONFIG; /* To whoever is setting it up, a wrong address is no outage. */
     }
     return created;
+}
+
+/* A slot that is in use may be that of the very server whose config this is. */
+static void examine_with(struct pg_context *context, struct pg_link *link)
+{
+    struct pg_link replication = pg_link_make(&context->settings, context->stop_fd);
+    struct pg_server server;
+    struct pg_slot slot;
+    struct error err;
+
+    for (int requirement = 0; requirement < REQUIREMENT_COUNT; requirement++) {
+        if (!meets(link, requirement, &err)) {
+            pg_context_log_problem(context, &err);
+        }
+    }
+    if (!pg_link_open(&replication, PG_LINK_REPLICATION, &err) ||
+        !pg_slot_identify(&replication, &server, &err) || !check_spare_sender(context, &err)) {
+        pg_context_log_problem(context, &err);
+    }
+    pg_link_close(&replication);
+    if (!pg_slot_inspect(link, 0, &slot, &err)) {
+        if (err.code == ERROR_UNAVAILABLE) {
+            pg_context_warn(context, "%s. %s", err.message, err.cause);
+        } else {
+            pg_context_log_problem(context, &err);
+        }
+    }
+    if (context->settings.is_beside_topics &&
+        !pg_topics_check_tables(context->settings.config, link, context->host, &err)) {
+        pg_context_log_problem(context, &err);
+    }
+    if (!pg_publication_suppose(context, link, &err)) {
+        pg_context_log_problem(context, &err);
+    }
+}
+
+bool pg_setup_examine(void *connector, struct error *err)
+{
+    struct pg_context *context = connector;
+    struct pg_link link = pg_link_make(&context->settings, context->stop_fd);
+    bool is_reached = pg_link_open(&link, PG_LINK_CATALOG, err) && read_server(&link, err);
+
+    if (is_reached) {
+        examine_with(context, &link);
+        is_reached = warn_of_risks(context, &link, err);
+    }
+    pg_link_close(&link);
+    return is_reached;
 }
 
 static void explain_leftovers(struct pg_context *context, bool slot_remains, struct error *err)

@@ -441,6 +441,7 @@ static bool connect_stream(struct stream *stream, struct error *err)
         !pg_slot_stream(&stream->replication, &stream->control, stream->reported, false, err)) {
         return false;
     }
+    context->sender_pid = PQbackendPID(stream->replication.connection);
     stream->passed = stream->reported;
     stream->connected_ms = clock_steady_ms();
     stream->heard_ms = stream->connected_ms;

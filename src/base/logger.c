@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "base/json.h"
 #include "base/memory.h"
 #include "base/secrets.h"
 
@@ -32,22 +33,24 @@ static struct {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct logger *loggers[LOGGER_MOST_NAMES]; /* Those of the parts, and any that was named. */
 static size_t logger_count;
+static _Atomic bool writes_json;
+static void (*diversion)(enum logger_level level, const char *message);
 
-static bool is_enabled(const char *file, enum logger_level level)
+static const struct logger *logger_of(const char *file)
 {
-    const struct logger *root = NULL;
+    size_t root = 0;
 
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         const char *const *folders = parts[i].folders;
 
-        root = folders[0] ? root : &parts[i].logger;
+        root = folders[0] ? root : i;
         for (size_t j = 0; j < COUNT_OF(parts[i].folders) && folders[j]; j++) {
             if (slice_starts_with(slice_of(file), slice_of(folders[j]))) {
-                return level >= parts[i].logger.level;
+                return &parts[i].logger;
             }
         }
     }
-    return !root || level >= root->level;
+    return &parts[root].logger;
 }
 
 static void lock_loggers(void)
@@ -124,24 +127,77 @@ static void append_time(struct buffer *line)
     buffer_printf(line, "%s.%03dZ", text, (int)(now_ms % 1000));
 }
 
-void logger_write_from(const char *file, enum logger_level level, const char *format, ...)
+void logger_use_json(bool is_json)
 {
-    if (!is_enabled(file, level)) {
+    writes_json = is_json && !diversion;
+}
+
+void logger_divert(void (*take)(enum logger_level level, const char *message))
+{
+    diversion = take;
+}
+
+bool logger_uses_json(void)
+{
+    return writes_json;
+}
+
+static void add_field(json_t *object, const char *name, const char *given)
+{
+    struct buffer text = {0};
+
+    if (*given) {
+        buffer_append_text(&text, given);
+        secrets_conceal(&text, 0);
+        json_object_set_new(object, name, json_of_text(buffer_slice(&text)));
+    }
+    buffer_free(&text);
+}
+
+/* `err` may be NULL. */
+static void format_json(const struct logger *logger, enum logger_level level, const char *message,
+                        const struct error *err, struct buffer *line)
+{
+    append_time(line);
+    json_t *object = json_pack("{ss ss ss}", "time", buffer_text(line), "level", level_names[level],
+                               "logger", logger->name);
+
+    add_field(object, "message", message);
+    add_field(object, "cause", err ? err->cause : "");
+    add_field(object, "hint", err ? err->hint : "");
+    line->length = 0;
+    json_append(object, line);
+    json_decref(object);
+}
+
+static void format_text(enum logger_level level, const char *message, struct buffer *line)
+{
+    append_time(line);
+    buffer_printf(line, " %s ", level_names[level]);
+
+    size_t start = line->length;
+
+    buffer_append_text(line, message);
+    secrets_conceal(line, start);
+}
+
+static void write_line(const struct logger *logger, enum logger_level level, const char *message,
+                       const struct error *err)
+{
+    struct buffer line = {0};
+
+    if (diversion) {
+        buffer_append_text(&line, message);
+        secrets_conceal(&line, 0);
+        diversion(level, buffer_text(&line));
+        buffer_free(&line);
         return;
     }
-    struct buffer line = {0};
-    va_list arguments;
-
-    append_time(&line);
-    buffer_printf(&line, " %s ", level_names[level]);
-
-    size_t start = line.length;
-
-    va_start(arguments, format);
-    buffer_vprintf(&line, format, arguments);
-    va_end(arguments);
-    secrets_conceal(&line, start);
-
+    if (writes_json) {
+        format_json(logger, level, message, err, &line);
+    } else {
+        format_text(level, message, &line);
+    }
     /* A user's text must not forge a line or drive the terminal. */
     for (size_t i = 0; i < line.length; i++) {
         if (iscntrl((uint8_t)line.data[i])) {
@@ -153,11 +209,36 @@ void logger_write_from(const char *file, enum logger_level level, const char *fo
     buffer_free(&line);
 }
 
+void logger_write_from(const char *file, enum logger_level level, const char *format, ...)
+{
+    const struct logger *logger = logger_of(file);
+    struct buffer message = {0};
+    va_list arguments;
+
+    if (level < logger->level) {
+        return;
+    }
+    va_start(arguments, format);
+    buffer_vprintf(&message, format, arguments);
+    va_end(arguments);
+    write_line(logger, level, buffer_text(&message), NULL);
+    buffer_free(&message);
+}
+
 void logger_report_from(const char *file, enum logger_level level, const struct error *err)
 {
-    struct buffer text = {0};
+    const struct logger *logger = logger_of(file);
+    struct error shown = *err;
+    struct buffer message = {0};
 
-    error_format(err, &text);
-    logger_write_from(file, level, "%s", buffer_text(&text));
-    buffer_free(&text);
+    if (level < logger->level) {
+        return;
+    }
+    if (writes_json) {
+        shown.cause[0] = '\0';
+        shown.hint[0] = '\0';
+    }
+    error_format(&shown, &message);
+    write_line(logger, level, buffer_text(&message), err);
+    buffer_free(&message);
 }

@@ -33,6 +33,13 @@ PRINTF_LIKE(3, 4)
 void logger_write_from(const char *file, enum logger_level level, const char *format, ...);
 void logger_report_from(const char *file, enum logger_level level, const struct error *err);
 
+/* Makes each line an object: "time", "level", "logger", "message", and an error's "cause" and
+ * "hint". */
+void logger_use_json(bool is_json);
+bool logger_uses_json(void);
+/* Before any thread starts: has the function take each message, with its line breaks, instead. */
+void logger_divert(void (*take)(enum logger_level level, const char *message));
+
 struct logger {
     const char *name;
     _Atomic enum logger_level level;

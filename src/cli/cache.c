@@ -12,6 +12,7 @@
 #include "cli/commands.h"
 #include "cli/serve.h"
 #include "sql/quoting.h"
+#include "store/health.h"
 
 enum {
     LOOK_MICROSECONDS = 100 * 1000,
@@ -49,34 +50,44 @@ static int read_arguments(struct order *order, int count, char **arguments)
             *(order->url ? &order->query : &order->url) = argument;
         }
     }
-    return status == EXIT_SUCCESS && !order->query
-               ? command_misused("give a database's URL, and a query in quotes")
-               : status;
+    if (status == EXIT_SUCCESS && !(order->url && order->query)) {
+        command_misused("give a database's URL, and a query in quotes");
+        return EXIT_USAGE;
+    }
+    return status;
+}
+
+const char *command_class_of_url(const char *url)
+{
+    static const char *const classes[][2] = {
+        {"postgresql://", "postgres"}, {"postgres://", "postgres"}, {"mysql://", "mysql"}};
+
+    for (size_t i = 0; i < COUNT_OF(classes); i++) {
+        if (slice_starts_with(slice_of(url), slice_of(classes[i][0]))) {
+            return classes[i][1];
+        }
+    }
+    return NULL;
 }
 
 static bool describe_connector(struct order *order, struct error *err)
 {
-    static const char *const classes[][2] = {
-        {"postgresql://", "postgres"}, {"postgres://", "postgres"}, {"mysql://", "mysql"}};
+    const char *class = command_class_of_url(order->url);
     struct sql_property *properties = arena_alloc(&order->invocation.arena, 2, sizeof *properties);
 
-    for (size_t i = 0; i < COUNT_OF(classes); i++) {
-        if (slice_starts_with(slice_of(order->url), slice_of(classes[i][0]))) {
-            properties[0] =
-                (struct sql_property){{.text = "connector.class", .quoted = true}, classes[i][1]};
-            properties[1] =
-                (struct sql_property){{.text = "connection.url", .quoted = true}, order->url};
-            order->connector = (struct sql_statement){.kind = SQL_CREATE_CONNECTOR,
-                                                      .name = {{{.text = connector_name}}, 1},
-                                                      .connector_kind = SQL_SOURCE_CONNECTOR,
-                                                      .properties = properties,
-                                                      .property_count = 2};
-            return true;
-        }
+    if (!class) {
+        error_set(err, ERROR_INVALID, "the first argument is not a database's URL");
+        error_hint(err, "Begin it with postgresql:// or mysql://.");
+        return false;
     }
-    error_set(err, ERROR_INVALID, "the first argument is not a database's URL");
-    error_hint(err, "Begin it with postgresql:// or mysql://.");
-    return false;
+    properties[0] = (struct sql_property){{.text = "connector.class", .quoted = true}, class};
+    properties[1] = (struct sql_property){{.text = "connection.url", .quoted = true}, order->url};
+    order->connector = (struct sql_statement){.kind = SQL_CREATE_CONNECTOR,
+                                              .name = {{{.text = connector_name}}, 1},
+                                              .connector_kind = SQL_SOURCE_CONNECTOR,
+                                              .properties = properties,
+                                              .property_count = 2};
+    return true;
 }
 
 /* The statement has a line before the query. */
@@ -217,7 +228,9 @@ static void accompany(void *context, const struct api *api, const _Atomic int *r
     struct reading reading;
 
     for (size_t looks = 0;
-         !is_live && !*received_signal && read_view(api->board, order->name, &reading); looks++) {
+         !is_live && !*received_signal && health_survey().state < STORE_HAS_FAILED &&
+         read_view(api->board, order->name, &reading);
+         looks++) {
         is_live = reading.state == VIEW_LIVE;
         if (reading.state == VIEW_BACKFILLING && (is_terminal || looks % LOOKS_FOR_A_LINE == 0)) {
             print_progress(&reading.progress, is_terminal);

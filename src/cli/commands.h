@@ -12,6 +12,12 @@ int command_serve(int count, char **arguments);
 int command_cache(int count, char **arguments);
 int command_sql(int count, char **arguments);
 int command_credential(int count, char **arguments);
+int command_check(int count, char **arguments);
+int command_backup(int count, char **arguments);
+int command_restore(int count, char **arguments);
+
+/* The connector class that takes a database's URL, or NULL. */
+const char *command_class_of_url(const char *url);
 
 /* Prints the error for a person at a terminal, and gives EXIT_FAILURE. */
 int command_fail(const struct error *err);

@@ -1,6 +1,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/logger.h"
 #include "base/version.h"
 #include "cli/commands.h"
 
@@ -16,12 +17,20 @@ static const char usage[] =
     "NAME=VALUE]...\n"
     "           [--user NAME] [--ca-file FILE], with WEIR_TOKEN or WEIR_PASSWORD\n"
     "  weir credential NAME [--role read|ingest|admin]... [--view VIEW]... [--password]\n"
+    "  weir check [FILE.properties] [--set KEY=VALUE]... [--init FILE.sql] [DATABASE_URL | "
+    "FILE.json]...\n"
+    "  weir backup [URL] FILE [--user NAME] [--ca-file FILE]\n"
+    "  weir restore FILE [FILE.properties] [--set KEY=VALUE]...\n"
     "  weir --version\n";
 
 int command_fail(const struct error *err)
 {
     struct buffer text = {0};
 
+    if (logger_uses_json()) {
+        logger_report(LOGGER_FATAL, err);
+        return EXIT_FAILURE;
+    }
     error_format(err, &text);
     fprintf(stderr, "ERROR: %s\n", buffer_text(&text));
     buffer_free(&text);
@@ -70,6 +79,15 @@ int main(int count, char **arguments)
     }
     if (strcmp(arguments[1], "credential") == 0) {
         return command_credential(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "check") == 0) {
+        return command_check(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "backup") == 0) {
+        return command_backup(count - 2, arguments + 2);
+    }
+    if (strcmp(arguments[1], "restore") == 0) {
+        return command_restore(count - 2, arguments + 2);
     }
     return command_misused("unknown command \"%s\"", arguments[1]);
 }

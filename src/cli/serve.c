@@ -4,10 +4,12 @@
 #include <unistd.h>
 
 #include "base/logger.h"
+#include "base/metrics.h"
 #include "base/text_file.h"
 #include "base/thread.h"
 #include "cli/commands.h"
 #include "cli/server.h"
+#include "store/health.h"
 
 int serve_read_override(struct invocation *invocation, const char *assignment)
 {
@@ -21,7 +23,7 @@ int serve_read_override(struct invocation *invocation, const char *assignment)
     return EXIT_SUCCESS;
 }
 
-static int read_arguments(struct invocation *invocation, int count, char **arguments)
+int serve_read_arguments(struct invocation *invocation, int count, char **arguments)
 {
     int status = EXIT_SUCCESS;
 
@@ -45,7 +47,7 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
     return status;
 }
 
-static bool read_script(struct invocation *invocation, struct sql_script *script, struct error *err)
+bool serve_read_script(struct invocation *invocation, struct sql_script *script, struct error *err)
 {
     if (!invocation->init_path) {
         return true;
@@ -73,6 +75,14 @@ static void raise_descriptor_limit(void)
 /* Threads inherit the mask, so only await_signal ever takes these. SIGUSR1 only ends that. */
 static sigset_t awaited_signals;
 static _Atomic bool has_taken_signal;
+static _Atomic bool has_run_ended;
+static _Atomic bool must_reopen;
+
+static void ask_reopening(void)
+{
+    must_reopen = true;
+    kill(getpid(), SIGUSR1);
+}
 
 static void block_signals(void)
 {
@@ -82,6 +92,7 @@ static void block_signals(void)
     sigaddset(&awaited_signals, SIGUSR1);
     pthread_sigmask(SIG_BLOCK, &awaited_signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN); /* The write fails instead, as on a full disk. */
 }
 
 /* Until await_signal runs, a signal stays pending. */
@@ -96,14 +107,16 @@ static bool is_signalled(void)
 /* It has a thread of its own, so that it also ends a start-up script that waits for a database. */
 static void *await_signal(void *server)
 {
-    siginfo_t received;
+    int received;
 
-    while (sigwaitinfo(&awaited_signals, &received) < 0 ||
-           (received.si_signo == SIGUSR1 && received.si_pid != getpid())) {
+    while ((received = sigwaitinfo(&awaited_signals, NULL)) < 0 ||
+           (received == SIGUSR1 && !must_reopen && !has_run_ended)) {
     }
-    if (received.si_signo != SIGUSR1) {
+    if (received != SIGUSR1) {
         has_taken_signal = true;
-        server_interrupt(server, received.si_signo);
+        server_interrupt(server, received);
+    } else if (must_reopen) {
+        server_interrupt(server, 0);
     }
     return NULL;
 }
@@ -111,7 +124,8 @@ static void *await_signal(void *server)
 enum ending {
     ENDED_BY_SIGNAL,
     ENDED_BY_FAILURE,
-    ENDED_BY_SUCCESSOR,
+    ENDED_BY_SUCCESSOR, /* After these two it runs again. */
+    ENDED_BY_STORE,
 };
 
 static enum ending run(struct server *server, struct error *err)
@@ -119,17 +133,23 @@ static enum ending run(struct server *server, struct error *err)
     pthread_t signal_thread;
     bool is_replaced = false;
 
+    has_run_ended = false;
     thread_start(&signal_thread, "signals", await_signal, server);
     if (server->node) {
         is_replaced = duties_follow(server, err);
     }
     if (server->node || !server_begin_work(server, err) || !server_begin_serving(server, err)) {
+        has_run_ended = true;
         pthread_kill(signal_thread, SIGUSR1);
     }
     pthread_join(signal_thread, NULL);
     if (server->received_signal) {
         logger_write(LOGGER_INFO, "stopping on SIG%s", sigabbrev_np(server->received_signal));
         return ENDED_BY_SIGNAL;
+    }
+    if (must_reopen && server->is_serving) {
+        logger_write(LOGGER_WARNING, "opening the store again, to go on from its last commit");
+        return ENDED_BY_STORE;
     }
     if (is_replaced) {
         logger_write(LOGGER_WARNING, "another node has become the owner, so this one joins again");
@@ -144,10 +164,16 @@ static enum ending serve_once(struct invocation *invocation, struct settings *se
     enum ending ending = ENDED_BY_FAILURE;
     struct error err;
 
+    must_reopen = false;
     if (server_open(&server, &err)) {
         ending = run(&server, &err);
     } else if (err.code == ERROR_UNAVAILABLE && is_signalled()) {
         ending = ENDED_BY_SIGNAL; /* It has ended the wait for a broker. */
+    }
+    if (ending == ENDED_BY_FAILURE && invocation->has_served && store_may_mend(&err)) {
+        logger_report(LOGGER_ERROR, &err);
+        sleep(1);
+        ending = is_signalled() ? ENDED_BY_SIGNAL : ENDED_BY_STORE;
     }
     if (ending == ENDED_BY_FAILURE) {
         command_fail(&err);
@@ -167,13 +193,21 @@ int serve(struct invocation *invocation)
     raise_descriptor_limit();
     if (!settings_load(invocation->settings_path, invocation->overrides, &invocation->arena,
                        &settings, &err) ||
-        !read_script(invocation, &script, &err)) {
+        !serve_read_script(invocation, &script, &err)) {
         ending = ENDED_BY_FAILURE;
         command_fail(&err);
     }
-    while (ending == ENDED_BY_SUCCESSOR) {
+    struct series *memory_limit = series_open(METRIC_MEMORY_LIMIT, NULL);
+    struct series *reopenings = series_open(METRIC_REOPENINGS, NULL);
+
+    series_set(memory_limit, settings.memory_bytes);
+    health_set_policy((struct store_policy){settings.reserve_bytes, ask_reopening});
+    while (ending >= ENDED_BY_SUCCESSOR) {
         ending = serve_once(invocation, &settings, &script);
+        series_add(reopenings, ending == ENDED_BY_STORE);
     }
+    series_close(reopenings);
+    series_close(memory_limit);
     settings_free(&settings);
     return ending == ENDED_BY_SIGNAL ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -181,7 +215,7 @@ int serve(struct invocation *invocation)
 int command_serve(int count, char **arguments)
 {
     struct invocation invocation = {.overrides = json_object()};
-    int status = read_arguments(&invocation, count, arguments);
+    int status = serve_read_arguments(&invocation, count, arguments);
 
     if (status == EXIT_SUCCESS) {
         status = serve(&invocation);

@@ -21,6 +21,11 @@ struct invocation {
     bool has_served;
 };
 
+/* Of --init. Without that it leaves the script as it is. */
+MUST_CHECK bool serve_read_script(struct invocation *invocation, struct sql_script *script,
+                                  struct error *err);
+
 /* These give an exit status. The first takes the KEY=VALUE of --set. */
 int serve_read_override(struct invocation *invocation, const char *assignment);
+int serve_read_arguments(struct invocation *invocation, int count, char **arguments);
 int serve(struct invocation *invocation);

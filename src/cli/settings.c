@@ -36,6 +36,17 @@ static const struct weir_option options[] = {
      .min = INT64_C(64) << 20,
      .max = INT64_C(1) << 40,
      .doc = "The memory that Weir plans to use."},
+    {.name = "disk.reserve",
+     .type = WEIR_SIZE,
+     .offset = FIELD(reserve_bytes),
+     .max = INT64_C(1) << 50,
+     .doc = "With less free space, intake stops. By default 256MB, or a twentieth of the disk."},
+    {.name = "logging.format",
+     .type = WEIR_CHOICE,
+     .offset = FIELD(logging_format),
+     .default_value = "text",
+     .choices = (const char *const[]){"text", "json", NULL},
+     .doc = "How messages are written to standard error."},
     {.name = "group.id",
      .type = WEIR_STRING,
      .offset = FIELD(group_id),
@@ -114,7 +125,7 @@ static const char *setting_for(const char *prefix, struct slice variable, struct
 }
 
 /* Other programs set variables with these prefixes too, so an unknown one is only a warning. */
-static void read_variable(const char *prefix, const char *entry, json_t *values,
+static void read_variable(const char *prefix, const char *entry, json_t *values, json_t *warnings,
                           struct arena *arena)
 {
     struct slice variable = {entry, strcspn(entry, "=")};
@@ -129,9 +140,9 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
         access_takes_setting(name)) {
         json_object_set_new(values, name, json_string_nocheck(entry + variable.length + 1));
     } else {
-        logger_write(LOGGER_WARNING,
-                     "environment variable %.*s names no setting, and has no effect",
-                     SLICE_ARGUMENTS(variable));
+        json_array_append_new(
+            warnings, json_sprintf("environment variable %.*s names no setting, and has no effect",
+                                   SLICE_ARGUMENTS(variable)));
     }
 }
 
@@ -145,6 +156,7 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
 
     out->log = json_object();
     out->warnings = json_array();
+    out->reserve_bytes = -1;
     out->worker = json_object();
     json_object_foreach (values, name, value) {
         const char *usual = own_name(name);
@@ -215,20 +227,24 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
                    struct error *err)
 {
     json_t *values = json_object();
+    json_t *warnings = json_array();
     bool loaded = !path || read_file(path, values, arena, err);
 
     for (size_t i = 0; i < COUNT_OF(environment_prefixes); i++) {
         for (char **entry = environ; *entry; entry++) {
-            read_variable(environment_prefixes[i], *entry, values, arena);
+            read_variable(environment_prefixes[i], *entry, values, warnings, arena);
         }
     }
     json_object_update(values, overrides);
     loaded = loaded && worker_config_resolve(values, err) &&
              access_settings_take(values, arena, &out->access, err) &&
              share_out(values, arena, out, err);
-    for (size_t i = 0; i < json_array_size(out->warnings); i++) {
-        logger_write(LOGGER_WARNING, "%s", json_string_value(json_array_get(out->warnings, i)));
+    logger_use_json(loaded && strcmp(out->logging_format, "json") == 0);
+    json_array_extend(warnings, out->warnings);
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        logger_write(LOGGER_WARNING, "%s", json_string_value(json_array_get(warnings, i)));
     }
+    json_decref(warnings);
     json_decref(values);
     return loaded;
 }

@@ -12,8 +12,6 @@ enum {
     EXIT_INTERRUPTED = 128 + SIGINT
 };
 
-static const char default_url[] = "http://127.0.0.1:8088";
-
 struct invocation {
     const char *url;
     const char *statements;
@@ -26,7 +24,6 @@ static int read_option(struct invocation *invocation, const char *option, const 
 {
     struct remote *remote = &invocation->session.remote;
     bool is_text = strcmp(option, "-e") == 0;
-    bool is_user = strcmp(option, "--user") == 0;
 
     if (is_text || strcmp(option, "-f") == 0) {
         if (!value || invocation->statements || invocation->path) {
@@ -45,13 +42,8 @@ static int read_option(struct invocation *invocation, const char *option, const 
         }
         local_define(&invocation->session, (struct slice){value, (size_t)(equals - value)},
                      equals + 1);
-    } else if (is_user || strcmp(option, "--ca-file") == 0) {
-        if (!value) {
-            return command_misused("%s needs a value", option);
-        }
-        *(is_user ? &remote->user : &remote->authorities) = value;
     } else {
-        return command_misused("unexpected argument \"%s\"", option);
+        return remote_read_option(remote, option, value);
     }
     return EXIT_SUCCESS;
 }
@@ -69,24 +61,6 @@ static int read_arguments(struct invocation *invocation, int count, char **argum
         }
     }
     return status;
-}
-
-/* No secret is an argument, since other users can see those. */
-static int find_secret(struct remote *remote, struct arena *arena)
-{
-    const char *secret = getenv(remote->user ? "WEIR_PASSWORD" : "WEIR_TOKEN");
-
-    if (remote->user && !secret && isatty(STDIN_FILENO)) {
-        secret = getpass("Password: ");
-    }
-    if (remote->user && !secret) {
-        return command_misused("--user needs a password, in WEIR_PASSWORD or from a terminal");
-    }
-    if (secret && !remote->user) {
-        secret = arena_text(arena, text_trim(slice_of(secret)));
-    }
-    remote->secret = secret && *secret ? arena_string(arena, secret) : NULL;
-    return EXIT_SUCCESS;
 }
 
 static int run(struct invocation *invocation)
@@ -122,11 +96,11 @@ int command_sql(int count, char **arguments)
 {
     struct invocation invocation = {0};
 
-    session_open(&invocation.session, default_url);
+    session_open(&invocation.session, REMOTE_USUAL_URL);
     int status = read_arguments(&invocation, count, arguments);
 
     if (status == EXIT_SUCCESS) {
-        status = find_secret(&invocation.session.remote, &invocation.arena);
+        status = remote_find_secret(&invocation.session.remote, &invocation.arena);
     }
     if (status == EXIT_SUCCESS) {
         status = run(&invocation);

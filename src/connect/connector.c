@@ -301,6 +301,9 @@ static void end_wish(struct connector *connector)
 
 void connector_start(struct connector *connector)
 {
+    if (connector->capture) {
+        capture_watch_slots(connector->capture);
+    }
     begin_wish(connector)->is_started = true;
     end_wish(connector);
 }

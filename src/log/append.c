@@ -67,7 +67,8 @@ bool topics_append(struct log *log, const char *name, const struct topic_record 
 {
     struct record_rules rules;
 
-    if (!record_rules_read(log, name, &rules, err)) {
+    if (!(log_outlives_store(log) || store_check_room(log->store, err)) ||
+        !record_rules_read(log, name, &rules, err)) {
         return false;
     }
     for (size_t i = 0; i < count; i++) {

@@ -97,6 +97,11 @@ const char *log_cluster_id(struct log *log)
     return log->cluster_id;
 }
 
+struct store *log_store(struct log *log)
+{
+    return log->store;
+}
+
 bool log_has_free_transactions(struct log *log)
 {
     return !log->backend->is_remote;

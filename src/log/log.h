@@ -58,6 +58,7 @@ void log_interrupt(struct log *log);
 void log_close(struct log *log);
 /* The id of the Kafka cluster, or of the embedded log. It lasts as long as the log. */
 const char *log_cluster_id(struct log *log);
+struct store *log_store(struct log *log);
 /* Whether transactions cost nothing extra, as on the embedded log. */
 bool log_has_free_transactions(struct log *log);
 /* Whether commits outlast the store, as on Kafka. */

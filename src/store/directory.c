@@ -1,5 +1,6 @@
 #include "store/directory.h"
 
+#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -12,13 +13,11 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-/* Raise it with any change that an earlier release would misread, and migrate here. */
-enum {
-    FORMAT_VERSION = 1
-};
-
 static const char format_file[] = "format";
 static const char new_format_file[] = "format.new";
+static const char probe_file[] = "probe";
+static const char suspect_file[] = "suspect";
+static const char synced_file[] = "synced";
 
 static bool fail(const char *path, struct error *err)
 {
@@ -43,7 +42,8 @@ static bool make_directories(const char *path)
     return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
-/* One that is shared, as /tmp or a volume of root's is, stays so. The store in it is private too. */
+/* One that is shared, as /tmp or a volume of root's is, stays so. The store in it is private too.
+ */
 static void make_private(int directory)
 {
     struct stat status;
@@ -60,7 +60,7 @@ static bool write_format(int directory)
     if (file < 0) {
         return false;
     }
-    bool written = dprintf(file, "%d\n", FORMAT_VERSION) > 0 && fsync(file) == 0;
+    bool written = dprintf(file, "%d\n", DIRECTORY_FORMAT) > 0 && fsync(file) == 0;
 
     close(file);
     return written && renameat(directory, new_format_file, directory, format_file) == 0 &&
@@ -84,9 +84,9 @@ static bool check_format(int directory, const char *path, struct error *err)
         error_cause(err, "Its file \"%s\" does not hold a number.", format_file);
         return false;
     }
-    if (version != FORMAT_VERSION) {
+    if (version != DIRECTORY_FORMAT) {
         error_set(err, ERROR_STORAGE, "data directory \"%s\" has format %" PRId64, path, version);
-        error_cause(err, "This Weir reads format %d.", FORMAT_VERSION);
+        error_cause(err, "This Weir reads format %d.", DIRECTORY_FORMAT);
         error_hint(err, "Run the release that wrote it, or a later one.");
         return false;
     }
@@ -131,4 +131,53 @@ void directory_explain_if_in_use(const char *path, struct error *err)
         lock(directory, path, err);
         close(directory);
     }
+}
+
+bool directory_takes_writes(int directory)
+{
+    static const char block[64 * 1024];
+    int file = openat(directory, probe_file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+    if (file < 0) {
+        return false;
+    }
+    bool is_written = write(file, block, sizeof block) == sizeof block && fsync(file) == 0;
+
+    close(file);
+    unlinkat(directory, probe_file, 0);
+    return is_written;
+}
+
+/* If the mark is lost, the checksum fails again when that place is next read. */
+void directory_mark_suspect(int directory, bool is_suspect)
+{
+    if (is_suspect) {
+        mknodat(directory, suspect_file, S_IFREG | 0600, 0);
+    } else {
+        unlinkat(directory, suspect_file, 0);
+    }
+}
+
+bool directory_is_suspect(int directory)
+{
+    return faccessat(directory, suspect_file, F_OK, 0) == 0;
+}
+
+/* The number is there twice, the second time inverted, so that a torn write counts as none. */
+int directory_open_synced(int directory, uint64_t *sequence)
+{
+    int file = openat(directory, synced_file, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    uint64_t words[2];
+    bool is_whole = pread(file, words, sizeof words, 0) == sizeof words && words[0] == ~words[1];
+
+    *sequence = is_whole ? le64toh(words[0]) : 0;
+    return file;
+}
+
+void directory_note_synced(int file, uint64_t sequence)
+{
+    uint64_t words[2] = {htole64(sequence), ~htole64(sequence)};
+    ssize_t ignored = pwrite(file, words, sizeof words, 0);
+
+    (void)ignored;
 }

@@ -3,6 +3,11 @@
 
 #include "base/error.h"
 
+/* Raise it with any change that an earlier release would misread, and migrate in directory.c. */
+enum {
+    DIRECTORY_FORMAT = 1
+};
+
 /*
  * Creates the directory if need be, locks it and checks its format. Returns a
  * descriptor that holds the lock until it is closed, or -1.
@@ -10,3 +15,20 @@
 int directory_claim(const char *path, struct error *err);
 /* Replaces the error if another Weir holds the directory. It creates nothing. */
 void directory_explain_if_in_use(const char *path, struct error *err);
+
+/* Whether a small file can be written there and synced. */
+bool directory_takes_writes(int directory);
+
+/* The file "suspect" says that a checksum failed, so all must be checked before any is served. */
+void directory_mark_suspect(int directory, bool is_suspect);
+bool directory_is_suspect(int directory);
+
+/*
+ * The file "synced" has a sequence number of RocksDB's that a sync has covered. RocksDB takes a
+ * damaged log for one that a crash cut short, and only this tells them apart. It is written after
+ * the sync and is never synced itself, so it may be behind but is never ahead.
+ */
+
+/* Returns its descriptor, or -1. `*sequence` is 0 if it has none. */
+int directory_open_synced(int directory, uint64_t *sequence);
+void directory_note_synced(int file, uint64_t sequence);

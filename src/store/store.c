@@ -2,31 +2,13 @@
 
 #include <assert.h>
 #include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/memory.h"
 #include "store/directory.h"
+#include "store/parts.h"
 #include "store/sweeper.h"
-#include "store/tuning.h"
 
-static const char *const family_names[STORE_FAMILY_COUNT] = {
-    [STORE_META] = "default",
-    [STORE_LOG] = "log",
-    [STORE_TABLES] = "tables",
-    [STORE_STATE] = "state",
-};
-
-struct store {
-    int directory; /* Holds the lock. -1 in memory. */
-    rocksdb_env_t *memory_files;
-    rocksdb_cache_t *cache;
-    rocksdb_t *database;
-    rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
-    rocksdb_readoptions_t *latest;
-    rocksdb_writeoptions_t *unsynced;
-    struct sweeper *sweeper;
-};
+static const char past_all_keys[] = "\xff\xff\xff\xff\xff\xff\xff\xff";
 
 struct store_batch {
     struct store *store;
@@ -41,6 +23,7 @@ struct store_snapshot {
 };
 
 struct store_iterator {
+    struct store *store;
     rocksdb_readoptions_t *options;
     rocksdb_iterator_t *iterator;
     struct buffer start; /* Only if it is backward. */
@@ -48,106 +31,6 @@ struct store_iterator {
     bool is_backward;
     bool at_first;
 };
-
-/* Takes RocksDB's message, which is NULL on success. */
-static bool succeeded(char *problem, const char *action, struct error *err)
-{
-    if (!problem) {
-        return true;
-    }
-    error_set(err, ERROR_STORAGE, "could not %s the store", action);
-    error_cause(err, "%s.", problem);
-    rocksdb_free(problem);
-    return false;
-}
-
-static bool open_database(struct store *store, const char *path, size_t memory_bytes,
-                          struct error *err)
-{
-    rocksdb_options_t *options = tuning_database(memory_bytes);
-    rocksdb_options_t *family_options[STORE_FAMILY_COUNT];
-    char *problem = NULL;
-
-    if (store->memory_files) {
-        rocksdb_options_set_env(options, store->memory_files);
-    }
-    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
-        family_options[family] = tuning_family(family, store->cache, memory_bytes);
-    }
-    store->database = rocksdb_open_column_families(options, path, STORE_FAMILY_COUNT, family_names,
-                                                   (const rocksdb_options_t *const *)family_options,
-                                                   store->families, &problem);
-    for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
-        rocksdb_options_destroy(family_options[family]);
-    }
-    rocksdb_options_destroy(options);
-    return succeeded(problem, "open", err);
-}
-
-struct store *store_open(const char *directory, size_t memory_bytes, struct error *err)
-{
-    bool in_memory = strcmp(directory, STORE_IN_MEMORY) == 0;
-    int claimed = in_memory ? -1 : directory_claim(directory, err);
-
-    if (!in_memory && claimed < 0) {
-        return NULL;
-    }
-    struct store *store = memory_alloc(1, sizeof *store);
-    struct buffer path = {0};
-
-    store->directory = claimed;
-    store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
-    store->cache = tuning_block_cache(memory_bytes);
-    store->latest = rocksdb_readoptions_create();
-    store->unsynced = rocksdb_writeoptions_create();
-    buffer_printf(&path, "%s/store", in_memory ? "" : directory);
-    bool opened = open_database(store, buffer_text(&path), memory_bytes, err);
-
-    if (opened && !in_memory) {
-        chmod(buffer_text(&path), S_IRWXU);
-    }
-    buffer_free(&path);
-    if (!opened) {
-        store_close(store);
-        return NULL;
-    }
-    store->sweeper = sweeper_start(store->database, store->families[STORE_STATE]);
-    return store;
-}
-
-/* A failure loses nothing, and the next write reports its cause. */
-static void flush_family(struct store *store, enum store_family family)
-{
-    rocksdb_flushoptions_t *options = rocksdb_flushoptions_create();
-    char *problem = NULL;
-
-    rocksdb_flush_cf(store->database, options, store->families[family], &problem);
-    rocksdb_free(problem);
-    rocksdb_flushoptions_destroy(options);
-}
-
-void store_close(struct store *store)
-{
-    if (store->database) {
-        if (store->sweeper) {
-            sweeper_stop(store->sweeper);
-        }
-        for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
-            flush_family(store, family); /* The next start then has nothing to replay. */
-            rocksdb_column_family_handle_destroy(store->families[family]);
-        }
-        rocksdb_close(store->database);
-    }
-    rocksdb_writeoptions_destroy(store->unsynced);
-    rocksdb_readoptions_destroy(store->latest);
-    rocksdb_cache_destroy(store->cache);
-    if (store->memory_files) {
-        rocksdb_env_destroy(store->memory_files);
-    } else {
-        close(store->directory);
-    }
-    free(store);
-}
 
 struct store_batch *store_batch_create(struct store *store)
 {
@@ -199,7 +82,7 @@ static void delete_range(struct store_batch *batch, enum store_family family, st
 
 void store_batch_delete_all(struct store_batch *batch, enum store_family family)
 {
-    delete_range(batch, family, slice_of(""), slice_of("\xff\xff\xff\xff\xff\xff\xff\xff"));
+    delete_range(batch, family, slice_of(""), slice_of(past_all_keys));
 }
 
 void store_batch_clear(struct store_batch *batch)
@@ -310,7 +193,7 @@ void store_reclaim(struct store *store, enum store_family family, struct slice s
     char *problem = NULL;
 
     if (range_size(store, family, start, end) > 0) {
-        flush_family(store, family);
+        store_flush(store, family);
         rocksdb_suggest_compact_range_cf(store->database, store->families[family], start.data,
                                          start.length, end.data, end.length, &problem);
         rocksdb_free(problem);
@@ -337,20 +220,43 @@ bool store_write(struct store *store, struct store_batch *batch, struct error *e
     if (store_batch_is_empty(batch)) {
         return true;
     }
-    rocksdb_write(store->database, store->unsynced, batch->writes, &problem);
-    reclaim_dropped(store, buffer_slice(&batch->dropped));
+    bool is_written = health_allows_writes(store->health, err);
+
+    if (is_written) {
+        rocksdb_write(store->database, store->unsynced, batch->writes, &problem);
+        is_written = store_succeeded(store, problem, "write to", err);
+    }
+    if (is_written) {
+        reclaim_dropped(store, buffer_slice(&batch->dropped));
+    }
     store_batch_clear(batch);
-    return succeeded(problem, "write to", err);
+    return is_written;
 }
 
+/* After one sync has failed, a later one can succeed without the pages that the first lost. */
 bool store_sync(struct store *store, struct error *err)
 {
+    uint64_t sequence = rocksdb_get_latest_sequence_number(store->database);
     char *problem = NULL;
 
-    if (!store->memory_files) {
-        rocksdb_flush_wal(store->database, true, &problem);
+    if (store->memory_files) {
+        return true;
     }
-    return succeeded(problem, "sync", err);
+    if (!health_allows_writes(store->health, err)) {
+        return false;
+    }
+    rocksdb_flush_wal(store->database, true, &problem);
+    if (!store_succeeded(store, problem, "sync", err) ||
+        !health_allows_writes(store->health, err)) {
+        return false;
+    }
+    directory_note_synced(store->synced_file, sequence);
+    return true;
+}
+
+bool store_check_room(struct store *store, struct error *err)
+{
+    return health_allows_intake(store->health, err);
 }
 
 struct store_snapshot *store_snapshot_create(struct store *store)
@@ -381,7 +287,7 @@ enum store_result store_get(struct store *store, const struct store_snapshot *sn
                               store->families[family], key.data, key.length, &problem);
 
     if (!pinned) {
-        return succeeded(problem, "read", err) ? STORE_MISSING : STORE_FAILED;
+        return store_succeeded(store, problem, "read", err) ? STORE_MISSING : STORE_FAILED;
     }
     struct slice found;
 
@@ -417,7 +323,7 @@ bool store_get_many(struct store *store, enum store_family family, const struct 
         for (size_t i = 0; i < some; i++) {
             struct slice value;
 
-            is_well = succeeded(problems[i], "read", err) && is_well;
+            is_well = store_succeeded(store, problems[i], "read", err) && is_well;
             if (values[i]) {
                 value.data = rocksdb_pinnableslice_value(values[i], &value.length);
                 found(context, start + i, value);
@@ -434,6 +340,7 @@ struct store_iterator *store_iterator_create(struct store *store,
 {
     struct store_iterator *iterator = memory_alloc(1, sizeof *iterator);
 
+    iterator->store = store;
     iterator->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_fill_cache(iterator->options, !bulk);
     if (snapshot) {
@@ -450,6 +357,7 @@ struct store_iterator *store_iterator_create_backward(struct store *store, enum 
 {
     struct store_iterator *iterator = memory_alloc(1, sizeof *iterator);
 
+    iterator->store = store;
     iterator->is_backward = true;
     iterator->options = rocksdb_readoptions_create();
     rocksdb_readoptions_set_iterate_lower_bound(iterator->options, "", 0);
@@ -490,6 +398,11 @@ void store_iterator_seek(struct store_iterator *iterator, struct slice start, st
     seek_before_end(iterator, start);
 }
 
+void store_iterator_seek_all(struct store_iterator *iterator)
+{
+    store_iterator_seek(iterator, slice_of(""), slice_of(past_all_keys));
+}
+
 void store_iterator_seek_prefix(struct store_iterator *iterator, struct slice prefix,
                                 struct slice start)
 {
@@ -509,7 +422,8 @@ enum store_result store_iterator_next(struct store_iterator *iterator, struct sl
         char *problem = NULL;
 
         rocksdb_iter_get_error(iterator->iterator, &problem);
-        return succeeded(problem, "read", err) ? STORE_MISSING : STORE_FAILED;
+        return store_succeeded(iterator->store, problem, "read", err) ? STORE_MISSING
+                                                                      : STORE_FAILED;
     }
     key->data = rocksdb_iter_key(iterator->iterator, &key->length);
     value->data = rocksdb_iter_value(iterator->iterator, &value->length);
@@ -530,8 +444,8 @@ uint64_t store_prefix_size(struct store *store, enum store_family family, struct
 
 void store_settle(struct store *store)
 {
-    flush_family(store, STORE_TABLES);
-    flush_family(store, STORE_STATE);
+    store_flush(store, STORE_TABLES);
+    store_flush(store, STORE_STATE);
 }
 
 void store_note_deletions(struct store *store, const struct store_deletions *deletions)

@@ -4,6 +4,8 @@
  * Writes are atomic batches. After a crash the store holds all of them up to
  * some point, and after store_sync that point is no earlier than the call.
  *
+ * Once anything has failed, every write does too: see health.h.
+ *
  * Threads: any may use a store. A batch or iterator belongs to one at a time.
  */
 #pragma once
@@ -32,9 +34,20 @@ enum store_result {
 
 #define STORE_IN_MEMORY ":memory:"
 
-/* Creates the directory if need be. Refuses one that is in use, or has a newer format. */
+/* Creates the directory if need be. Refuses one that is in use, damaged or of a newer format. */
 struct store *store_open(const char *directory, size_t memory_bytes, struct error *err);
 void store_close(struct store *store);
+/* Whether the error is a store's own failure to read or write, rather than damage or another's. */
+bool store_may_mend(const struct error *err);
+/* Reads all of it, and so checks every checksum. */
+MUST_CHECK bool store_verify(struct store *store, struct error *err);
+/* For whoever brings in new data: fails with ERROR_UNAVAILABLE while intake should stop. */
+MUST_CHECK bool store_check_room(struct store *store, struct error *err);
+
+/* The first key of STORE_META until a restore has finished. store_open refuses such a store. */
+#define STORE_RESTORING_KEY "!restoring"
+struct store *store_open_for_restoring(const char *directory, size_t memory_bytes,
+                                       struct error *err);
 
 struct store_batch *store_batch_create(struct store *store);
 void store_batch_destroy(struct store_batch *batch);
@@ -98,6 +111,7 @@ struct store_iterator *store_iterator_create_backward(struct store *store,
 void store_iterator_destroy(struct store_iterator *iterator);
 /* Makes `next` give the keys from `start` up to, but not including, `end`. */
 void store_iterator_seek(struct store_iterator *iterator, struct slice start, struct slice end);
+void store_iterator_seek_all(struct store_iterator *iterator);
 /* The same for the keys from `start` on that have the prefix. */
 void store_iterator_seek_prefix(struct store_iterator *iterator, struct slice prefix,
                                 struct slice start);

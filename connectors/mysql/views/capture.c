@@ -120,10 +120,60 @@ static bool capture_create(void *connector, struct weir_error *err)
     return end_inquiry(&inquiry, works, err);
 }
 
+/* Each of these keeps tables from being read, so the last is the examination's own failure. */
+static void put_off(struct my_context *context, const struct error *problem, bool *is_fit,
+                    struct error *err)
+{
+    struct buffer text = {0};
+
+    if (!*is_fit) {
+        error_format(err, &text);
+        context->host->log(context->host, WEIR_LOG_ERROR, buffer_text(&text));
+    }
+    buffer_free(&text);
+    *err = *problem;
+    *is_fit = false;
+}
+
+static bool examine_log(struct my_context *context, struct my_link *link, struct error *err)
+{
+    bool has_log = my_link_number(link, MY_LOG_BIN);
+    struct my_point end = {0};
+    struct error problem;
+    bool is_fit = true;
+
+    for (int setting = 0; setting < MY_FORMAT_SETTING_COUNT; setting++) {
+        if (!my_server_judge_format(link, setting, &problem)) {
+            put_off(context, &problem, &is_fit, err);
+        }
+    }
+    if (!my_log_end(link, &end, &problem) && (has_log || my_link_was_denied(link))) {
+        put_off(context, &problem, &is_fit, err);
+    }
+    my_gtids_free(&end.gtids);
+    return is_fit;
+}
+
+bool my_capture_examine(void *connector, struct error *err)
+{
+    struct my_context *context = connector;
+    struct my_link link = my_link_make(&context->settings, context->stop_fd);
+    struct weir_error cause = {0};
+    bool is_fit = my_link_open(&link, err) && my_server_read_format(&link, err) &&
+                  examine_log(context, &link, err);
+
+    my_link_close(&link);
+    return is_fit &&
+           plugin_error_unless(capture_create(connector, &cause), &cause, ERROR_CONFIG, err);
+}
+
 static bool capture_run(void *connector, struct weir_error *err)
 {
+    struct my_context *context = connector;
     struct error cause;
-    bool stopped = my_stream_run(connector, &cause);
+
+    context->has_begun = true;
+    bool stopped = my_stream_run(context, &cause);
 
     if (!stopped) {
         plugin_error_export(&cause, err);

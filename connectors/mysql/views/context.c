@@ -36,7 +36,8 @@ void my_context_await_check(struct my_context *context)
     uint64_t check = ++context->checks_asked;
 
     my_context_wake(context);
-    while (context->checks_done < check && !context->stopping && clock_steady_ms() < deadline_ms) {
+    while (context->has_begun && context->checks_done < check && !context->stopping &&
+           clock_steady_ms() < deadline_ms) {
         clock_wait_until(&context->checked, &context->lock, deadline_ms);
     }
     pthread_mutex_unlock(&context->lock);

@@ -32,6 +32,7 @@ struct my_context {
     atomic_bool stopping;
     atomic_bool awake;
 
+    atomic_bool has_begun; /* Before `run`, nobody would answer a check. */
     pthread_mutex_t lock;
     pthread_cond_t checked;
     struct my_requests requests;

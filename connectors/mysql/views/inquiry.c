@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "mysql/link.h"
 #include "mysql/server.h"
+#include "mysql/views/capture.h"
 #include "mysql/views/context.h"
 
 enum {
@@ -107,4 +108,4 @@ static bool run(void *connector, const struct inquiry *inquiry, struct error *er
 }
 
 const struct inquiry_class mysql_inquiry = {
-    .is_mysql = true, .estimate_rows = estimate_rows, .run = run};
+    .is_mysql = true, .estimate_rows = estimate_rows, .run = run, .examine = my_capture_examine};

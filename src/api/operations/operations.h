@@ -3,5 +3,6 @@
 
 #include "http/request.h"
 
+void operations_back_up(struct http_request *request);
 void operations_scrape(struct http_request *request);
 void operations_check_readiness(struct http_request *request);

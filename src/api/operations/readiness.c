@@ -10,6 +10,7 @@
 #include "catalog/roster.h"
 #include "connect/capture/capture.h"
 #include "log/topics.h"
+#include "store/health.h"
 
 enum {
     BROKER_PROBE_INTERVAL_MS = 1000
@@ -77,10 +78,13 @@ static void judge_sources(struct catalog *catalog, int64_t max_lag_ms, struct ar
 json_t *readiness_problems(const struct api *api, int64_t max_lag_ms, struct arena *arena)
 {
     json_t *problems = json_array();
+    enum store_state state = health_survey().state;
     struct error unused;
 
-    if ((api->engine && !engine_is_healthy(api->engine, &unused)) ||
-        (api->streams && !streams_is_healthy(api->streams, &unused))) {
+    if (state != STORE_IS_OK) {
+        add_problem(problems, "store", NULL, store_state_name(state));
+    } else if ((api->engine && !engine_is_healthy(api->engine, &unused)) ||
+               (api->streams && !streams_is_healthy(api->streams, &unused))) {
         add_problem(problems, "store", NULL, "failed");
     }
     if (!readiness_has_broker(api->log)) {

@@ -12,6 +12,7 @@
 #include "base/metrics.h"
 #include "base/version.h"
 #include "catalog/roster.h"
+#include "store/health.h"
 
 enum {
     SHOWN_ASLEEP = VIEW_FAILED + 1 /* As in metrics.def. */
@@ -67,6 +68,18 @@ static void add_connectors(struct metrics_page *page, struct catalog *catalog, s
                          LABELS(all[i].name, connector_type(all[i].connector)),
                          connector_condition(all[i].connector));
         roster_item_release(&all[i]);
+    }
+}
+
+static void add_store(struct metrics_page *page)
+{
+    struct store_survey survey = health_survey();
+
+    metrics_page_add(page, METRIC_STORE_STATE, NULL, survey.state);
+    metrics_page_add(page, METRIC_STORE_BYTES, NULL, survey.stored_bytes);
+    if (survey.is_on_disk) {
+        metrics_page_add(page, METRIC_DISK_FREE, NULL, survey.free_bytes);
+        metrics_page_add(page, METRIC_DISK_RESERVE, NULL, survey.reserve_bytes);
     }
 }
 
@@ -129,6 +142,7 @@ static void answer_scrape(struct http_request *request)
         add_connectors(&page, api->catalog, &request->arena);
     }
     add_views(&page, api->board, &request->arena);
+    add_store(&page);
     add_process(&page);
     metrics_page_finish(&page, &request->answer);
     request->content_type = "text/plain; version=0.0.4; charset=utf-8";

@@ -164,9 +164,12 @@ json_t *run_edit(struct execution *execution)
         return refuse_missing(execution);
     }
     const char *name = arena_string(&execution->arena, table->layout.schema.name);
+    enum sql_statement_kind kind = execution->statement->kind;
+    bool makes_room = kind == SQL_DELETE || kind == SQL_TRUNCATE;
     bool is_done =
         is_passed_over(execution, name) ||
-        edit_run(catalog->own_tables, table, execution->statement, &count, execution->err);
+        ((makes_room || store_check_room(catalog->store, execution->err)) &&
+         edit_run(catalog->own_tables, table, execution->statement, &count, execution->err));
     json_t *position =
         json_sprintf(OWN_POSITION_PREFIX "%" PRId64, catalog->own_tables->transaction_count);
 

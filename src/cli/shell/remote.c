@@ -1,6 +1,12 @@
 #include "cli/shell/remote.h"
 
+#include <errno.h>
+#include <stdlib.h>
+#include <unistd.h>
+
 #include "base/json.h"
+#include "base/text.h"
+#include "cli/commands.h"
 
 enum {
     CONNECT_TIMEOUT_SECONDS = 10,
@@ -49,6 +55,12 @@ static size_t receive(char *data, size_t size, size_t count, void *context)
     const char *end;
 
     curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &exchange->status);
+    if (exchange->file && exchange->status == STATUS_OK) {
+        size_t written = fwrite(rest.data, 1, rest.length, exchange->file);
+
+        exchange->file_error = written < rest.length ? errno : 0;
+        return written;
+    }
     while (takes_lines(exchange) && (end = memchr(rest.data, '\n', rest.length))) {
         buffer_append(&exchange->answer, rest.data, (size_t)(end - rest.data));
         exchange->on_line(exchange->context, buffer_slice(&exchange->answer));
@@ -86,6 +98,38 @@ static void explain(CURLcode code, const struct exchange *exchange, const char *
     } else if (!exchange->status) {
         error_hint(err, "Start it with \"weir serve\", or give the URL of its ksql.listeners.");
     }
+}
+
+int remote_read_option(struct remote *remote, const char *option, const char *value)
+{
+    bool is_user = strcmp(option, "--user") == 0;
+
+    if (!is_user && strcmp(option, "--ca-file") != 0) {
+        return command_misused("unexpected argument \"%s\"", option);
+    }
+    if (!value) {
+        return command_misused("%s needs a value", option);
+    }
+    *(is_user ? &remote->user : &remote->authorities) = value;
+    return EXIT_SUCCESS;
+}
+
+/* No secret is an argument, since other users can see those. */
+int remote_find_secret(struct remote *remote, struct arena *arena)
+{
+    const char *secret = getenv(remote->user ? "WEIR_PASSWORD" : "WEIR_TOKEN");
+
+    if (remote->user && !secret && isatty(STDIN_FILENO)) {
+        secret = getpass("Password: ");
+    }
+    if (remote->user && !secret) {
+        return command_misused("--user needs a password, in WEIR_PASSWORD or from a terminal");
+    }
+    if (secret && !remote->user) {
+        secret = arena_text(arena, text_trim(slice_of(secret)));
+    }
+    remote->secret = secret && *secret ? arena_string(arena, secret) : NULL;
+    return EXIT_SUCCESS;
 }
 
 static void set_credentials(const struct remote *remote)

@@ -5,6 +5,7 @@
 #include "base/logger.h"
 #include "base/plugin_error.h"
 #include "connect/capture/instance.h"
+#include "connect/capture/slot_watch.h"
 #include "connect/ingest/ingest.h"
 #include "connect/runtime/task.h"
 #include "inquiry.h"
@@ -12,7 +13,8 @@
 #include "postgres/postgres.h"
 
 enum {
-    TURN_WAIT_MS = 200
+    TURN_WAIT_MS = 200,
+    UNREADABLE_CONFIG_WAIT_MS = 5000
 };
 
 struct captured_table {
@@ -26,10 +28,11 @@ struct capture {
     struct worker *worker;
     struct journal *feed;
 
-    pthread_mutex_t lock; /* Guards these three, and is held while the instance is replaced. */
+    pthread_mutex_t lock; /* Guards these four, and is held while the instance is replaced. */
     struct connector_spec spec;
     struct captured_table *tables;
     bool is_running;
+    struct slot_watch *watch; /* NULL until it has had slots to watch. */
 
     pthread_mutex_t quick_lock; /* Guards the rest. Changing the instance takes both locks. */
     struct instance *instance;
@@ -48,6 +51,16 @@ static struct instance *borrow(struct capture *capture)
 
     pthread_mutex_unlock(&capture->quick_lock);
     return instance;
+}
+
+static const struct inquiry_class *inquiry_class_of(const struct instance *instance)
+{
+    if (!instance->plugin) {
+        return NULL;
+    }
+    return instance->class == postgres_source.capture ? &postgres_inquiry
+           : instance->class == mysql_source.capture  ? &mysql_inquiry
+                                                      : NULL;
 }
 
 static void add_to(struct instance *instance, const struct captured_table *table)
@@ -126,6 +139,10 @@ static void free_table(struct captured_table *table)
 
 void capture_close(struct capture *capture)
 {
+    if (capture->watch) {
+        capture_interrupt(capture);
+        slot_watch_stop(capture->watch);
+    }
     if (capture->instance) {
         instance_release(capture->instance);
     }
@@ -161,6 +178,31 @@ void capture_interrupt(struct capture *capture)
         instance_stop(capture->trial);
     }
     pthread_mutex_unlock(&capture->quick_lock);
+}
+
+/* Slots */
+
+static int64_t look_at_slots(void *capture, slot_visitor *visit, void *context)
+{
+    struct instance *instance = borrow(capture);
+    const struct inquiry_class *class = inquiry_class_of(instance);
+    int64_t pause_ms = class && class->watch_slots
+                           ? class->watch_slots(instance->plugin, visit, context)
+                           : UNREADABLE_CONFIG_WAIT_MS;
+
+    instance_release(instance);
+    return pause_ms;
+}
+
+void capture_watch_slots(struct capture *capture)
+{
+    pthread_mutex_lock(&capture->lock);
+    const struct inquiry_class *class = inquiry_class_of(capture->instance);
+
+    if (!capture->watch && class && class->watch_slots) {
+        capture->watch = slot_watch_start(capture->spec.name, look_at_slots, capture);
+    }
+    pthread_mutex_unlock(&capture->lock);
 }
 
 /* Running */
@@ -240,6 +282,7 @@ void capture_run(struct capture *capture, struct task *task)
 
         task_set_trouble(task, has_turn ? NULL : &waiting);
         if (has_turn) {
+            capture_watch_slots(capture); /* Its config may only now be readable. */
             run_instance(capture, task);
             end_run(capture);
         } else {
@@ -274,8 +317,30 @@ bool capture_ingest(struct capture *capture, struct slice body, size_t *count, s
 
 /* Creating and dropping */
 
+static bool is_rehearsal(const struct capture *capture)
+{
+    return worker_config_of(capture->worker)->is_rehearsal;
+}
+
+/* Nothing says that a plugin's `create` changes nothing, but listing its tables cannot. */
+static bool examine(struct instance *instance, struct error *err)
+{
+    const struct inquiry_class *class = inquiry_class_of(instance);
+    struct arena arena = {0};
+    struct table_name *names;
+    size_t count;
+    bool is_fit = class ? class->examine(instance->plugin, err)
+                        : instance_list_tables(instance, &arena, &names, &count, err);
+
+    arena_free(&arena);
+    return is_fit;
+}
+
 bool capture_create(struct capture *capture, json_t *warnings, struct error *err)
 {
+    if (is_rehearsal(capture)) {
+        return examine(capture->instance, err);
+    }
     struct instance *instance = borrow(capture);
     struct weir_error cause = {0};
 
@@ -311,6 +376,9 @@ static bool has_streamed(struct instance *instance)
 
 void capture_drop(struct capture *capture, json_t *warnings)
 {
+    if (is_rehearsal(capture)) {
+        return;
+    }
     struct instance *instance = borrow(capture);
     struct weir_error cause = {0};
     struct error err;
@@ -458,16 +526,6 @@ bool capture_check_config(struct capture *capture, json_t *config, struct error 
 }
 
 /* Inquiries */
-
-static const struct inquiry_class *inquiry_class_of(const struct instance *instance)
-{
-    if (!instance->plugin) {
-        return NULL;
-    }
-    return instance->class == postgres_source.capture ? &postgres_inquiry
-           : instance->class == mysql_source.capture  ? &mysql_inquiry
-                                                      : NULL;
-}
 
 const struct inquiry_class *capture_inquiry_class(struct capture *capture)
 {

@@ -31,6 +31,8 @@ struct capture *capture_open(struct worker *worker, const struct connector_spec 
                              struct error *err);
 /* The config counts at once, or else from the end of the run that is under way. */
 void capture_configure(struct capture *capture, json_t *config);
+/* Watches its replication slots from now on, whether or not it runs. */
+void capture_watch_slots(struct capture *capture);
 /* Streams until the task is to stop. Only one task at a time gets to. */
 void capture_run(struct capture *capture, struct task *task);
 /* Makes the run, and every call that waits for the database, end soon and for good. */

@@ -330,6 +330,13 @@ bool feed_writer_sync(struct feed_writer *writer, struct error *err)
     return false;
 }
 
+static bool has_disk_room(const struct feed_writer *writer)
+{
+    struct error logged;
+
+    return store_check_room(writer->store, &logged);
+}
+
 bool feed_writer_has_stream_room(struct feed_writer *writer)
 {
     pthread_mutex_lock(&writer->lock);
@@ -337,7 +344,8 @@ bool feed_writer_has_stream_room(struct feed_writer *writer)
     bool must_write_on = writer->must_write_on;
     pthread_mutex_unlock(&writer->lock);
 
-    return must_write_on || end < journal_start(writer->journal) + FEED_STREAM_RECORD_LIMIT;
+    return (must_write_on || end < journal_start(writer->journal) + FEED_STREAM_RECORD_LIMIT) &&
+           has_disk_room(writer);
 }
 
 bool feed_writer_has_load_room(struct feed_writer *writer)
@@ -346,5 +354,5 @@ bool feed_writer_has_load_room(struct feed_writer *writer)
     uint64_t oldest_end = writer->load_ends[writer->oldest_load];
     pthread_mutex_unlock(&writer->lock);
 
-    return oldest_end <= journal_start(writer->journal);
+    return oldest_end <= journal_start(writer->journal) && has_disk_room(writer);
 }

@@ -19,7 +19,8 @@ struct configured_plugin {
 
 struct worker_config {
     struct arena arena;
-    struct log *log; /* It checks client settings. NULL until the log is open. */
+    struct log *log;   /* It checks client settings. NULL until the log is open. */
+    bool is_rehearsal; /* For `weir check`: no connector may change anything. */
     struct plugins *plugins;
     struct providers *providers;
 

@@ -173,6 +173,9 @@ bool ingest_post(void *plugin, struct slice body, size_t *count, struct error *e
                   ingest->declaration->schema.name);
         return false;
     }
+    if (!store_check_room(log_store(ingest->log), err)) {
+        return false;
+    }
     if (!await_running(ingest)) {
         return refuse_for_now(ingest, "is not running", err);
     }

@@ -392,6 +392,17 @@ static void poll_once(struct source_runner *runner)
     } while (task_retries_plugin(runner->task, polled, &err, &attempt));
 }
 
+/* Without room it waits a moment, and its status says why. */
+static bool has_room(struct task *task)
+{
+    struct log *log = worker_log(task->spec.worker);
+    struct error err;
+    bool is_roomy = log_outlives_store(log) || store_check_room(log_store(log), &err);
+
+    task_retries_log(task, is_roomy, &err);
+    return is_roomy;
+}
+
 static void poll_until_stopped(struct source_runner *runner)
 {
     struct task *task = runner->task;
@@ -399,7 +410,9 @@ static void poll_until_stopped(struct source_runner *runner)
     task_set_state(task, TASK_RUNNING);
     runner->last_commit_ms = clock_steady_ms();
     while (task_await_turn(task) && !runner->is_cut_short && !runner->is_producer_lost) {
-        poll_once(runner);
+        if (has_room(task)) {
+            poll_once(runner);
+        }
         if (task->is_paused && !leaves_boundary_to_plugin(runner)) {
             commit(runner);
         }

@@ -253,7 +253,6 @@ static void place_batches(struct embedded_producer *producer, struct store_batch
         buffer_append_slice(&value, buffer_slice(&staged->records));
         partition->end += staged->count;
         partition->bytes += (int64_t)staged->records.length;
-        topic->last_sequence = broker->next_sequence;
         store_batch_put(writes, STORE_LOG,
                         topic_batch_key(&key, topic, staged->partition, partition->end - 1),
                         buffer_slice(&value));
@@ -288,12 +287,15 @@ static bool store_staged(struct embedded_producer *producer, struct store_batch 
     place_batches(producer, writes);
     bool is_written = store_write(broker->log.store, writes, err);
 
-    if (is_written) {
-        members_notify(broker);
-    } else {
+    if (!is_written) {
         take_back_offsets(producer);
+        return false;
     }
-    return is_written;
+    for (struct staged *staged = producer->staged; staged; staged = staged->next) {
+        staged->target->topic->last_sequence = broker->next_sequence;
+    }
+    members_notify(broker);
+    return true;
 }
 
 static bool commit_with(struct embedded_producer *producer, struct store_batch *writes,

@@ -1,0 +1,26 @@
+/* parts.h - what opening.c and store.c share. */
+#pragma once
+
+#include <rocksdb/c.h>
+
+#include "store/health.h"
+#include "store/store.h"
+
+struct store {
+    int directory; /* Holds the lock. These two are -1 in memory. */
+    int synced_file;
+    rocksdb_env_t *memory_files;
+    rocksdb_cache_t *cache;
+    rocksdb_t *database;
+    rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
+    rocksdb_readoptions_t *latest;
+    rocksdb_writeoptions_t *unsynced;
+    struct sweeper *sweeper;
+    struct health *health; /* NULL until it has opened. */
+};
+
+/* Takes RocksDB's message, which is NULL on success. */
+MUST_CHECK bool store_succeeded(struct store *store, char *problem, const char *action,
+                                struct error *err);
+/* A failure loses nothing, and the next write reports its cause. */
+void store_flush(struct store *store, enum store_family family);
