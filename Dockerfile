@@ -3,6 +3,7 @@ RUN apt-get update && apt-get install -y --no-install-recommends make
 WORKDIR /weir
 COPY Makefile ./
 COPY packaging/package.mk packaging/
+COPY src/api/console/console.mk src/api/console/
 COPY tools/install-packages tools/
 # Apart from the sources, so that changing those does not install the packages again.
 RUN make build/packages/build build/packages/deb

@@ -18,7 +18,8 @@ DEMO_PACKAGES := postgresql tzdata python3 python3-psycopg curl
 TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xdist pgbouncer openssl \
 	docker-compose python3-yaml python3-venv kcat mariadb-server-core \
 	mariadb-client-core python3-pymysql redis-server python3-redis odbc-postgresql libsqliteodbc \
-	locales prometheus
+	locales prometheus \
+	chromium chromium-driver python3-selenium
 PEER_PACKAGES := $(TEST_PACKAGES) postgresql-postgis
 BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat python3-pymysql
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
@@ -60,8 +61,8 @@ endif
 
 find = $(sort $(shell find $(wildcard $(1)) -name '$(2)'))
 C_FILES := $(call find,src connectors examples tests bench,*.[ch])
-SHELL_FILES := .ci/run tools/install-packages tests/peers/run packaging/build-deb \
-	$(wildcard packaging/debian/post*)
+SHELL_FILES := .ci/run tools/install-packages tools/embed-files tests/peers/run \
+	packaging/build-deb $(wildcard packaging/debian/post*)
 LIBRARY_SOURCES := $(filter-out src/cli/main.c,$(call find,src connectors,*.c))
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
@@ -72,6 +73,8 @@ objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
 .SECONDARY:
 
 all: $(OUT)/weir
+
+include src/api/console/console.mk
 
 # The package lists are in this file, so a change to it checks them again.
 packages_build := $(BUILD_PACKAGES)

@@ -2,6 +2,7 @@
 
 #include "api/cluster/status.h"
 #include "api/connect/handlers.h"
+#include "api/console/console.h"
 #include "api/ksql/inserts.h"
 #include "api/ksql/query.h"
 #include "api/ksql/server.h"
@@ -59,6 +60,11 @@ const struct http_route api_ksql_routes[] = {
      .summary = "Everything that is stored, for weir restore"},
     {"GET", "/metrics", operations_scrape, .access = FOR_UNLIMITED_READERS,
      .summary = "Metrics, in Prometheus's text format"},
+    {"GET", "/v1/flow", console_describe_flow, .access = FOR_UNLIMITED_READERS,
+     .summary = "What feeds what, and how each part is doing"},
+    {"GET", "/v1/connector-classes", console_list_connector_classes, .access = FOR_USERS,
+     .summary = "List connectors' classes, with their options"},
+    {"GET", "/ui/**", console_serve_file, .access = FOR_ANYONE},
     {"POST", "/ksql", ksql_run_statements, .access = FOR_USERS,
      .summary = "Run statements. Each needs a role of its own.", .body = "Statements"},
     {"GET", "/status", ksql_list_statuses, .access = FOR_ADMINS,

@@ -140,6 +140,11 @@ int64_t series_read(enum metric_id metric, const char *const *labels)
     return shown_value(metric, value);
 }
 
+const char *metrics_state_name(enum metric_id metric, int64_t state)
+{
+    return definitions[metric].states[state];
+}
+
 void metrics_count_answer(unsigned status)
 {
     atomic_fetch_add_explicit(&answers[status % STATUS_LIMIT], 1, memory_order_relaxed);

@@ -48,6 +48,9 @@ static inline void series_set(struct series *series, int64_t value)
 /* What a page would show of a series, with times in milliseconds. 0 if there is none. */
 int64_t series_read(enum metric_id metric, const char *const *labels);
 
+/* The name that a value of a metric of states stands for. */
+const char *metrics_state_name(enum metric_id metric, int64_t state);
+
 /* Counts an answer of either listener. */
 void metrics_count_answer(unsigned status);
 

@@ -62,6 +62,11 @@ json_t *topic_table_record(const struct object *source)
                      records_of_source(source->source));
 }
 
+const char *topic_table_source_name(const struct table_entry *table)
+{
+    return json_string_value(json_object_get(json_object_get(table->record, "source"), "name"));
+}
+
 bool topic_table_is_of(const struct table_entry *table, uint32_t source)
 {
     return table->kind == TABLE_OF_TOPIC &&

@@ -18,6 +18,8 @@
 json_t *topic_table_record(const struct object *source);
 /* Whether the table is that of the stream or table with the id. */
 bool topic_table_is_of(const struct table_entry *table, uint32_t source);
+/* That one's name. */
+const char *topic_table_source_name(const struct table_entry *table);
 /* The result is wholly in `arena`. */
 const struct table_schema *topic_table_schema(const struct ksql_source *source,
                                               struct arena *arena);

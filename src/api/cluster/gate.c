@@ -51,6 +51,7 @@ static const struct {
     {"GET", "/healthcheck", REQUEST_ASKS_NODE},
     {"GET", "/v1/ready", REQUEST_ASKS_NODE},
     {"GET", "/metrics", REQUEST_ASKS_NODE},
+    {"GET", "/ui/**", REQUEST_ASKS_NODE},
     {"GET", "/chc/*", REQUEST_ASKS_NODE},
     {"GET", "/info", REQUEST_ASKS_NODE},
 };
