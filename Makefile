@@ -6,6 +6,7 @@
 # make test-install  the package and the image's steps, in fresh Debian roots; as root
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
 # make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
+# make docs    docs/reference, again from the option and function tables
 # make lint    linters and type checker; `make format` fixes the layout
 #
 # Each target first installs the Debian packages that it needs.
@@ -69,7 +70,7 @@ SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(OUT)/tests/%)
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
 
-.PHONY: all demo test unit test-peers peers soak bench lint format clean
+.PHONY: all demo test unit test-peers peers soak bench lint docs format clean
 .SECONDARY:
 
 all: $(OUT)/weir
@@ -198,6 +199,9 @@ lint: build/venv/bin/ruff build/packages/build build/packages/lint
 	build/venv/bin/ruff check .
 	build/venv/bin/ruff format --check .
 	$(PYTHON) -m mypy tools demo bench
+
+docs: all
+	@set -e; for page in docs/reference/*.md; do $(OUT)/weir reference $$(basename $$page .md) >$$page; done
 
 format: build/venv/bin/ruff
 	@clang-format -i $(C_FILES)

@@ -12,9 +12,8 @@ install: build/weir
 	install -D -t '$(DESTDIR)$(PREFIX)/bin' build/weir
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/include' connectors/weir_*.h
 	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/man/man1' packaging/weir.1
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/weir' README.md
-	install -D -m 644 -t '$(DESTDIR)$(PREFIX)/share/doc/weir/docs' docs/*
-	find config -type f -exec install -D -m 644 {} '$(DESTDIR)$(PREFIX)/share/doc/weir/{}' ';'
+	find README.md docs config -type f \
+		-exec install -D -m 644 {} '$(DESTDIR)$(PREFIX)/share/doc/weir/{}' ';'
 
 deb: build/weir build/packages/deb
 	rm -rf build/deb build/weir_*

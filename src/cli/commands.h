@@ -15,6 +15,7 @@ int command_credential(int count, char **arguments);
 int command_check(int count, char **arguments);
 int command_backup(int count, char **arguments);
 int command_restore(int count, char **arguments);
+int command_reference(int count, char **arguments);
 
 /* The connector class that takes a database's URL, or NULL. */
 const char *command_class_of_url(const char *url);

@@ -21,7 +21,18 @@ static const char usage[] =
     "FILE.json]...\n"
     "  weir backup [URL] FILE [--user NAME] [--ca-file FILE]\n"
     "  weir restore FILE [FILE.properties] [--set KEY=VALUE]...\n"
+    "  weir reference settings|connectors|transforms|functions|stream-functions\n"
     "  weir --version\n";
+
+static const struct {
+    const char *name;
+    int (*run)(int count, char **arguments);
+} commands[] = {
+    {"serve", command_serve},     {"cache", command_cache},
+    {"sql", command_sql},         {"credential", command_credential},
+    {"check", command_check},     {"backup", command_backup},
+    {"restore", command_restore}, {"reference", command_reference},
+};
 
 int command_fail(const struct error *err)
 {
@@ -68,26 +79,10 @@ int main(int count, char **arguments)
         puts("weir " VERSION_TEXT);
         return EXIT_SUCCESS;
     }
-    if (strcmp(arguments[1], "serve") == 0) {
-        return command_serve(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "cache") == 0) {
-        return command_cache(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "sql") == 0) {
-        return command_sql(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "credential") == 0) {
-        return command_credential(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "check") == 0) {
-        return command_check(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "backup") == 0) {
-        return command_backup(count - 2, arguments + 2);
-    }
-    if (strcmp(arguments[1], "restore") == 0) {
-        return command_restore(count - 2, arguments + 2);
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (strcmp(arguments[1], commands[i].name) == 0) {
+            return commands[i].run(count - 2, arguments + 2);
+        }
     }
     return command_misused("unknown command \"%s\"", arguments[1]);
 }

@@ -65,6 +65,8 @@ static const struct weir_option options[] = {
     {0},
 };
 
+const struct weir_option *const settings_table = options;
+
 /* ksqlDB's names for those. */
 static const char *const synonyms[][2] = {
     {"ksql.advertised.listener", "application.server"},

@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "catalog/ksql/settings.h"
+#include "weir_connector.h"
 
 struct settings {
     const char *data_directory;
@@ -30,3 +31,6 @@ MUST_CHECK bool settings_load(const char *path, json_t *overrides, struct arena 
                               struct settings *out, struct error *err);
 /* Also after a load that failed. */
 void settings_free(struct settings *settings);
+
+/* For the reference. */
+extern const struct weir_option *const settings_table;

@@ -59,6 +59,8 @@ static const struct weir_option options[] = {
     {0},
 };
 
+const struct weir_option *const stream_settings_table = options;
+
 static const struct weir_option registry_options[] = {REGISTRY_OPTIONS, {0}};
 
 /* ksqlDB puts its prefix on each of the client's keys, in place of any that the key has. */

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 #include "base/error.h"
 #include "catalog/ksql/settings.h"
+#include "weir_connector.h"
 
 bool stream_settings_takes(const char *name);
 /*
@@ -12,3 +13,6 @@ bool stream_settings_takes(const char *name);
  */
 MUST_CHECK bool stream_settings_read(json_t *values, struct arena *arena, struct ksql_settings *out,
                                      json_t *warnings, struct error *err);
+
+/* For the reference. */
+extern const struct weir_option *const stream_settings_table;

@@ -118,3 +118,6 @@ bool typing_returns_set(const char *name);
 MUST_CHECK bool typing_set_call(const struct typing *typing, const char *name,
                                 const struct expr *const *arguments, size_t count,
                                 struct set_call *out, struct error *err);
+
+/* The tables in which a call is matched by its arguments' types. NULL past the last. */
+const struct function *typing_family(size_t index);

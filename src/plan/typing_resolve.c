@@ -24,6 +24,11 @@ static const struct function *const families[] = {
     json_path_functions,
 };
 
+const struct function *typing_family(size_t index)
+{
+    return index < COUNT_OF(families) ? families[index] : NULL;
+}
+
 struct resolution {
     enum type_id arguments[FUNCTION_MAX_PARAMETERS];
     size_t count;

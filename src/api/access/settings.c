@@ -127,6 +127,8 @@ static const struct weir_option options[] = {
     {0},
 };
 
+const struct weir_option *const access_settings_table = options;
+
 static bool has_prefix(const char *name, const char *prefix)
 {
     return slice_starts_with(slice_of(name), slice_of(prefix));

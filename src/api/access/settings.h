@@ -3,6 +3,7 @@
 
 #include "api/access/credentials.h"
 #include "http/server.h"
+#include "weir_connector.h"
 
 struct access_settings {
     struct credentials credentials; /* With none, authentication is off. */
@@ -28,3 +29,6 @@ MUST_CHECK bool access_settings_take(json_t *values, struct arena *arena,
                                      struct access_settings *out, struct error *err);
 /* Also after a failure. */
 void access_settings_free(struct access_settings *settings);
+
+/* For the reference. */
+extern const struct weir_option *const access_settings_table;

@@ -170,6 +170,8 @@ static const struct weir_option options[] = {
     {0},
 };
 
+const struct weir_option *const worker_config_table = options;
+
 static const char *const default_converters[] = {
     [CONVERTER_KEY] = "org.apache.kafka.connect.json.JsonConverter",
     [CONVERTER_VALUE] = "org.apache.kafka.connect.json.JsonConverter",

@@ -10,6 +10,7 @@
 #include "base/arena.h"
 #include "connect/plugins/plugins.h"
 #include "log/log.h"
+#include "weir_connector.h"
 
 /* A class, and what its option table filled. */
 struct configured_plugin {
@@ -59,3 +60,6 @@ struct worker_config *worker_config_create(json_t *settings, const char *worker_
  */
 MUST_CHECK bool worker_config_resolve(json_t *settings, struct error *err);
 void worker_config_destroy(struct worker_config *config);
+
+/* For the reference. */
+extern const struct weir_option *const worker_config_table;
