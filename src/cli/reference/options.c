@@ -91,16 +91,18 @@ static bool shares_section(const struct weir_class *one, const struct weir_class
 
 static void print_section(const struct plugin *first, const struct plugin *end)
 {
-    const struct weir_class *last = NULL;
     struct buffer names = {0};
 
     for (const struct plugin *plugin = first; plugin < end; plugin++) {
-        if (plugin->about != last && shares_section(first->about, plugin->about)) {
-            fputs(last ? ", " : "\n## ", stdout);
-            last = plugin->about;
-            markdown_print_text(strrchr(last->name, '.') + 1);
-            buffer_printf(&names, "- `%s`", last->name);
-            buffer_printf(&names, last->alias ? ", or `%s`\n" : "\n", last->alias);
+        bool is_repeated = plugin > first && plugin->about == plugin[-1].about;
+
+        if (!is_repeated && shares_section(first->about, plugin->about)) {
+            const struct weir_class *about = plugin->about;
+
+            fputs(plugin > first ? ", " : "\n## ", stdout);
+            markdown_print_text(strrchr(about->name, '.') + 1);
+            buffer_printf(&names, "- `%s`", about->name);
+            buffer_printf(&names, about->alias ? ", or `%s`\n" : "\n", about->alias);
         }
     }
     printf("\n\n%s\n%s\n", buffer_text(&names),
