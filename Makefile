@@ -166,7 +166,7 @@ test-peers: all build/packages/peers peers build/peers/records_driver build/mysq
 	$(PYTHON) -m pytest -q tests/peers
 
 # Tests of topics and connectors say for themselves which log they run on.
-CHOOSE_THEIR_LOG := cluster ksql_recovery mysql_topics mysql_recovery avro jdbc_source connect debezium file_connectors http_sink jdbc_sink kafka redis_sink task topics
+CHOOSE_THEIR_LOG := faults cluster ksql_recovery mysql_topics mysql_recovery avro jdbc_source connect debezium file_connectors http_sink jdbc_sink kafka redis_sink task topics
 soak: all build/packages/test peers build/tests/test_operators
 	SOAK=1 build/tests/test_operators
 	SOAK=1 $(PYTHON) -m pytest -q -n 2 -m randomised

@@ -179,7 +179,12 @@ class WeirServer:
         return words + (["--init", str(self.init)] if self.init else [])
 
     def start(self) -> None:
-        """Starts with the current `settings` and `init`, and waits until requests are served."""
+        """Launches it, and waits until requests are served."""
+        self.launch()
+        wait_until(self._is_healthy, "Weir to start", timeout=60)
+
+    def launch(self) -> None:
+        """With the current `settings` and `init`."""
         assert not self.process, "Weir is already running"
         with self.log_path.open("ab") as log:
             # In its own session, so that Ctrl-C reaches only the caller, who then stops it.
@@ -191,7 +196,6 @@ class WeirServer:
                 stderr=log,
                 start_new_session=True,
             )
-        wait_until(self._is_healthy, "Weir to start", timeout=60)
 
     def stop(self) -> None:
         """Sends SIGTERM. Any exit status but 0, as after a sanitizer's report, raises."""

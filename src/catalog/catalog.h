@@ -31,6 +31,7 @@ enum ksql_code {
     KSQL_ASSERTION_FAILED = 41700,
     KSQL_NO_REGISTRY = 42801,
     KSQL_SERVER_ERROR = 50000,
+    KSQL_UNAVAILABLE = 50300,
 };
 
 /* The caller releases the first two. */

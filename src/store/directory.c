@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
@@ -29,17 +30,32 @@ static bool fail(const char *path, struct error *err)
     return false;
 }
 
+/* A power cut could otherwise take back its name, and all that has been synced inside it. */
+static bool make_directory(const char *path, mode_t mode)
+{
+    if (mkdir(path, mode) != 0) {
+        return errno == EEXIST;
+    }
+    char *copy = memory_string(path);
+    int parent = open(dirname(copy), O_RDONLY | O_CLOEXEC);
+    bool is_synced = fsync(parent) == 0;
+
+    close(parent);
+    free(copy);
+    return is_synced;
+}
+
 static bool make_directories(const char *path)
 {
     char *parent = memory_string(path);
 
     for (char *slash = strchr(parent, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        mkdir(parent, 0755); /* If it matters, the last step fails too. */
+        make_directory(parent, 0755); /* If it matters, the last step fails too. */
         *slash = '/';
     }
     free(parent);
-    return mkdir(path, 0700) == 0 || errno == EEXIST;
+    return make_directory(path, 0700);
 }
 
 /* One that is shared, as /tmp or a volume of root's is, stays so. The store in it is private too.
@@ -141,10 +157,17 @@ bool directory_takes_writes(int directory)
     if (file < 0) {
         return false;
     }
-    bool is_written = write(file, block, sizeof block) == sizeof block && fsync(file) == 0;
+    ssize_t written = 0;
+
+    for (size_t left = sizeof block; left && written >= 0; left -= (size_t)written) {
+        written = write(file, block, left);
+    }
+    bool is_written = written >= 0 && fsync(file) == 0;
+    int reason = errno;
 
     close(file);
     unlinkat(directory, probe_file, 0);
+    errno = reason;
     return is_written;
 }
 

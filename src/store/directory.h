@@ -16,7 +16,7 @@ int directory_claim(const char *path, struct error *err);
 /* Replaces the error if another Weir holds the directory. It creates nothing. */
 void directory_explain_if_in_use(const char *path, struct error *err);
 
-/* Whether a small file can be written there and synced. */
+/* Whether a small file can be written there and synced. If not, errno says why. */
 bool directory_takes_writes(int directory);
 
 /* The file "suspect" says that a checksum failed, so all must be checked before any is served. */

@@ -1,4 +1,5 @@
 /* Opening a store, which is where damage is looked for, and closing it. */
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -9,6 +10,8 @@
 #include "store/parts.h"
 #include "store/sweeper.h"
 #include "store/tuning.h"
+
+#define DISK_FAILURE "IO error"
 
 static const char *const family_names[STORE_FAMILY_COUNT] = {
     [STORE_META] = "default",
@@ -45,10 +48,20 @@ bool store_succeeded(struct store *store, char *problem, const char *action, str
     return false;
 }
 
+/* It words the cause as RocksDB does. */
+static bool fail_on_disk(const char *action, struct error *err)
+{
+    const char *reason = strerror(errno);
+
+    error_set(err, ERROR_STORAGE, "could not %s the store", action);
+    error_cause(err, DISK_FAILURE ": %s.", reason);
+    return false;
+}
+
 bool store_may_mend(const struct error *err)
 {
     return err->code == ERROR_STORAGE &&
-           slice_starts_with(slice_of(err->cause), slice_of("IO error"));
+           slice_starts_with(slice_of(err->cause), slice_of(DISK_FAILURE));
 }
 
 static bool open_database(struct store *store, const char *directory, size_t memory_bytes,
@@ -119,10 +132,18 @@ static bool open_on_disk(struct store *store, const char *directory, size_t memo
         explain_damage("Its file store/CURRENT is missing", err);
         return false;
     }
+    /* RocksDB would abort, on failing to write the header of its LOG. */
+    if (!directory_takes_writes(store->directory)) {
+        return fail_on_disk("write to", err);
+    }
     if (!open_database(store, directory, memory_bytes, err)) {
         return false;
     }
     fchmodat(store->directory, "store", S_IRWXU, 0);
+    /* RocksDB syncs its directory, but not the name of that. */
+    if (!synced && fsync(store->directory) != 0) {
+        return fail_on_disk("sync", err);
+    }
     if (rocksdb_get_latest_sequence_number(store->database) < synced) {
         explain_damage("It has lost writes that were synced, and that others may have been told of",
                        err);
@@ -158,6 +179,7 @@ struct store *store_open_for_restoring(const char *directory, size_t memory_byte
 
     store->directory = claimed;
     store->synced_file = -1;
+    pthread_mutex_init(&store->sync_lock, NULL);
     store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
     store->cache = tuning_block_cache(memory_bytes);
     store->latest = rocksdb_readoptions_create();

@@ -1,6 +1,7 @@
 /* parts.h - what opening.c and store.c share. */
 #pragma once
 
+#include <pthread.h>
 #include <rocksdb/c.h>
 
 #include "store/health.h"
@@ -17,6 +18,9 @@ struct store {
     rocksdb_writeoptions_t *unsynced;
     struct sweeper *sweeper;
     struct health *health; /* NULL until it has opened. */
+
+    pthread_mutex_t sync_lock; /* It is held through a sync, and guards this. */
+    uint64_t synced_sequence;
 };
 
 /* Takes RocksDB's message, which is NULL on success. */

@@ -233,25 +233,58 @@ bool store_write(struct store *store, struct store_batch *batch, struct error *e
     return is_written;
 }
 
+/*
+ * Debian's RocksDB aborts if a write fails in the instant before a sync begins. A sync that queues
+ * with the writes is safe from that, but holds them up, so it is for a disk that is nearly full.
+ */
+static void sync_log(struct store *store, char **problem)
+{
+    struct error unused;
+
+    if (health_allows_intake(store->health, &unused)) {
+        rocksdb_flush_wal(store->database, true, problem);
+        return;
+    }
+    rocksdb_writeoptions_t *options = rocksdb_writeoptions_create();
+    rocksdb_writebatch_t *nothing = rocksdb_writebatch_create();
+
+    rocksdb_writeoptions_set_sync(options, true);
+    rocksdb_write(store->database, options, nothing, problem);
+    rocksdb_writebatch_destroy(nothing);
+    rocksdb_writeoptions_destroy(options);
+}
+
 /* After one sync has failed, a later one can succeed without the pages that the first lost. */
-bool store_sync(struct store *store, struct error *err)
+static bool sync_all(struct store *store, struct error *err)
 {
     uint64_t sequence = rocksdb_get_latest_sequence_number(store->database);
     char *problem = NULL;
 
-    if (store->memory_files) {
-        return true;
-    }
     if (!health_allows_writes(store->health, err)) {
         return false;
     }
-    rocksdb_flush_wal(store->database, true, &problem);
-    if (!store_succeeded(store, problem, "sync", err) ||
-        !health_allows_writes(store->health, err)) {
+    sync_log(store, &problem);
+    if (!store_succeeded(store, problem, "sync", err)) {
         return false;
     }
+    store->synced_sequence = sequence;
     directory_note_synced(store->synced_file, sequence);
     return true;
+}
+
+/* Callers that waited for the same sync share the next. */
+bool store_sync(struct store *store, struct error *err)
+{
+    uint64_t wanted = rocksdb_get_latest_sequence_number(store->database);
+
+    if (store->memory_files) {
+        return true;
+    }
+    pthread_mutex_lock(&store->sync_lock);
+    bool is_synced = store->synced_sequence >= wanted || sync_all(store, err);
+
+    pthread_mutex_unlock(&store->sync_lock);
+    return is_synced && health_allows_writes(store->health, err);
 }
 
 bool store_check_room(struct store *store, struct error *err)

@@ -4,7 +4,8 @@
 
 enum {
     MEGABYTE = 1024 * 1024,
-    LEVEL_COUNT = 7
+    LEVEL_COUNT = 7,
+    LOG_ONLY_HEADER = 5 /* Of InfoLogLevel. */
 };
 
 rocksdb_cache_t *tuning_block_cache(size_t memory_bytes)
@@ -34,7 +35,8 @@ rocksdb_options_t *tuning_database(size_t memory_bytes)
     /* This bounds what a restart must replay. */
     rocksdb_options_set_max_total_wal_size(options, memory_bytes / 2);
     rocksdb_options_set_max_manifest_file_size(options, 16 * MEGABYTE);
-    rocksdb_options_set_info_log_level(options, 2); /* Warnings and worse. */
+    /* Debian's build aborts at the next line after one that it could not write. */
+    rocksdb_options_set_info_log_level(options, LOG_ONLY_HEADER);
     rocksdb_options_set_keep_log_file_num(options, 2);
     rocksdb_options_set_max_log_file_size(options, 4 * MEGABYTE);
     rocksdb_options_set_stats_dump_period_sec(options, 0);

@@ -5,7 +5,7 @@ import re
 import socket
 import threading
 
-from harness import PASSWORD, ROLE, refusal
+from harness import PASSWORD, refusal
 from weir_server import wait_until
 
 ITEMS = """
@@ -78,7 +78,7 @@ class Proxy:
         self.target = ("127.0.0.1", database.server.port)
         self.listener = socket.create_server(("127.0.0.1", 0))
         port = self.listener.getsockname()[1]
-        self.url = f"postgresql://{ROLE}:{PASSWORD}@127.0.0.1:{port}/{database.name}"
+        self.url = database.url.replace(f":{database.server.port}/", f":{port}/")
         self.flowing = threading.Event()
         self.flowing.set()
         self.trigger = None
@@ -86,7 +86,8 @@ class Proxy:
         self.released = threading.Event()
         self.cut_after = None
         self.cuts = 0
-        self.sockets = []
+        self.sockets = set()
+        self.silenced = set()
         threading.Thread(target=self._accept, daemon=True).start()
 
     def __enter__(self):
@@ -106,12 +107,19 @@ class Proxy:
     def await_held(self):
         assert self.held.wait(30)
 
+    def drop_connections(self):
+        self._close(*self.sockets)
+
+    def silence_connections(self):
+        """Weir hears nothing more on those that it has, not even that the server has left."""
+        self.silenced |= self.sockets
+
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
                 client = self.listener.accept()[0]
                 server = socket.create_connection(self.target)
-                self.sockets += [client, server]
+                self.sockets |= {client, server}
                 for pair in (client, server, True), (server, client, False):
                     pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
@@ -120,6 +128,8 @@ class Proxy:
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
                 self.flowing.wait()
+                if source in self.silenced:
+                    break
                 if self.trigger and self.trigger in data:
                     self.trigger = None
                     self.held.set()
@@ -129,11 +139,14 @@ class Proxy:
                     self.cuts += 1
                     break
                 sink.sendall(data)
-        self._close(source, sink)
+        if source not in self.silenced:
+            self._close(source, sink)
+        elif not from_client:
+            self._close(source)
 
-    @staticmethod
-    def _close(*sockets):
+    def _close(self, *sockets):
         for each in sockets:
+            self.sockets.discard(each)
             with contextlib.suppress(OSError):
                 each.shutdown(socket.SHUT_RDWR)
             each.close()

@@ -91,15 +91,16 @@ def random_statements(generator):
 class Background(threading.Thread):
     """Repeats `step` until it is stopped, and passes on what that raised."""
 
-    def __init__(self, step):
+    def __init__(self, step, pause_seconds=0.004):
         super().__init__(daemon=True)
         self.step = step
+        self.pause_seconds = pause_seconds
         self.stopping = threading.Event()
         self.failure = None
 
     def run(self):
         try:
-            while not self.stopping.wait(0.004):
+            while not self.stopping.wait(self.pause_seconds):
                 self.step()
         except BaseException as failure:
             self.failure = failure

@@ -110,6 +110,9 @@ static enum ksql_code code_of(const struct execution *execution)
     if (code == ERROR_STORAGE) {
         return KSQL_SERVER_ERROR;
     }
+    if (code == ERROR_UNAVAILABLE) {
+        return KSQL_UNAVAILABLE;
+    }
     if (code == ERROR_CONFLICT && execution->statement->kind == SQL_CREATE_CONNECTOR) {
         return KSQL_ALREADY_EXISTS;
     }
