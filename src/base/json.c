@@ -37,6 +37,24 @@ void json_append(const json_t *value, struct buffer *out)
     json_dump_callback(value, append_piece, out, JSON_COMPACT | JSON_ENCODE_ANY);
 }
 
+static void explain_problem(const json_error_t *problem, bool is_empty, struct error *err)
+{
+    enum json_error_code code = json_error_code(problem);
+    const char *reason = is_empty                            ? "the body is empty"
+                         : code == json_error_null_character ? "a string may not hold \\u0000"
+                         : code == json_error_invalid_utf8   ? "the text is not UTF-8"
+                                                             : problem->text;
+    /* What follows " near" is a piece of the text, which may be a password. */
+    const char *excerpt = strstr(reason, " near ");
+    int length = excerpt ? (int)(excerpt - reason) : (int)strlen(reason);
+
+    error_set(err, ERROR_INVALID, "malformed JSON at line %d, column %d: %.*s", problem->line,
+              problem->column, length, reason);
+    if (code == json_error_invalid_syntax) {
+        error_hint(err, "JSON has no comments, no comma after a last item, and no quotes but \".");
+    }
+}
+
 json_t *json_parse_object_with(struct slice text, size_t flags, struct error *err)
 {
     struct slice body = text_skip_bom(text);
@@ -45,13 +63,7 @@ json_t *json_parse_object_with(struct slice text, size_t flags, struct error *er
         json_loadb(body.length ? body.data : "", body.length, JSON_DECODE_ANY | flags, &problem);
 
     if (!value) {
-        /* What follows " near" is a piece of the text, which may be a password. */
-        const char *excerpt = strstr(problem.text, " near ");
-        const char *reason = body.length ? problem.text : "the body is empty";
-        int length = body.length && excerpt ? (int)(excerpt - reason) : (int)strlen(reason);
-
-        error_set(err, ERROR_INVALID, "malformed JSON at line %d, column %d: %.*s", problem.line,
-                  problem.column, length, reason);
+        explain_problem(&problem, body.length == 0, err);
         return NULL;
     }
     if (!json_is_object(value)) {

@@ -210,6 +210,23 @@ static bool check_alone(json_t *values, struct arena *arena, struct error *err)
     return is_valid;
 }
 
+/* A shell would remove them, and a properties file does not. A password may really have them. */
+static void warn_of_quotes(json_t *values, json_t *warnings)
+{
+    const char *name;
+    json_t *value;
+
+    json_object_foreach (values, name, value) {
+        struct slice text = text_trim(slice_of(json_string_value(value)));
+
+        if (text.length > 1 && strchr("\"'", text.data[0]) &&
+            text.data[text.length - 1] == text.data[0]) {
+            json_array_append_new(
+                warnings, json_sprintf("the quotes in setting \"%s\" are part of its value", name));
+        }
+    }
+}
+
 static bool read_file(const char *path, json_t *values, struct arena *arena, struct error *err)
 {
     const char *text = text_file_read(path, arena, err);
@@ -232,6 +249,7 @@ bool settings_load(const char *path, json_t *overrides, struct arena *arena, str
     json_t *warnings = json_array();
     bool loaded = !path || read_file(path, values, arena, err);
 
+    warn_of_quotes(values, warnings);
     for (size_t i = 0; i < COUNT_OF(environment_prefixes); i++) {
         for (char **entry = environ; *entry; entry++) {
             read_variable(environment_prefixes[i], *entry, values, warnings, arena);

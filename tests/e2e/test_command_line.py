@@ -1,6 +1,7 @@
 """weir serve and weir sql."""
 
 import os
+import re
 import socket
 import subprocess
 
@@ -198,3 +199,28 @@ def test_the_environment_overrides_the_file_and_flags_override_both(tmp_path):
     )
     (tmp_path / "wide.properties").write_text("memory.limit=1GB", encoding="utf-16")
     assert "not UTF-8" in failure("serve", tmp_path / "wide.properties")
+
+
+def test_quotes_in_a_settings_file_draw_a_warning_without_the_value(tmp_path):
+    path = tmp_path / "weir.properties"
+    path.write_text('group.id="shop" \ndata.dir=\':memory:\'\nlisteners="nowhere\n')
+    output = failure("serve", path, WEIR_DATA_DIR=":memory:")
+    assert re.findall(r'quotes in setting "(.*)" are part', output) == ["group.id", "data.dir"]
+    assert "shop" not in output
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ('{"name": "a",\n}', "line 2, column 1: string or '}' expected"),
+        ('// Mine\n{"name": "a"}', "JSON has no comments"),
+        ("{“name”: “a”}", "no quotes but"),
+        ('{"name": "\\u0000"}', "a string may not hold \\u0000"),
+    ],
+)
+def test_a_connectors_json_as_people_mistype_it(tmp_path, text, cause):
+    path = tmp_path / "connector.json"
+    path.write_text(text)
+    checked = subprocess.run([binary(), "check", path], capture_output=True, text=True)
+    assert checked.returncode == 1
+    assert cause in checked.stdout + checked.stderr

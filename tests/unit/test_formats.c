@@ -163,15 +163,38 @@ static void delimited_reads_and_quotes_as_ksqldb_does(void **state)
         {"A:s B:s", BYTES("\n\"a,\"\"b\"\"\n\" ,x\"y"), "\"a,\\\"b\\\"\\n\" \"x\\\"y\"",
          "\"a,\"\"b\"\"\n\",\"x\"\"y\""},
         {"A:s B:s C:s", BYTES("é,é,end "), "\"é\" \"é\" \"end \"", "\"é\",é,\"end \""},
-        {"A:? B:?", BYTES("TRUE,yes"), "true false", "true,false"},
+        {"A:? B:?", BYTES("TRUE,False"), "true false", "true,false"},
         {"A:n B:d C:b D:D", BYTES("1,2,/wA=,3"), "1.00 2.0 \"/wA=\" \"1970-01-04\"",
          "1.00,2.0,/wA=,3"},
         {":s", BYTES("a\xff"), "\"a\uFFFD\"", "a\uFFFD"},
         {"A:i B:i", BYTES("1,2,3"), "!number of fields is 3", NULL},
         {"A:i", BYTES(""), "!number of fields is 0", NULL},
-        {"A:i B:i", BYTES("1, 2"), "!column `B`", NULL},
+        {"A:i B:i", BYTES("1,two"), "!column `B`", NULL},
         {"A:s", BYTES("\"open"), "!does not end", NULL},
         {"A:s", BYTES("\"a\"b"), "!after its closing quote", NULL},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(examples); i++) {
+        check_example(SERDE_DELIMITED, &examples[i]);
+    }
+}
+
+static void delimited_reads_what_spreadsheets_write_or_says_why_not(void **state)
+{
+    static const struct example examples[] = {
+        {"A:s B:i", BYTES("\uFEFFoak,1\r"), "\"oak\" 1", "oak,1"},
+        {"A:i B:n C:s D:l", BYTES("1 , 2.5, x, "), "1 2.50 \" x\" null", "1,2.50,\" x\","},
+        {"A:? B:? C:? D:?", BYTES("yes, true,1,N"), "true true true false", "true,true,true,false"},
+        {"A:?", BYTES("maybe"), "!cannot be read as BOOLEAN", NULL},
+        {"A:D B:D", BYTES("1970-01-04,4 Jan 1970"), "\"1970-01-04\" \"1970-01-04\"", "3,3"},
+        {"A:S B:T", BYTES("1970-01-01 02:00:01.2349+02,00:01"),
+         "\"1970-01-01T00:00:01.234\" \"00:01\"", "1234,60000"},
+        {"A:D", BYTES("01/02/2024"), "!in ISO 8601", NULL},
+        {"A:S", BYTES("infinity"), "!in ISO 8601", NULL},
+        {"A:i B:n", BYTES("1,\"2,5\""), "!column `B`", NULL},
+        {"A:i B:n C:s", BYTES("1;2,5;\"a;b\""), "!the delimiter seems to be ';'", NULL},
+        {"A:s B:s", BYTES("\"a\"\tb"), "!the delimiter seems to be 'TAB'", NULL},
     };
 
     (void)state;
@@ -286,6 +309,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(json_takes_and_coerces_what_ksqldb_does),
         cmocka_unit_test(delimited_reads_and_quotes_as_ksqldb_does),
+        cmocka_unit_test(delimited_reads_what_spreadsheets_write_or_says_why_not),
         cmocka_unit_test(kafka_holds_one_primitive),
         cmocka_unit_test(formats_refuse_what_they_cannot_hold),
         cmocka_unit_test(the_quick_way_to_print_a_double_agrees_with_the_slow),

@@ -1,7 +1,13 @@
-/* DELIMITED: one line of CSV, read and quoted as the Commons CSV inside ksqlDB does. */
+/*
+ * DELIMITED: one line of CSV, split and quoted as the Commons CSV inside ksqlDB does.
+ *
+ * Such lines often come from a spreadsheet, so a field may have more spellings than ksqlDB reads.
+ */
 #include <ctype.h>
-#include <strings.h>
 
+#include "base/text.h"
+#include "data/datetime.h"
+#include "data/ksql_type.h"
 #include "format/serde/format.h"
 #include "format/serde/scalar.h"
 
@@ -86,34 +92,93 @@ static bool take_field(struct line *line, struct arena *arena, struct slice *out
     return true;
 }
 
+/* As a view reads it, but to the millisecond. */
+static bool parse_calendar_text(const struct type *type, struct slice text, struct arena *arena,
+                                struct value *out, struct error *err)
+{
+    const struct type *zoned = type->id == TYPE_TIMESTAMP ? type_simple(TYPE_TIMESTAMPTZ) : type;
+
+    if (!datetime_parse(zoned, text, arena, out, err) || datetime_is_infinite(out->integer)) {
+        error_set(err, ERROR_DATA, "the text is no %s, as a number or in ISO 8601",
+                  ksql_type_base_name(type));
+        return false;
+    }
+    return scalar_from_epoch(type, scalar_to_epoch(type, out), out, err);
+}
+
+/* No message quotes the text, since the processing log may show none of a record. */
+static bool parse_typed(const struct type *type, struct slice text, struct arena *arena,
+                        struct value *out, struct error *err)
+{
+    int64_t unused;
+
+    if (scalar_is_instant(type) && !text_to_integer(text, &unused)) {
+        return parse_calendar_text(type, text, arena, out, err);
+    }
+    if (type->id != TYPE_BOOLEAN) {
+        return scalar_parse(type, text, arena, out, err);
+    }
+    if (!value_parse(type, text, arena, out, err)) {
+        error_set(err, ERROR_DATA, "the text cannot be read as BOOLEAN");
+        return false;
+    }
+    return true;
+}
+
 static bool parse_field(const struct column *column, struct slice text, struct arena *arena,
                         struct value *out, struct error *err)
 {
+    bool is_string = type_is_string(column->type);
+
+    text = is_string ? text : text_trim(text);
     if (!text.length) {
         *out = (struct value){0};
-    } else if (column->type->id == TYPE_BOOLEAN) {
-        *out = value_integer(text.length == 4 && strncasecmp(text.data, "true", 4) == 0);
-    } else if (type_is_string(column->type)) {
+    } else if (is_string) {
         *out = scalar_string(text, arena);
-    } else if (!scalar_parse(column->type, text, arena, out, err)) {
+    } else if (!parse_typed(column->type, text, arena, out, err)) {
         error_context(err, "column `%s`", column->name);
         return false;
     }
     return true;
 }
 
-/* Only the first line that is not empty counts. */
-static bool read_delimited(struct serde *serde, struct slice bytes, struct arena *arena,
-                           struct value *values, bool *is_null, struct error *err)
+static size_t count_fields(struct line line, struct arena *arena)
 {
-    const struct serde_spec *spec = serde->spec;
-    struct line line = {bytes.data, bytes.data + bytes.length, delimiter_of(serde)};
+    struct slice text;
+    struct error unused;
+    size_t count = 1;
+
+    while (take_field(&line, arena, &text, &unused) && line.at < line.end &&
+           *line.at++ == line.delimiter) {
+        count++;
+    }
+    return count;
+}
+
+/* Whatever else failed, a line that another delimiter would fit has that as its cause. */
+static bool blame_delimiter(struct line line, size_t column_count, struct arena *arena,
+                            struct error *err)
+{
+    static const char *const usual[][2] = {{",", ","}, {";", ";"}, {"|", "|"}, {"\t", "TAB"}};
+    bool fits = count_fields(line, arena) == column_count;
+
+    for (size_t i = 0; !fits && column_count > 1 && i < COUNT_OF(usual); i++) {
+        line.delimiter = usual[i][0][0];
+        fits = count_fields(line, arena) == column_count;
+        if (fits) {
+            error_set(err, ERROR_DATA,
+                      "the delimiter seems to be '%s': set VALUE_DELIMITER, or KEY_DELIMITER",
+                      usual[i][1]);
+        }
+    }
+    return false;
+}
+
+static bool read_fields(const struct serde_spec *spec, struct line line, struct arena *arena,
+                        struct value *values, struct error *err)
+{
     size_t count = 0;
 
-    *is_null = false;
-    while (line.at < line.end && is_line_break(*line.at)) {
-        line.at++;
-    }
     for (bool has_more = line.at < line.end; has_more; count++) {
         struct slice text;
 
@@ -130,6 +195,21 @@ static bool read_delimited(struct serde *serde, struct slice bytes, struct arena
                   spec->column_count);
     }
     return count == spec->column_count;
+}
+
+/* Only the first line that is not empty counts. */
+static bool read_delimited(struct serde *serde, struct slice bytes, struct arena *arena,
+                           struct value *values, bool *is_null, struct error *err)
+{
+    struct slice text = text_skip_bom(bytes);
+    struct line line = {text.data, text.data + text.length, delimiter_of(serde)};
+
+    *is_null = false;
+    while (line.at < line.end && is_line_break(*line.at)) {
+        line.at++;
+    }
+    return read_fields(serde->spec, line, arena, values, err) ||
+           blame_delimiter(line, serde->spec->column_count, arena, err);
 }
 
 static bool needs_quotes(struct slice text, char delimiter, bool is_first)
