@@ -7,7 +7,11 @@
 
 enum {
     SMALLEST_BLOCK = 2048,
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    LARGEST_BLOCK = 0 /* Each allocation has its own, so that ASan sees where it ends. */
+#else
     LARGEST_BLOCK = 64 * 1024
+#endif
 };
 
 struct arena_block {

@@ -149,7 +149,9 @@ static void parse_create_connector(struct parser *parser, struct sql_statement *
 
 struct slice parser_taken_since(const struct parser *parser, const char *start)
 {
-    return (struct slice){start, parser->failed ? 0 : (size_t)(parser->previous_end - start)};
+    bool has_taken = !parser->failed && parser->previous_end > start;
+
+    return (struct slice){start, has_taken ? (size_t)(parser->previous_end - start) : 0};
 }
 
 void parser_define(struct parser *parser, struct sql_statement *statement, const char *start)

@@ -429,6 +429,14 @@ static void every_prefix_parses_or_fails_cleanly(void **state)
     }
 }
 
+static void a_definition_of_no_tokens_is_empty(void **state)
+{
+    (void)state;
+    assert_string_equal(parse("CREATE STREAM s  ; ")->definition, "");
+    assert_string_equal(parse("CREATE SOURCE STREAM s /* 'a */ ")->definition, "");
+    reject_bytes(slice_of("CREATE STREAM s  x 'y"));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -436,6 +444,7 @@ int main(void)
         cmocka_unit_test(joins_nest_as_written),
         cmocka_unit_test(statements_are_told_apart),
         cmocka_unit_test(a_definition_ignores_layout),
+        cmocka_unit_test(a_definition_of_no_tokens_is_empty),
         cmocka_unit_test(properties_become_text),
         cmocka_unit_test(errors_keep_secrets),
         cmocka_unit_test(syntax_errors_point_at_the_place),
