@@ -1,79 +1,52 @@
 #include "base/pattern.h"
 
-#define PCRE2_CODE_UNIT_WIDTH 8
 #include <ctype.h>
-#include <pcre2.h>
 #include <stdlib.h>
 
 #include "base/logger.h"
+#include "base/matcher.h"
 #include "base/memory.h"
 #include "base/pattern_syntax.h"
+#include "base/text.h"
 
 enum {
-    MOST_MATCH_STEPS = 1000000
+    LONGEST_LOGGED = 300
 };
 
 struct pattern {
-    pcre2_code *code;
-    pcre2_match_data *groups;
-    pcre2_match_context *limits;
+    struct matcher matcher;
 };
-
-static pcre2_code *compile(const char *text, struct error *err)
-{
-    struct buffer translated = {0};
-    pcre2_code *code = NULL;
-    int problem;
-    size_t offset;
-
-    if (pattern_translate(text, &translated, err)) {
-        code = pcre2_compile((PCRE2_SPTR)buffer_text(&translated), PCRE2_ZERO_TERMINATED,
-                             PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, &problem, &offset, NULL);
-        if (!code) {
-            PCRE2_UCHAR reason[128];
-
-            pcre2_get_error_message(problem, reason, sizeof reason);
-            error_set(err, ERROR_CONFIG, "%s", (const char *)reason);
-        }
-    }
-    buffer_free(&translated);
-    return code;
-}
 
 struct pattern *pattern_compile(const char *text, struct error *err)
 {
-    pcre2_code *code = compile(text, err);
-
-    if (!code) {
-        return NULL;
-    }
     struct pattern *pattern = memory_alloc(1, sizeof *pattern);
+    struct buffer translated = {0};
 
-    pattern->code = code;
-    pattern->groups = pcre2_match_data_create_from_pattern(code, NULL);
-    pattern->limits = pcre2_match_context_create(NULL);
-    pcre2_set_match_limit(pattern->limits, MOST_MATCH_STEPS);
+    if (!pattern_translate(text, &translated, err) ||
+        !matcher_compile(&pattern->matcher, buffer_slice(&translated),
+                         PCRE2_UTF | PCRE2_MATCH_INVALID_UTF, err)) {
+        free(pattern);
+        pattern = NULL;
+    }
+    buffer_free(&translated);
     return pattern;
 }
 
 void pattern_free(struct pattern *pattern)
 {
     if (pattern) {
-        pcre2_match_context_free(pattern->limits);
-        pcre2_match_data_free(pattern->groups);
-        pcre2_code_free(pattern->code);
+        matcher_free(&pattern->matcher);
         free(pattern);
     }
 }
 
 static bool find(struct pattern *pattern, struct slice text, uint32_t options)
 {
-    int result = pcre2_match(pattern->code, (PCRE2_SPTR)(text.data ? text.data : ""), text.length,
-                             0, options, pattern->groups, pattern->limits);
+    int result = matcher_backtrack(&pattern->matcher, text, 0, options, &(uint64_t){0});
 
     if (result < PCRE2_ERROR_NOMATCH) {
         logger_write(LOGGER_WARNING, "a regular expression took too long on \"%.*s\"",
-                     SLICE_ARGUMENTS(text));
+                     SLICE_ARGUMENTS(text_truncate(text, LONGEST_LOGGED)));
     }
     return result >= 0;
 }
@@ -91,7 +64,8 @@ static bool take_group_name(const struct pattern *pattern, const char **at, size
     struct buffer name = {0};
 
     buffer_append(&name, *at, length);
-    int number = pcre2_substring_number_from_name(pattern->code, (PCRE2_SPTR)buffer_text(&name));
+    int number =
+        pcre2_substring_number_from_name(pattern->matcher.code, (PCRE2_SPTR)buffer_text(&name));
     bool is_known = number >= 0 && (*at)[length];
 
     if (is_known) {
@@ -108,7 +82,7 @@ static bool take_group_name(const struct pattern *pattern, const char **at, size
 static bool take_group(const struct pattern *pattern, const char **at, size_t *group,
                        struct error *err)
 {
-    size_t count = pcre2_get_ovector_count(pattern->groups);
+    size_t count = pcre2_get_ovector_count(pattern->matcher.match);
 
     if (**at == '{') {
         ++*at;
@@ -130,12 +104,12 @@ static bool take_group(const struct pattern *pattern, const char **at, size_t *g
 
 void pattern_accelerate(struct pattern *pattern)
 {
-    pcre2_jit_compile(pattern->code, PCRE2_JIT_COMPLETE); /* If it cannot, matching still works. */
+    matcher_accelerate(&pattern->matcher);
 }
 
 size_t pattern_group_count(const struct pattern *pattern)
 {
-    return pcre2_get_ovector_count(pattern->groups) - 1;
+    return pcre2_get_ovector_count(pattern->matcher.match) - 1;
 }
 
 bool pattern_next(struct pattern_search *search)
@@ -152,25 +126,20 @@ bool pattern_next(struct pattern_search *search)
             from++;
         } while (from < text.length && ((uint8_t)text.data[from] & 0xc0) == 0x80);
     }
-    int result = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.length, from, 0,
-                             pattern->groups, pattern->limits);
+    int result = matcher_backtrack(&pattern->matcher, text, from, 0, &search->work);
 
-    if (result == PCRE2_ERROR_JIT_STACKLIMIT) {
-        result = pcre2_match(pattern->code, (PCRE2_SPTR)text.data, text.length, from, PCRE2_NO_JIT,
-                             pattern->groups, pattern->limits);
-    }
     search->has_begun = true;
     search->gave_up = result < PCRE2_ERROR_NOMATCH;
     if (result >= 0) {
-        search->start = pcre2_get_ovector_pointer(pattern->groups)[0];
-        search->end = pcre2_get_ovector_pointer(pattern->groups)[1];
+        search->start = pcre2_get_ovector_pointer(pattern->matcher.match)[0];
+        search->end = pcre2_get_ovector_pointer(pattern->matcher.match)[1];
     }
     return result >= 0;
 }
 
 bool pattern_group(const struct pattern_search *search, size_t group, struct slice *out)
 {
-    const size_t *bounds = pcre2_get_ovector_pointer(search->pattern->groups) + 2 * group;
+    const size_t *bounds = pcre2_get_ovector_pointer(search->pattern->matcher.match) + 2 * group;
 
     if (bounds[0] == PCRE2_UNSET) {
         return false;
@@ -210,7 +179,7 @@ bool pattern_replace_first(struct pattern *pattern, struct slice text, const cha
         buffer_append_slice(out, text);
         return true;
     }
-    const size_t *bounds = pcre2_get_ovector_pointer(pattern->groups);
+    const size_t *bounds = pcre2_get_ovector_pointer(pattern->matcher.match);
     struct pattern_search search = {.pattern = pattern, .text = text};
 
     buffer_append(out, text.data, bounds[0]);

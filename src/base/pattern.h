@@ -35,6 +35,7 @@ struct pattern_search {
     struct slice text;
     size_t start; /* Of the current match. */
     size_t end;
+    uint64_t work;
     bool has_begun;
     bool gave_up; /* The last attempt passed the limit. */
 };

@@ -17,6 +17,7 @@ struct regex_search {
     size_t group_count;
     size_t start; /* Of the current match. */
     size_t end;
+    uint64_t work;
     bool has_failed; /* It passed the limit on work, and the error says so. */
     struct error *err;
 };
