@@ -37,6 +37,7 @@ enum http_pool {
 struct http_client {
     const struct listener *listener;
     struct watch watch;
+    bool is_surplus; /* It came when the listener was full, and is told so. */
     /* For the guard: the last Authorization that it accepted here, and whose that is. */
     struct buffer authorization;
     const struct credential *caller;
@@ -102,6 +103,7 @@ void http_fail_with(struct http_request *request, unsigned status, const struct 
 void http_fail(struct http_request *request, const struct error *err);
 unsigned http_status_of(const struct error *err);
 
+bool http_is_closing(const struct http_request *request);
 /* How large an answer that can be cut short should be, given what clients have yet to read. */
 size_t http_answer_room(const struct http_request *request);
 

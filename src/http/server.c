@@ -1,5 +1,6 @@
 #include "http/server.h"
 
+#include <limits.h>
 #include <microhttpd.h>
 #include <stdatomic.h>
 #include <sys/ioctl.h>
@@ -18,9 +19,11 @@ enum {
     MOST_READ_WORKERS = 4,
     /* These mostly wait, and those that wait for one connector must leave plenty for the rest. */
     MOST_WAITING_WORKERS = 256,
+    LARGEST_DISCARDED = 16 * HTTP_LARGEST_BODY, /* Of a body that has been refused. */
     LARGEST_PIECE = 256 * 1024,
     SURELY_BODY_BYTES = 1024, /* So many on a socket are more than the frame of a chunk. */
     CLOSING_GRACE_MS = 1000,
+    MOST_SURPLUS_CONNECTIONS = 256, /* They get a 503. Any more are closed unread. */
     MOST_BUFFERED_BYTES = 24 * 1024 * 1024,
     ALWAYS_ALLOWED_BYTES = 16 * 1024 /* For each request, however much is buffered. */
 };
@@ -39,6 +42,8 @@ struct port {
     struct http_server *server;
     const struct listener *listener;
     struct MHD_Daemon *daemon;
+    _Atomic size_t client_count;
+    _Atomic size_t surplus_count;
 };
 
 struct http_server {
@@ -65,6 +70,11 @@ static void refuse_while_closing(struct http_request *request)
 
     error_set(&err, ERROR_UNAVAILABLE, "the server is shutting down");
     http_fail(request, &err);
+}
+
+bool http_is_closing(const struct http_request *request)
+{
+    return request->server->is_closing;
 }
 
 bool http_suspend(struct http_request *request, http_handler *next)
@@ -189,6 +199,17 @@ static void refuse_large_body(struct http_request *request)
     http_fail_with(request, MHD_HTTP_CONTENT_TOO_LARGE, &err);
 }
 
+static void refuse_surplus(struct http_request *request)
+{
+    struct error err;
+
+    error_set(&err, ERROR_UNAVAILABLE, "this listener has %d connections, which is the limit",
+              HTTP_MOST_CONNECTIONS);
+    http_add_header(request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
+    http_add_header(request, MHD_HTTP_HEADER_CONNECTION, "close");
+    http_fail(request, &err);
+}
+
 static struct http_request *begin_request(struct http_server *server,
                                           struct MHD_Connection *connection, const char *method,
                                           const char *path)
@@ -211,18 +232,25 @@ static struct http_request *begin_request(struct http_server *server,
     return request;
 }
 
-static void check_head(struct http_request *request)
+static bool declares_more_than(const struct http_request *request, int64_t bytes)
 {
     const char *declared = http_header(request, MHD_HTTP_HEADER_CONTENT_LENGTH);
     int64_t length;
+
+    return declared && text_to_integer(text_trim(slice_of(declared)), &length) && length > bytes;
+}
+
+static void check_head(struct http_request *request)
+{
     struct error err;
 
     watch_stop(&request->client->watch);
-    if (!http_parse_target(request)) {
+    if (request->client->is_surplus) {
+        refuse_surplus(request);
+    } else if (!http_parse_target(request)) {
         error_set(&err, ERROR_INVALID, "the URL does not decode to UTF-8 text");
         http_fail(request, &err);
-    } else if (declared && !request->take_piece && text_to_integer(slice_of(declared), &length) &&
-               length > HTTP_LARGEST_BODY) {
+    } else if (!request->take_piece && declares_more_than(request, HTTP_LARGEST_BODY)) {
         refuse_large_body(request);
     } else {
         request->server->spec.check(request);
@@ -238,8 +266,10 @@ static enum MHD_Result finish_head(struct http_request *request)
     if (request->status || !request->take_piece) {
         watch_start(&request->client->watch);
     }
-    return request->status && http_header(request, MHD_HTTP_HEADER_EXPECT) ? send_answer(request)
-                                                                           : MHD_YES;
+    bool skips_body = request->status && (http_header(request, MHD_HTTP_HEADER_EXPECT) ||
+                                          declares_more_than(request, LARGEST_DISCARDED));
+
+    return skips_body ? send_answer(request) : MHD_YES;
 }
 
 static void refuse_for_room(struct http_request *request)
@@ -266,7 +296,7 @@ static enum MHD_Result take_body(struct http_request *request, const char *data,
     }
     charge(request);
     *size = 0;
-    return request->received <= (size_t)HTTP_LARGEST_BODY * 16 ? MHD_YES : MHD_NO;
+    return request->received <= LARGEST_DISCARDED ? MHD_YES : MHD_NO;
 }
 
 /* Small pieces are joined while more is at hand, as each may cost its handler a commit. */
@@ -360,13 +390,27 @@ static void on_completed(void *context, struct MHD_Connection *connection, void 
     }
 }
 
+/* At its own limit libmicrohttpd would stop accepting, and leave clients to wait for nothing. */
+static enum MHD_Result on_accept(void *context, const struct sockaddr *address, socklen_t length)
+{
+    const struct port *port = context;
+
+    (void)address;
+    (void)length;
+    return port->client_count < HTTP_MOST_CONNECTIONS ||
+                   port->surplus_count < MOST_SURPLUS_CONNECTIONS
+               ? MHD_YES
+               : MHD_NO;
+}
+
 static void on_connection(void *context, struct MHD_Connection *connection, void **state,
                           enum MHD_ConnectionNotificationCode code)
 {
-    const struct port *port = context;
+    struct port *port = context;
     struct http_client *client = *state;
 
     if (code == MHD_CONNECTION_NOTIFY_CLOSED) {
+        --*(client->is_surplus ? &port->surplus_count : &port->client_count);
         watch_remove(&client->watch);
         buffer_free(&client->authorization);
         free(client);
@@ -374,6 +418,8 @@ static void on_connection(void *context, struct MHD_Connection *connection, void
     }
     *state = client = memory_alloc(1, sizeof *client);
     client->listener = port->listener;
+    client->is_surplus = port->client_count >= HTTP_MOST_CONNECTIONS;
+    ++*(client->is_surplus ? &port->surplus_count : &port->client_count);
     watch_add(&client->watch, port->server->watchdog,
               MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd);
 }
@@ -446,7 +492,7 @@ static struct MHD_Daemon *start_daemon(struct port *port)
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, port->listener->socket, NULL},
         {MHD_OPTION_THREAD_POOL_SIZE, threads < MOST_THREADS ? threads : MOST_THREADS, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, HTTP_MOST_CONNECTIONS, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, INT_MAX, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, server->spec.idle_seconds, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, HTTP_LARGEST_HEAD, NULL},
         {has_tls ? MHD_OPTION_HTTPS_PRIORITIES : MHD_OPTION_END, 0, (void *)tls_versions},
@@ -458,7 +504,7 @@ static struct MHD_Daemon *start_daemon(struct port *port)
 
     return MHD_start_daemon(MHD_USE_EPOLL_INTERNAL_THREAD | MHD_ALLOW_SUSPEND_RESUME |
                                 MHD_USE_TURBO | (has_tls ? MHD_USE_TLS : 0),
-                            0, NULL, NULL, on_request, server, MHD_OPTION_ARRAY, options,
+                            0, on_accept, port, on_request, server, MHD_OPTION_ARRAY, options,
                             MHD_OPTION_NOTIFY_CONNECTION, on_connection, port,
                             MHD_OPTION_NOTIFY_COMPLETED, on_completed, server,
                             MHD_OPTION_UNESCAPE_CALLBACK, leave_escaped, NULL, MHD_OPTION_END);

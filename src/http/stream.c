@@ -256,7 +256,7 @@ struct http_stream *http_stream_open(struct http_request *request,
     if (streams->is_closing) {
         error_set(err, ERROR_UNAVAILABLE, "the server is shutting down");
     } else if (streams->count >= HTTP_MOST_STREAMS) {
-        error_set(err, ERROR_CONFLICT, "%d answers are being streamed, which is the limit",
+        error_set(err, ERROR_UNAVAILABLE, "%d answers are being streamed, which is the limit",
                   HTTP_MOST_STREAMS);
     } else {
         request->stream = create(request, spec);

@@ -43,7 +43,7 @@ struct http_stream_spec {
 /*
  * Answers 200 with what `request->answer` holds, and then with what is written. Until its handler
  * returns nothing is called, and the handler may still give another answer, which releases the
- * owner. NULL, with no call of `release`, if the server is closing, or with ERROR_CONFLICT if
+ * owner. NULL, with no call of `release`, and ERROR_UNAVAILABLE, if the server is closing or
  * there are too many streams.
  */
 struct http_stream *http_stream_open(struct http_request *request,

@@ -52,8 +52,7 @@ bool query_open_stream(struct served_query *query, struct http_request *request,
     query->stream = http_stream_open(request, &spec, &err);
     query->out.length = 0;
     if (!query->stream) {
-        query_fail(request, err.code == ERROR_CONFLICT ? QUERY_TOO_MANY : QUERY_SHUTTING_DOWN,
-                   &err);
+        query_fail(request, http_is_closing(request) ? QUERY_SHUTTING_DOWN : QUERY_TOO_MANY, &err);
     }
     return query->stream != NULL;
 }

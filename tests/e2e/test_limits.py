@@ -1,0 +1,203 @@
+"""What is past a limit of docs/limits.md is refused, and the server goes on."""
+
+import json
+import resource
+import select
+import socket
+from contextlib import ExitStack, suppress
+
+import pytest
+from harness import refusal
+from ksql_tools import ask, rows, server  # noqa: F401
+from test_reads import message_of
+from weir_server import Client, wait_until
+
+MEGABYTE = 1 << 20
+DEEP = 100_000
+EVENTS = b"GET /v1/views/items/1 HTTP/1.1\r\nHost: localhost\r\nAccept: text/event-stream\r\n\r\n"
+OBJECTS = """
+    CREATE TABLE items (id int PRIMARY KEY, note text);
+    INSERT INTO items VALUES (1, 'one');
+    CREATE STREAM notes (note STRING) WITH (kafka_topic='notes', format='JSON', partitions=1);"""
+
+
+@pytest.fixture(scope="module")
+def small(request):
+    weir = request.getfixturevalue("server")
+    weir.sql(OBJECTS)
+    yield weir
+    assert weir.rows("items") == [{"id": 1, "note": "one"}]
+
+
+def connect(weir, first_bytes=b""):
+    client = socket.create_connection(("127.0.0.1", weir.api.port), timeout=30)
+    client.sendall(first_bytes)
+    return client
+
+
+def status_on(client):
+    return int(client.recv(4096).split()[1])
+
+
+def test_the_size_of_a_request(small):
+    post = b"POST /ksql HTTP/1.1\r\nHost: localhost\r\n"
+    chunks = (b"100000\r\n" + b" " * MEGABYTE + b"\r\n") * 5 + b"0\r\n\r\n"
+    for request, status in [
+        (post + b"Content-Length: 999999999999\r\nExpect: 100-continue\r\n\r\n", 413),
+        (post + b"Content-Length: 999999999999\r\n\r\n", 413),
+        (post + b"Transfer-Encoding: chunked\r\n\r\n" + chunks, 413),
+        (post + b"Cookie: " + b"x" * 17_000, 431),
+        (b"GET /" + b"x" * 17_000, 414),
+    ]:
+        with connect(small, request) as client:
+            assert status_on(client) == status
+    largest = b'{"ksql": "SHOW VIEWS;"}'.ljust(4 * MEGABYTE)
+    assert small.api.post("/ksql", largest).status == 200
+    assert small.api.post("/ksql", largest + b" ").status == 413
+    line = b'{"target": "notes"}\n' + b" " * 5 * MEGABYTE
+    assert small.api.post("/inserts-stream", line).status == 413
+
+
+def test_the_size_and_number_of_records(small):
+    for records, cause in [([{"value": "x" * 2 * MEGABYTE}], "limit"), ([{}] * 100_001, "100000")]:
+        answer = small.api.post("/v1/topics/notes/records", {"records": records})
+        assert cause in message_of(answer, 400)
+    lookups = [{"view": "items", "key": [1]}] * 10_001
+    assert "at most 10000" in message_of(small.api.post("/v1/lookup", {"lookups": lookups}), 400)
+
+
+@pytest.mark.parametrize("opening", [b"[", b'{"a":'])
+def test_the_nesting_of_json(small, opening):
+    body = b'{"a":' + opening * DEEP
+    for path in ("/ksql", "/query", "/v1/lookup", "/v1/topics/notes/records", "/inserts-stream"):
+        message = message_of(small.api.post(path, body), 400)
+        assert "deep" in message or "depth" in message, path
+    assert "depth" in small.connect_api.post("/connectors", body).json()["message"].lower()
+    value = f"'{(opening * DEEP).decode()}'::jsonb"
+    assert "nested" in refusal(small.sql, f"UPDATE items SET note = {value};")
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "(" * DEEP,
+        "- " * DEEP,
+        "NOT " * DEEP,
+        "abs(" * DEEP,
+        "ARRAY[" * DEEP,
+        "CASE WHEN " * DEEP,
+        "1 + " * DEEP,
+        "note" + "[1]" * DEEP,
+    ],
+    ids=lambda text: text[:6],
+)
+def test_the_nesting_of_expressions(small, expression):
+    statement = f"SELECT {expression} 1 FROM notes;"
+    assert "500" in refusal(small.sql, f"CREATE MATERIALIZED VIEW v AS {statement}")
+    assert "500" in message_of(ask(small, statement), 400)
+
+
+def test_the_size_of_statements(small):
+    view = "CREATE MATERIALIZED VIEW v AS "
+    for statement, limit in [
+        (view + "SELECT * FROM (" * DEEP, "500"),
+        (view + "WITH w AS (" * DEEP, "500"),
+        (view + "SELECT 1 UNION " * DEEP, "500"),
+        (view + "SELECT 1 FROM items" + " CROSS JOIN items" * DEEP, "500"),
+        (view + "SELECT 1 WHERE 1 IN (" + "1," * 200_000, "100000"),
+        ("CREATE TYPE t AS " + "ARRAY<" * DEEP, "500"),
+        ("EXPLAIN " * DEEP, "syntax"),
+        ("SHOW VIEWS;" * 10_001, "10000"),
+    ]:
+        assert limit in refusal(small.sql, statement).replace(",", ""), statement[:60]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "piece", "count"),
+    [
+        ("^(a+)+(b|c)", "a", 5000),  # At one place.
+        ("(a|aa){1,14}(b|c)", "a", 400_000),  # A little less at each of many.
+        # And for each of many matches.
+        pytest.param("(a|aa){1,14}(b|c)|a", "a", 400_000, marks=pytest.mark.thorough),
+        pytest.param("x?([a-z]+)(1|2)", "a", 400_000, marks=pytest.mark.thorough),
+    ],
+)
+def test_the_work_of_a_regular_expression(small, pattern, piece, count):
+    text = piece * count
+    edit = f"UPDATE items SET note = regexp_replace('{text}', '{pattern}', '', 'g');"
+    assert "too much work" in refusal(small.sql, edit)
+    assert rows(small, f"SELECT REGEXP_REPLACE('{text}', '{pattern}', '') FROM items;") == [[None]]
+
+
+def test_a_long_text_is_no_work_for_a_plain_regular_expression(small):
+    text = "ab " * 200_000 + "<" + "xy" * 20_000 + ">"
+    for pattern, length in [(r"\w+ ", 40_002), ("<(x|y)*>", 600_000), (".*[<]z", len(text))]:
+        replaced = f"regexp_replace('{text}', '{pattern}', ''"
+        assert rows(small, f"SELECT LEN({replaced})) FROM items;") == [[length]], pattern
+    small.sql(
+        f"UPDATE items SET note = 'wrong' WHERE '{text}' !~ '<(x|y)*>' OR '{text}' ~ '.*[<]z';"
+    )
+
+
+def is_closed(client, wait_ms=0):
+    waiter = select.poll()
+    waiter.register(client, select.POLLIN)
+    with suppress(ConnectionError):
+        return bool(waiter.poll(wait_ms)) and not client.recv(MEGABYTE)
+    return True
+
+
+def test_idle_and_slow_clients_are_cut_off(make_weir):
+    weir = make_weir({"data.dir": ":memory:", "ksql.idle.connection.timeout.seconds": "1"})
+    weir.sql(OBJECTS)
+    weir.rows("items")
+    head = b"POST /ksql HTTP/1.1\r\nHost: localhost\r\n"
+    with ExitStack() as stack:
+        starts = [EVENTS, b"", head + b"Cookie: ", head + b"Content-Length: 99999\r\n\r\n"]
+        subscriber, idle, *trickling = (stack.enter_context(connect(weir, s)) for s in starts)
+
+        def are_all_closed():
+            for client in trickling:
+                with suppress(ConnectionError):
+                    client.sendall(b"x")
+            return all(map(is_closed, [idle, *trickling]))
+
+        assert not are_all_closed()
+        wait_until(are_all_closed, "the server to hang up")
+        weir.sql("UPDATE items SET note = 'still there';")
+        assert any(b"still there" in line for line in subscriber.makefile("rb"))
+
+
+@pytest.mark.thorough
+def test_subscribers_and_connections(make_weir):
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    weir = make_weir({"data.dir": ":memory:"})
+    weir.sql(OBJECTS)
+    weir.rows("items")
+    with ExitStack() as stack:
+
+        def join(first_bytes):
+            return status_on(stack.enter_context(connect(weir, first_bytes)))
+
+        probe = b"GET /chc/live HTTP/1.1\r\nHost: localhost\r\n\r\n"
+        assert {join(EVENTS) for _ in range(3000)} == {200}
+        assert join(EVENTS) == 503
+        statuses = [join(probe) for _ in range(1100)]
+        assert statuses == [200] * (4096 - 3002) + [503] * 6
+        assert "4096 connections" in message_of(Client(weir.api.port).get("/v1/views"), 503)
+        assert json.loads(weir.lookup("items", 1).body)["note"] == "one"
+        for _ in range(256):
+            stack.enter_context(connect(weir))
+        wait_until(lambda: is_closed_soon(weir), "a further connection to be closed")
+    wait_until(lambda: is_served(weir), "room")
+
+
+def is_closed_soon(weir):
+    with connect(weir) as client:
+        return is_closed(client, 1000)
+
+
+def is_served(weir):
+    with suppress(ConnectionError, IndexError), connect(weir, EVENTS) as client:
+        return status_on(client) == 200
