@@ -5,6 +5,7 @@
 # make test-peers  comparisons with the real Connect worker, Debezium and Kafka Streams; real MySQL
 # make test-install  the package and the image's steps, in fresh Debian roots; as root
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
+# make fuzz    libFuzzer on each parser, for FUZZ_SECONDS (600) each
 # make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
 # make docs    docs/reference, again from the option and function tables
 # make lint    linters and type checker; `make format` fixes the layout
@@ -33,6 +34,7 @@ KSQL_CLIENT := ksql-python-ng==0.29.0.1
 TPCH_PACKAGES := duckdb==1.5.5 duckdb-extension-tpch==1.5.5
 ORM_PACKAGES := django==5.2.20 sqlalchemy==2.1.10 psycopg==3.2.9
 AVRO_CLIENTS := $(NEW_LIBRDKAFKA) fastavro==1.9.7 cachetools==5.5.0 httpx==0.27.2
+SCHEMATHESIS := schemathesis==4.32.5
 MYSQL_PACKAGE := mysql-server=9.6
 ifeq ($(MAKELEVEL),0)
 MAKEFLAGS += --jobs=$(shell nproc) --no-print-directory
@@ -141,7 +143,11 @@ build/tpch/duckdb: build/connect-client/bin/kc
 build/orms/django: build/connect-client/bin/kc
 	build/connect-client/bin/pip install -q --upgrade --target $(@D) $(ORM_PACKAGES)
 
-soak: build/orms/django build/librdkafka/librdkafka.so.1
+build/schemathesis/bin/schemathesis: | build/packages/test
+	$(PYTHON) -m venv build/schemathesis
+	build/schemathesis/bin/pip install -q $(SCHEMATHESIS)
+
+soak: build/schemathesis/bin/schemathesis build/orms/django build/librdkafka/librdkafka.so.1
 soak bench: build/tpch/duckdb
 test soak test-peers: build/avro-clients/fastavro build/ksql-client/ksql
 soak: build/peers/records_driver
@@ -210,6 +216,6 @@ format: build/venv/bin/ruff
 clean:
 	rm -rf build
 
-include packaging/package.mk
+include packaging/package.mk tests/fuzz/fuzz.mk
 
 -include $(call find,$(OUT)/objects Makefile,*.d)

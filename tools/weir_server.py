@@ -11,6 +11,7 @@ import json
 import os
 import select
 import shutil
+import ssl
 import subprocess
 import tempfile
 import threading
@@ -18,7 +19,7 @@ import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
-from http.client import HTTPConnection, HTTPException, HTTPMessage
+from http.client import HTTPConnection, HTTPException, HTTPMessage, HTTPSConnection
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
@@ -76,11 +77,16 @@ class WeirError(Exception):
 
 
 class Client:
-    """HTTP on one port, with a keep-alive connection for each thread that calls."""
+    """HTTP on one port, with a keep-alive connection for each thread that calls.
 
-    def __init__(self, port: int) -> None:
+    With `authority`, a PEM file, it is HTTPS. Each request has the `headers`.
+    """
+
+    def __init__(self, port: int, authority: str | None = None) -> None:
         self.port = port
-        self.url = f"http://127.0.0.1:{port}"
+        self.tls = ssl.create_default_context(cafile=authority) if authority else None
+        self.url = f"{'https' if authority else 'http'}://127.0.0.1:{port}"
+        self.headers: dict[str, str] = {}
         self._connections: dict[int, HTTPConnection] = {}
 
     def request(
@@ -95,7 +101,9 @@ class Client:
         content = {} if payload is None else {"Content-Type": "application/json"}
         connection = self._connection()
         try:
-            connection.request(method, path, payload, {**content, **(headers or {})})
+            connection.request(
+                method, path, payload, {**content, **self.headers, **(headers or {})}
+            )
             answer = connection.getresponse()
             return Response(answer.status, answer.headers, answer.read())
         except BaseException:
@@ -115,10 +123,16 @@ class Client:
         while self._connections:
             self._connections.popitem()[1].close()
 
+    def connect(self) -> HTTPConnection:
+        """A connection that is the caller's own."""
+        if self.tls:
+            return HTTPSConnection("127.0.0.1", self.port, timeout=120, context=self.tls)
+        return HTTPConnection("127.0.0.1", self.port, timeout=120)
+
     def _connection(self) -> HTTPConnection:
         thread = threading.get_ident()
         if thread not in self._connections:
-            self._connections[thread] = HTTPConnection("127.0.0.1", self.port, timeout=120)
+            self._connections[thread] = self.connect()
         connection = self._connections[thread]
         # Between requests, a connection turns readable only when the server has closed it.
         if connection.sock and select.select([connection.sock], [], [], 0)[0]:
@@ -129,7 +143,8 @@ class Client:
 class WeirServer:
     """`weir serve` in a temporary directory. `with` starts it, and removes it afterwards.
 
-    `api` is the client for /ksql and /v1, and `connect_api` the one for /connectors.
+    `api` is the client for /ksql and /v1, and `connect_api` the one for /connectors. Both
+    listeners have TLS if the settings give them a trust store.
     """
 
     def __init__(
@@ -141,10 +156,11 @@ class WeirServer:
         self.directory = Path(tempfile.mkdtemp(prefix="weir-"))
         self.data_directory = self.directory / "data"
         self.log_path = self.directory / "weir.log"
-        self.api = Client(free_port())
-        self.connect_api = Client(free_port())
+        authority = (settings or {}).get("listeners.https.ssl.truststore.location")
+        self.api = Client(free_port(), authority)
+        self.connect_api = Client(free_port(), authority)
         while self.connect_api.port == self.api.port:
-            self.connect_api = Client(free_port())
+            self.connect_api = Client(free_port(), authority)
         self.settings = {
             "data.dir": str(self.data_directory),
             "listeners": self.connect_api.url,

@@ -7,6 +7,7 @@
 #include "api/ksql/query.h"
 #include "api/ksql/server.h"
 #include "api/ksql/statements.h"
+#include "api/openapi/document.h"
 #include "api/operations/operations.h"
 #include "api/v1/ingest.h"
 #include "api/v1/semantic.h"
@@ -55,7 +56,7 @@ const struct http_route api_ksql_routes[] = {
     {"GET", "/healthcheck", ksql_healthcheck, .access = FOR_ANYONE,
      .summary = "This node's health"},
     {"GET", "/v1/ready", operations_check_readiness, .access = FOR_ANYONE,
-     .summary = "Whether this node gives current answers"},
+     .summary = "Whether this node gives current answers", .parameters = "max_lag_ms needed_views"},
     {"GET", "/v1/backup", operations_back_up, .access = FOR_ADMINS,
      .summary = "Everything that is stored, for weir restore"},
     {"GET", "/metrics", operations_scrape, .access = FOR_UNLIMITED_READERS,
@@ -65,6 +66,8 @@ const struct http_route api_ksql_routes[] = {
     {"GET", "/v1/connector-classes", console_list_connector_classes, .access = FOR_USERS,
      .summary = "List connectors' classes, with their options"},
     {"GET", "/ui/**", console_serve_file, .access = FOR_ANYONE},
+    {"GET", "/v1/openapi.json", openapi_describe_ksql_routes, .access = FOR_USERS,
+     .summary = "This document"},
     {"POST", "/ksql", ksql_run_statements, .access = FOR_USERS,
      .summary = "Run statements. Each needs a role of its own.", .body = "Statements"},
     {"GET", "/status", ksql_list_statuses, .access = FOR_ADMINS,

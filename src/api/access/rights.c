@@ -52,10 +52,11 @@ static bool has_access(const struct credential *caller, enum http_access access)
     return false;
 }
 
-bool rights_check_access(const struct credential *caller, enum http_access access,
-                         struct error *err)
+const char *rights_needed_for(enum http_access access)
 {
     static const char *const needs[] = {
+        [FOR_ANYONE] = "no credentials",
+        [FOR_USERS] = "any role",
         [FOR_ADMINS] = "the admin role",
         [FOR_READERS] = "the read role",
         [FOR_UNLIMITED_READERS] = "a read role that is not limited to named views",
@@ -63,11 +64,17 @@ bool rights_check_access(const struct credential *caller, enum http_access acces
         [FOR_NODES] = "a node of the cluster",
     };
 
+    return needs[access];
+}
+
+bool rights_check_access(const struct credential *caller, enum http_access access,
+                         struct error *err)
+{
     if (has_access(caller, access)) {
         return true;
     }
     error_set(err, ERROR_FORBIDDEN, "credential \"%s\" may not do this", caller->name);
-    error_cause(err, "It needs %s.", needs[access]);
+    error_cause(err, "It needs %s.", rights_needed_for(access));
     return false;
 }
 

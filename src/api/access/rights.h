@@ -12,6 +12,8 @@
 #include "catalog/ksql/requests.h"
 #include "http/server.h"
 
+/* Such as "the admin role". */
+const char *rights_needed_for(enum http_access access);
 MUST_CHECK bool rights_check_access(const struct credential *caller, enum http_access access,
                                     struct error *err);
 

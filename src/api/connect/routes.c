@@ -1,9 +1,12 @@
 /* The routes of Kafka Connect's REST API. Configs hold passwords, so most are for admins. */
 #include "api/connect/handlers.h"
+#include "api/openapi/document.h"
 
 const struct http_route connect_routes[] = {
     {"GET", "/", connect_get_root, .access = FOR_USERS, .summary = "The worker's version"},
     {"GET", "/health", connect_get_health, .access = FOR_ANYONE, .summary = "The worker's health"},
+    {"GET", "/v1/openapi.json", openapi_describe_connect_routes, .access = FOR_USERS,
+     .summary = "This document"},
     {"GET", "/connectors", connect_list, .access = FOR_ADMINS, .summary = "List connectors",
      .parameters = "expand"},
     {"GET", "/connectors/*", connect_get_info, .access = FOR_ADMINS,

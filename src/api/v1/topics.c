@@ -4,6 +4,7 @@
 #include <microhttpd.h>
 #include <stdlib.h>
 
+#include "api/access/rights.h"
 #include "api/api.h"
 #include "api/v1/record_json.h"
 #include "base/json.h"
@@ -312,6 +313,13 @@ static bool delete_topic(struct topic_request *request, struct error *err)
 static bool append_records(struct topic_request *request, struct error *err)
 {
     struct http_request *http = request->http;
+    const struct api *api = http->context;
+
+    /* A record there would move a source, as PATCH /connectors/NAME/offsets does. */
+    if (strcmp(request->name, api->worker_config->offsets_topic.name) == 0 &&
+        !rights_check_access(http->caller, FOR_ADMINS, err)) {
+        return false;
+    }
     struct record_json json = {.format = request->format, .arena = &http->arena};
     size_t count;
     struct topic_record *records =
@@ -327,9 +335,7 @@ static bool append_records(struct topic_request *request, struct error *err)
         }
         return false;
     }
-    struct streams *streams = ((const struct api *)http->context)->streams;
-
-    if (request->waits && !streams_settle(streams, LONGEST_WAIT_MS, err)) {
+    if (request->waits && !streams_settle(api->streams, LONGEST_WAIT_MS, err)) {
         error_hint(err, "The records were appended, so do not send them again.");
         return false;
     }

@@ -41,7 +41,19 @@ static void append_after_login(const char *rest, struct buffer *out)
     }
 }
 
-const char *redaction_of_url(const char *url, struct arena *arena)
+/* A password may hold a slash that was not escaped. What seems to be a port is then no number. */
+static const char *find_login_end(const char *authority)
+{
+    size_t length = strcspn(authority, "/");
+    const char *at = memrchr(authority, '@', length);
+    const char *colon = memrchr(authority, ':', length);
+    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
+    bool has_odd_port = colon && !(digits && strchr("/?;]", colon[1 + digits]));
+
+    return at || !has_odd_port ? at : strrchr(authority, '@');
+}
+
+static const char *redaction_of_url(const char *url, struct arena *arena)
 {
     const char *scheme_end = strstr(url, "://");
 
@@ -49,7 +61,7 @@ const char *redaction_of_url(const char *url, struct arena *arena)
         return HIDDEN;
     }
     const char *authority = scheme_end + strlen("://");
-    const char *login_end = memrchr(authority, '@', strcspn(authority, "/"));
+    const char *login_end = find_login_end(authority);
     const char *colon = login_end ? memchr(authority, ':', (size_t)(login_end - authority)) : NULL;
     struct buffer text = {0};
 
@@ -63,6 +75,14 @@ const char *redaction_of_url(const char *url, struct arena *arena)
 
     buffer_free(&text);
     return redacted;
+}
+
+const char *redaction_of_value(const char *text, enum weir_option_type type, struct arena *arena)
+{
+    if (text && type == WEIR_SECRET) {
+        return HIDDEN;
+    }
+    return text && (type == WEIR_URL || strstr(text, "://")) ? redaction_of_url(text, arena) : text;
 }
 
 enum weir_option_type redaction_guess_type(const char *key, const char *value)
@@ -154,9 +174,7 @@ json_t *redaction_of_config(const struct plugins *plugins, json_t *values)
         enum weir_option_type type =
             text ? type_of_key(plugins, values, key, text, &arena) : WEIR_STRING;
 
-        if (type == WEIR_SECRET || type == WEIR_URL) {
-            text = type == WEIR_URL ? redaction_of_url(text, &arena) : HIDDEN;
-        }
+        text = redaction_of_value(text, type, &arena);
         json_object_set_new(shown, key, text ? json_string(text) : json_null());
         arena_reset(&arena);
     }

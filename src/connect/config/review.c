@@ -54,7 +54,7 @@ static const char *shown(struct review *review, const char *key, enum weir_optio
     if (text && given && strcmp(given, string_at(review->values, key)) != 0) {
         text = given;
     }
-    return text && type == WEIR_URL ? redaction_of_url(text, review->arena) : text;
+    return redaction_of_value(text, type, review->arena);
 }
 
 static json_t *string_or_null(const char *text)
