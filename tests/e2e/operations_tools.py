@@ -61,7 +61,8 @@ def problems(weir, **parameters):
     """What /v1/ready lists, each as its values joined by spaces."""
     response = weir.api.get("/v1/ready", **parameters)
     found = [" ".join(problem.values()) for problem in response.json()["problems"]]
-    assert response.status == (503 if found else 200)
+    refusal = 404 if any(each.endswith(" missing") for each in found) else 503
+    assert response.status == (refusal if found else 200)
     return found
 
 

@@ -12,14 +12,14 @@ USERS = READERS | INGESTERS
 ANYONE = USERS | {None}
 
 KSQL_ROUTES = [
-    (ANYONE, "GET", "/ /healthcheck /chc/live /chc/ready /v1/ready"),
+    (ANYONE, "GET", "/ /ui/** /healthcheck /chc/live /chc/ready /v1/ready"),
     (USERS, "GET", "/info /v1/metadata /v1/metadata/id /is_valid_property/* /ws/query"),
-    (USERS, "GET", "/v1/openapi.json"),
+    (USERS, "GET", "/v1/openapi.json /v1/connector-classes"),
     (USERS, "POST", "/ksql"),
     (READERS, "GET", "/v1/views /v1/views/*/** /v1/semantic /v1/semantic/*"),
     (READERS, "POST", "/v1/lookup /query /query-stream /close-query"),
     (UNLIMITED_READERS, "GET", "/v1/topics /v1/topics/* /v1/topics/*/records /metrics"),
-    (UNLIMITED_READERS, "GET", "/v1/cluster /v1/cluster/locate/*/** /clusterStatus"),
+    (UNLIMITED_READERS, "GET", "/v1/cluster /v1/cluster/locate/*/** /clusterStatus /v1/flow"),
     (INGESTERS, "POST", "/v1/topics/*/records /v1/ingest/* /inserts-stream"),
     (ADMINS, "GET", "/status /status/*/*/* /v1/backup"),
     (ADMINS, "PUT DELETE", "/v1/topics/*"),

@@ -4,6 +4,7 @@ import json
 import resource
 import select
 import socket
+import time
 from contextlib import ExitStack, suppress
 
 import pytest
@@ -166,6 +167,19 @@ def test_idle_and_slow_clients_are_cut_off(make_weir):
         wait_until(are_all_closed, "the server to hang up")
         weir.sql("UPDATE items SET note = 'still there';")
         assert any(b"still there" in line for line in subscriber.makefile("rb"))
+
+
+@pytest.mark.thorough
+def test_clients_that_do_not_read_are_cut_off(make_weir):
+    weir = make_weir({"data.dir": ":memory:", "ksql.idle.connection.timeout.seconds": "1"})
+    weir.sql("CREATE TABLE items (id int PRIMARY KEY, note text);")
+    weir.sql("INSERT INTO items VALUES (1, repeat('x', 12000000));")
+    weir.rows("items")
+    for request in (EVENTS, EVENTS.replace(b"text/event-stream", b"*/*")):
+        with connect(weir, request) as client:
+            assert status_on(client) == 200
+            time.sleep(4)
+            assert len(client.makefile("rb").read()) < 11_000_000
 
 
 @pytest.mark.thorough

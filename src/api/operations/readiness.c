@@ -96,19 +96,21 @@ json_t *readiness_problems(const struct api *api, int64_t max_lag_ms, struct are
     return problems;
 }
 
-static void judge_view(struct board *board, const char *name, json_t *problems)
+/* False if there is none. */
+static bool judge_view(struct board *board, const char *name, json_t *problems)
 {
     struct reading reading;
     struct error unused;
 
     if (!board_read(board, name, &reading, &unused)) {
         add_problem(problems, "view", name, "missing");
-        return;
+        return false;
     }
     if (reading.state != VIEW_LIVE) {
         add_problem(problems, "view", name, view_state_name(reading.state));
     }
     reading_release(&reading);
+    return true;
 }
 
 static bool read_parameters(const struct http_request *request, int64_t *max_lag_ms,
@@ -144,15 +146,17 @@ static void answer_readiness(struct http_request *request)
         return;
     }
     json_t *problems = readiness_problems(api, max_lag_ms, &request->arena);
+    unsigned refusal = MHD_HTTP_SERVICE_UNAVAILABLE;
 
     for (size_t i = 0; i < request->parameter_count; i++) {
-        if (strcmp(request->parameters[i].name, "view") == 0) {
-            judge_view(api->board, request->parameters[i].value, problems);
+        if (strcmp(request->parameters[i].name, "view") == 0 &&
+            !judge_view(api->board, request->parameters[i].value, problems)) {
+            refusal = MHD_HTTP_NOT_FOUND;
         }
     }
     bool is_ready = json_array_size(problems) == 0;
 
-    http_answer(request, is_ready ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE,
+    http_answer(request, is_ready ? MHD_HTTP_OK : refusal,
                 json_pack("{sb ss* so}", "ready", is_ready, "message",
                           is_ready ? NULL : "this node is not ready", "problems", problems));
 }
