@@ -7,6 +7,7 @@
 # make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
 # make fuzz    libFuzzer on each parser, for FUZZ_SECONDS (600) each
 # make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
+# make endurance  mixed load on 1,000 connections, for MINUTES=30
 # make docs    docs/reference, again from the option and function tables
 # make lint    linters and type checker; `make format` fixes the layout
 #
@@ -72,7 +73,7 @@ SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(OUT)/tests/%)
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
 
-.PHONY: all demo test unit test-peers peers soak bench lint docs format clean
+.PHONY: all demo test unit test-peers peers soak bench endurance lint docs format clean
 .SECONDARY:
 
 all: $(OUT)/weir
@@ -190,6 +191,9 @@ build/bench/%: bench/%.c | build/packages/build
 bench: all build/packages/bench peers build/mysql/bin/mysqld \
 		$(patsubst %.c,build/%,$(wildcard bench/*.c))
 	PYTHONPATH=tools $(PYTHON) bench/main.py $(BENCH_FLAGS)
+
+endurance: all build/packages/bench
+	PYTHONPATH=tools $(PYTHON) bench/endurance.py $(if $(MINUTES),--minutes $(MINUTES))
 
 build/venv/bin/ruff: | build/packages/lint
 	$(PYTHON) -m venv build/venv

@@ -6,6 +6,7 @@
  */
 #include <stdlib.h>
 
+#include "api/access/guard.h"
 #include "base/clock.h"
 #include "base/json.h"
 #include "base/logger.h"
@@ -237,6 +238,22 @@ static void check_objects(struct check *check)
 
 /* Layers */
 
+static void check_listeners(struct check *check, enum peer_listener kind, const char *urls)
+{
+    struct error err;
+    struct http_server *server =
+        guard_open_server(&check->settings.access, kind, urls, &check->invocation.arena, &err);
+
+    if (server) {
+        findings_pass("listening on %s", urls);
+        http_server_close(server);
+    } else if (err.code == ERROR_CONFLICT) {
+        logger_write(LOGGER_WARNING, "a port of %s is taken, perhaps by this same Weir", urls);
+    } else {
+        logger_report(LOGGER_ERROR, &err);
+    }
+}
+
 static bool check_with_engine(struct check *check, struct worker *worker, struct engine *engine,
                               struct error *err)
 {
@@ -329,6 +346,8 @@ static bool check_all(struct check *check, struct error *err)
     config->is_rehearsal = true;
     settings->ksql.log_topic = NULL;
     findings_pass("settings");
+    check_listeners(check, PEER_CONNECT, settings->listeners);
+    check_listeners(check, PEER_KSQL, settings->ksql_listeners);
     findings_of_directory(settings);
     stores[0] = store_open(STORE_IN_MEMORY, (size_t)settings->memory_bytes, err);
     stores[1] = stores[0] ? store_open(STORE_IN_MEMORY, (size_t)settings->memory_bytes, err) : NULL;

@@ -103,16 +103,19 @@ bool listener_open(struct slice url, struct arena *arena, struct listener *out, 
     int problem = getaddrinfo(without_brackets(endpoint.host, arena), endpoint.port,
                               &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &addresses);
     const char *reason = gai_strerror(problem);
+    bool is_taken = false;
 
     out->socket = -1;
     if (problem == 0) {
         out->socket = bind_and_listen(addresses);
         reason = strerror(errno);
+        is_taken = errno == EADDRINUSE;
         out->is_loopback = is_loopback(addresses);
         freeaddrinfo(addresses);
     }
     if (out->socket < 0) {
-        error_set(err, ERROR_CONFIG, "could not listen on %s:%s", endpoint.host, endpoint.port);
+        error_set(err, is_taken ? ERROR_CONFLICT : ERROR_CONFIG, "could not listen on %s:%s",
+                  endpoint.host, endpoint.port);
         error_cause(err, "%s.", reason);
         error_hint(err, "Choose an address of this machine, and a port that is free.");
         return false;

@@ -12,6 +12,9 @@ struct listener {
     bool is_loopback;
 };
 
-/* The URL is "http://host:port" or "https://host:port". An empty host means every interface. */
+/*
+ * The URL is "http://host:port" or "https://host:port". An empty host means every interface. A port
+ * that is taken gives ERROR_CONFLICT.
+ */
 MUST_CHECK bool listener_open(struct slice url, struct arena *arena, struct listener *out,
                               struct error *err);

@@ -1,6 +1,5 @@
 #include "store/directory.h"
 
-#include <endian.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -18,7 +17,6 @@ static const char format_file[] = "format";
 static const char new_format_file[] = "format.new";
 static const char probe_file[] = "probe";
 static const char suspect_file[] = "suspect";
-static const char synced_file[] = "synced";
 
 static bool fail(const char *path, struct error *err)
 {
@@ -184,23 +182,4 @@ void directory_mark_suspect(int directory, bool is_suspect)
 bool directory_is_suspect(int directory)
 {
     return faccessat(directory, suspect_file, F_OK, 0) == 0;
-}
-
-/* The number is there twice, the second time inverted, so that a torn write counts as none. */
-int directory_open_synced(int directory, uint64_t *sequence)
-{
-    int file = openat(directory, synced_file, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    uint64_t words[2];
-    bool is_whole = pread(file, words, sizeof words, 0) == sizeof words && words[0] == ~words[1];
-
-    *sequence = is_whole ? le64toh(words[0]) : 0;
-    return file;
-}
-
-void directory_note_synced(int file, uint64_t sequence)
-{
-    uint64_t words[2] = {htole64(sequence), ~htole64(sequence)};
-    ssize_t ignored = pwrite(file, words, sizeof words, 0);
-
-    (void)ignored;
 }

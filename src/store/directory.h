@@ -22,13 +22,3 @@ bool directory_takes_writes(int directory);
 /* The file "suspect" says that a checksum failed, so all must be checked before any is served. */
 void directory_mark_suspect(int directory, bool is_suspect);
 bool directory_is_suspect(int directory);
-
-/*
- * The file "synced" has a sequence number of RocksDB's that a sync has covered. RocksDB takes a
- * damaged log for one that a crash cut short, and only this tells them apart. It is written after
- * the sync and is never synced itself, so it may be behind but is never ahead.
- */
-
-/* Returns its descriptor, or -1. `*sequence` is 0 if it has none. */
-int directory_open_synced(int directory, uint64_t *sequence);
-void directory_note_synced(int file, uint64_t sequence);

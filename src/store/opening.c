@@ -33,7 +33,9 @@ bool store_succeeded(struct store *store, char *problem, const char *action, str
     if (!problem) {
         return true;
     }
-    bool is_damage = slice_starts_with(slice_of(problem), slice_of("Corruption"));
+    bool is_damage =
+        slice_starts_with(slice_of(problem), slice_of("Corruption")) ||
+        slice_starts_with(slice_of(problem), slice_of(DISK_FAILURE ": No such file or directory"));
 
     if (is_damage) {
         explain_damage(problem, err);
@@ -124,12 +126,12 @@ static bool clear_suspicion(struct store *store, struct error *err)
 static bool open_on_disk(struct store *store, const char *directory, size_t memory_bytes,
                          struct error *err)
 {
-    uint64_t synced;
+    receipt_open(&store->receipt, store->directory);
+    const char *damage = receipt_find_damage(&store->receipt);
+    uint64_t synced = store->receipt.facts.sequence;
 
-    store->synced_file = directory_open_synced(store->directory, &synced);
-    /* RocksDB would start a new store, and delete the files of the old. */
-    if (synced && faccessat(store->directory, "store/CURRENT", F_OK, 0) != 0) {
-        explain_damage("Its file store/CURRENT is missing", err);
+    if (damage) {
+        explain_damage(damage, err);
         return false;
     }
     /* RocksDB would abort, on failing to write the header of its LOG. */
@@ -178,7 +180,6 @@ struct store *store_open_for_restoring(const char *directory, size_t memory_byte
     struct store *store = memory_alloc(1, sizeof *store);
 
     store->directory = claimed;
-    store->synced_file = -1;
     pthread_mutex_init(&store->sync_lock, NULL);
     store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
     store->cache = tuning_block_cache(memory_bytes);
@@ -231,7 +232,7 @@ void store_flush(struct store *store, enum store_family family)
 static void close_database(struct store *store)
 {
     struct error unused;
-    bool is_sound = store->health && health_allows_writes(store->health, &unused);
+    bool is_sound = store->health && store_sync(store, &unused);
 
     if (store->health) {
         sweeper_stop(store->sweeper);
@@ -244,6 +245,9 @@ static void close_database(struct store *store)
         rocksdb_column_family_handle_destroy(store->families[family]);
     }
     rocksdb_close(store->database);
+    if (is_sound && !store->memory_files) {
+        receipt_renew(&store->receipt, store->receipt.facts.sequence);
+    }
 }
 
 void store_close(struct store *store)
@@ -257,7 +261,7 @@ void store_close(struct store *store)
     if (store->memory_files) {
         rocksdb_env_destroy(store->memory_files);
     } else {
-        close(store->synced_file);
+        receipt_close(&store->receipt);
         close(store->directory);
     }
     free(store);

@@ -5,11 +5,11 @@
 #include <rocksdb/c.h>
 
 #include "store/health.h"
+#include "store/receipt.h"
 #include "store/store.h"
 
 struct store {
-    int directory; /* Holds the lock. These two are -1 in memory. */
-    int synced_file;
+    int directory; /* Holds the lock. -1 in memory. */
     rocksdb_env_t *memory_files;
     rocksdb_cache_t *cache;
     rocksdb_t *database;
@@ -20,7 +20,7 @@ struct store {
     struct health *health; /* NULL until it has opened. */
 
     pthread_mutex_t sync_lock; /* It is held through a sync, and guards this. */
-    uint64_t synced_sequence;
+    struct receipt receipt;
 };
 
 /* Takes RocksDB's message, which is NULL on success. */

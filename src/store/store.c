@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "store/directory.h"
 #include "store/parts.h"
 #include "store/sweeper.h"
 
@@ -267,8 +266,7 @@ static bool sync_all(struct store *store, struct error *err)
     if (!store_succeeded(store, problem, "sync", err)) {
         return false;
     }
-    store->synced_sequence = sequence;
-    directory_note_synced(store->synced_file, sequence);
+    receipt_renew(&store->receipt, sequence);
     return true;
 }
 
@@ -281,7 +279,7 @@ bool store_sync(struct store *store, struct error *err)
         return true;
     }
     pthread_mutex_lock(&store->sync_lock);
-    bool is_synced = store->synced_sequence >= wanted || sync_all(store, err);
+    bool is_synced = store->receipt.facts.sequence >= wanted || sync_all(store, err);
 
     pthread_mutex_unlock(&store->sync_lock);
     return is_synced && health_allows_writes(store->health, err);

@@ -178,18 +178,18 @@ class Scene:
 
     def check(self):
         """With nothing being written."""
+        self.check_tables()
+        self._check_topics()
+        # A reload would hide a change that the slot was told of too early.
+        assert "reloading every table" not in self.weir.log()
+
+    def check_tables(self):
         self.await_views()
         self._create_passing_view()
         self.has_passing_view = True
         self.postgres.queries["passing"] = PASSING_VIEW
         self.postgres.check()
         self.mysql.check()
-        self._check_tables()
-        self._check_topics()
-        # A reload would hide a change that the slot was told of too early.
-        assert "reloading every table" not in self.weir.log()
-
-    def _check_tables(self):
         notes = {row["n"] for row in self.weir.rows("notes")}
         assert not self.acknowledged["notes"] - notes
         assert self.weir.rows("note_count") == [{"n": len(notes)}]

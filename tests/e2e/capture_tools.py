@@ -120,8 +120,9 @@ class Proxy:
                 client = self.listener.accept()[0]
                 server = socket.create_connection(self.target)
                 self.sockets |= {client, server}
+                for each in client, server:
+                    each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                 for pair in (client, server, True), (server, client, False):
-                    pair[0].setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
                     threading.Thread(target=self._carry, args=pair, daemon=True).start()
 
     def _carry(self, source, sink, from_client):

@@ -49,6 +49,7 @@ SCENES = {
     "ingest": "",
     "jdbc-source": "",
     "ksql-api": LOADS,
+    "operations": CONNECTOR + TOTALS,
     "records": "",
     "semantic": CONNECTOR + PAYMENTS,
     "sql": "",

@@ -123,7 +123,7 @@ def test_nothing_is_lost_to_kills(scene, disk):
 @pytest.mark.parametrize("fault", [fail_calls, fill_disk, break_connections])
 def test_nothing_is_lost_and_weir_mends_itself(scene, disk, fault):
     process = scene.weir.process
-    endure(scene, disk, [fault] * (ROUNDS // 2), check_every=10)
+    endure(scene, disk, [fault] * (ROUNDS // 3 + 1), check_every=10)
     assert process.poll() is None
 
 

@@ -1,13 +1,17 @@
-"""/metrics, /v1/ready and the example alerts."""
+"""/metrics, /v1/ready, the example alerts and JSON logs."""
+
+import json
+import re
 
 import pytest
 from capture_tools import ITEMS, Proxy, cache_items
 from connect_client import file_sink, file_source
-from harness import Cache
+from harness import PASSWORD, Cache
 from kafka_server import KafkaServer
 from operations_tools import Metrics, await_metric, await_problems, problems, promtool
 from stream_tools import run
 from task_tools import append, await_lines
+from weir_server import ROOT
 
 
 def test_tables_and_views_are_counted_until_they_are_dropped(cache):
@@ -124,3 +128,80 @@ def test_readiness_notices_a_broker_outage(make_weir):
         broker.start()
         await_problems(weir)
         weir.stop()
+
+
+def test_the_manual_lists_every_metric_and_the_alerts_use_no_other():
+    def names(path):
+        return set(
+            re.findall(r"\b(?:weir|process)_[a-z_]+(?=[`\"{\[ \n])", (ROOT / path).read_text())
+        )
+
+    defined = names("src/base/metrics.def")
+    assert defined <= names("docs/operations.md")
+    assert names("config/alerts.yml") <= defined
+    promtool("check", "rules", ROOT / "config/alerts.yml")
+
+
+@pytest.mark.thorough
+def test_each_alert_fires_on_its_trouble_and_none_on_a_healthy_server(cache, tmp_path):
+    cache_items(cache)
+    await_metric(cache.weir, "weir_slot_wal_bytes", lambda _: True)
+    healthy = {
+        name + "{" + ",".join(f'{k}="{v}"' for k, v in (labels | {"job": "weir"}).items()) + "}": (
+            f"{value:f}x60"
+        )
+        for name, labels, value in Metrics(cache.weir).samples
+    }
+    troubles = {
+        "WeirDown": ('up{job="weir"}', "0x60"),
+        "WeirStoreTakesNoWrites": ('weir_store_state{state="full"', "1x60"),
+        "WeirStoreReopened": ("weir_store_reopenings_total", "0x55 1x5"),
+        "WeirDiskFillsSoon": ("weir_disk_free_bytes", "9000000000-100000000x60"),
+        "WeirBrokerDown": ("weir_broker_up", "0x60"),
+        "WeirConnectorDown": ('weir_connector_state{.*"stalled"', "1x60"),
+        "WeirSlotNearBudget": ("weir_slot_wal_bytes", "5000000000x60"),
+        "WeirViewFailed": ('weir_view_state{.*"failed"', "1x60"),
+        "WeirViewLags": ("weir_view_lag_seconds", "0+60x60"),
+        "WeirSinkLags": ('weir_sink_lag_seconds{connector="out"}', "0+60x60"),
+        "WeirQueryStalled": ('weir_query_state{state="stalled"}', "1x60"),
+        "WeirShortOfDescriptors": ("process_open_fds", "9000000000x60"),
+    }
+    rules = ROOT / "config/alerts.yml"
+    assert re.findall(r"alert: (\w+)", rules.read_text()) == list(troubles)
+
+    def case(series, *alerts):
+        firing = {
+            "expr": 'count by (alertname) (ALERTS{alertstate="firing"})',
+            "eval_time": "60m",
+            "exp_samples": [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in alerts],
+        }
+        inputs = [{"series": name, "values": values} for name, values in series.items()]
+        return {"interval": "1m", "input_series": inputs, "promql_expr_test": [firing]}
+
+    cases = [case(healthy)]
+    for alert, (pattern, values) in troubles.items():
+        name = next((name for name in healthy if re.match(pattern, name)), pattern)
+        cases.append(case(healthy | {name: values}, alert))
+    (tmp_path / "cases.yml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
+    promtool("test", "rules", tmp_path / "cases.yml")
+
+
+def test_json_logs_have_one_object_a_line(make_weir, database):
+    weir = make_weir({"logging.format": "json"}, environment={"WEIR_NO_SUCH": "1"})
+    cache = Cache(weir, database)
+    with Proxy(database) as proxy:
+        cache.create_connector({"connection.url": proxy.url})
+        cache_items(cache)
+        weir.sql('CREATE MATERIALIZED VIEW "a\n""é" AS SELECT count(*) FROM items;')
+    await_problems(weir, "connector SHOP stalled")
+    weir.stop()
+    weir.settings["data.dir"] = str(weir.log_path)
+    with pytest.raises(RuntimeError):
+        weir.start()
+
+    lines = [json.loads(line) for line in weir.log().splitlines()]
+    assert all({"time", "level", "logger", "message"} <= line.keys() for line in lines)
+    assert "WEIR_NO_SUCH" in lines[0]["message"] and lines[0]["level"] == "WARNING"
+    assert any('"a\n"é"' in line["message"] for line in lines)
+    assert lines[-1]["level"] == "FATAL" and "data.dir" in lines[-1]["hint"]
+    assert PASSWORD not in weir.log()
