@@ -36,6 +36,8 @@ class Root:
     def bootstrap(cls, suite, path):
         command = ["debootstrap", "--variant=minbase", suite, path, mirror(suite)]
         subprocess.run(["unshare", "--mount", *command], check=True)
+        # Debian's installer and Docker each write this, and no package has it.
+        (path / "etc/hosts").write_text("127.0.0.1 localhost\n")
         return cls(path)
 
     def clone(self, path):
