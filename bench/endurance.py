@@ -29,6 +29,8 @@ from report import Figure, table
 from shop import POSTGRES_SETTINGS, VIEW, Shop, open_shop
 
 SCALE = 0.1
+# The store grows between compactions. With the least memory, those come many times in a run.
+MEMORY_LIMIT = "64MB"
 READERS = 800
 SUBSCRIBERS = 200
 TRANSACTIONS_PER_SECOND = 500
@@ -245,6 +247,8 @@ def main() -> int:
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as postgres,
         open_shop(postgres, "shop", SCALE) as shop,
     ):
+        shop.weir.settings["memory.limit"] = MEMORY_LIMIT
+        shop.weir.restart()
         shop.create_view()
         shop.weir.api.request("PUT", "/v1/topics/clicks", CLICKS_TOPIC).checked()
         shop.weir.api.request("PUT", "/v1/topics/counts", COUNTS_TOPIC).checked()

@@ -9,7 +9,6 @@ import time
 import pytest
 from busy_scene import Scene
 from disk_tools import MEGABYTE, Disk, Fault
-from operations_tools import await_problems
 
 IS_SOAK = bool(os.environ.get("SOAK"))
 SEED = int(os.environ.get("FAULT_SEED", 1))
@@ -150,7 +149,8 @@ def test_connections_that_fall_silent_for_good_are_replaced(scene):
         scene.await_progress()
         for proxy in scene.proxies:
             proxy.silence_connections()
-        await_problems(
-            scene.weir, "connector DEPOT lagging", "connector SHOP lagging", max_lag_ms=1000
-        )
+        time.sleep(2)
+        for view in "money", "stock":
+            assert scene.weir.lookup(view).status == 200
+            assert scene.weir.lookup(view, max_lag_ms=1000).status == 503
     scene.check()
