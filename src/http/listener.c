@@ -95,6 +95,11 @@ bool listener_open(struct slice url, struct arena *arena, struct listener *out, 
     struct endpoint endpoint;
     struct addrinfo *addresses;
 
+    if (memchr(url.data, '@', url.length)) {
+        error_set(err, ERROR_CONFIG, "a listener's URL takes no login");
+        error_hint(err, "\"weir credential\" makes users.");
+        return false;
+    }
     if (!parse_url(url, arena, &endpoint)) {
         error_set(err, ERROR_CONFIG, "invalid listener \"%.*s\"", SLICE_ARGUMENTS(url));
         error_hint(err, "Write it as http://127.0.0.1:8088, or with https.");

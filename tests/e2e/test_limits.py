@@ -8,7 +8,7 @@ import time
 from contextlib import ExitStack, suppress
 
 import pytest
-from harness import refusal
+from harness import assert_view_equals, literal, refusal
 from ksql_tools import ask, rows, server  # noqa: F401
 from test_reads import message_of
 from weir_server import Client, wait_until
@@ -138,6 +138,21 @@ def test_a_long_text_is_no_work_for_a_plain_regular_expression(small):
     small.sql(
         f"UPDATE items SET note = 'wrong' WHERE '{text}' !~ '<(x|y)*>' OR '{text}' ~ '.*[<]z';"
     )
+
+
+def test_counting_steps_changes_no_match(small, database):
+    """A long text takes the path that counts them."""
+    text = "Ab, café  x=1.50; <i>it's</i> a@b.example aab\n" * 500
+    calls = [
+        f"regexp_replace(note, '{pattern}', '[\\1]', 'g')"
+        for pattern in (r"(\w+)\s+", "<(.*?)>", r"(a|ab|aab)\M", r"(\d+(?:\.\d+)?)(?=;)", "(b*)")
+    ] + [r"(note ~* '^(?:.|\n)*(a)\1B\s$')::text", "regexp_count(note, '^ab', 1, 'in')::text"]
+    small.sql("CREATE TABLE texts (id int PRIMARY KEY, note text);")
+    small.sql(f"INSERT INTO texts VALUES (1, {literal(text)});")
+    database.execute('CREATE TABLE texts AS SELECT 1 AS id, %s::text COLLATE "C" AS note', [text])
+    query = f"SELECT id, ARRAY[{', '.join(calls)}] AS results FROM texts"
+    small.sql(f"CREATE MATERIALIZED VIEW results AS {query};")
+    assert_view_equals(small, database, "results", query)
 
 
 def is_closed(client, wait_ms=0):

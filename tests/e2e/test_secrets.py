@@ -1,7 +1,9 @@
 """A password shows only where Connect's API gives a config."""
 
+import os
 from contextlib import suppress
 
+from access_tools import run_weir
 from harness import PASSWORD, ROLE, literal
 from postgres_server import free_port
 from route_roles import expected_callers
@@ -97,3 +99,29 @@ def test_passwords_show_only_in_connect_s_configs(make_weir, database):
     shown |= {line: line for line in weir.log().splitlines()}
     leaks = [f"{place}: {text}" for place, text in shown.items() if PASSWORD in text]
     assert not leaks, "\n".join(leaks)
+
+
+def test_no_command_prints_a_password(tmp_path):
+    login = f"localhost:{PASSWORD}@127.0.0.1:{free_port()}"
+    script = tmp_path / "init.sql"
+    script.write_text(f"""CREATE SOURCE CONNECTOR c WITH (
+        'connector.class' = 'postgres', 'connection.url' = 'postgresql://{login}/d');""")
+    own = {"WEIR_DATA_DIR": str(tmp_path / "data"), "WEIR_LISTENERS": "http://127.0.0.1:0"}
+    environment = os.environ | own | {"WEIR_KSQL_LISTENERS": "http://127.0.0.1:0"}
+    for arguments in [
+        ["serve", "--init", script],
+        ["check", "--init", script],
+        ["check", f"mysql://{login}/d"],
+        ["check", f"oracle://{login}/d"],
+        ["cache", f"postgresql://{login}/d", "SELECT 1"],
+        ["cache", f"oracle://{login}/d", "SELECT 1"],
+        ["sql", f"http://{login}", "-e", "SHOW VIEWS;"],
+        ["backup", f"http://{login}", tmp_path / "backup"],
+        ["serve", "--set", f"ksql.schema.registry.url=ftp://{login}"],
+        ["serve", "--set", f"application.server=http://{login}"],
+        ["serve", "--set", f"listeners=http://{login}"],
+        ["serve", "--set", f"listeners.https.ssl.keystore.password={PASSWORD}"],
+        ["serve", "--set", f"ssl.key.pasword={PASSWORD}", "--set", "memory.limit=1"],
+    ]:
+        result = run_weir(*arguments, env=environment)
+        assert result.returncode and PASSWORD not in result.stdout + result.stderr, result

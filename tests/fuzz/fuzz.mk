@@ -11,7 +11,8 @@ FUZZ_SOURCES := $(call find,src/base src/data src/format src/sql connectors/mysq
 	connectors/mysql/ddl,*.c) connectors/mysql/values.c connectors/mysql/charsets.c \
 	connectors/mysql/calendar.c connectors/postgres/pgoutput.c connectors/postgres/copy_text.c \
 	src/cli/settings.c src/cli/stream_settings.c src/api/access/settings.c \
-	src/api/access/credentials.c src/api/access/secret_hash.c
+	src/api/access/credentials.c src/api/access/secret_hash.c src/expr/functions/regex_syntax.c \
+	src/expr/functions/json_path_syntax.c $(wildcard src/expr/ksql/time_*.c)
 packages_fuzz := clang libclang-rt-dev llvm python3
 
 .PHONY: fuzz

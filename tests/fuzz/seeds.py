@@ -93,6 +93,22 @@ VALUES = [
     "1 year -2.5 mons 3 days 04:05:06.7 ago",
 ]
 
+# The number is a place in fuzz_patterns.c's list.
+PATTERNS = [
+    (0, r"(?xi)^(a|\mb+?){2,3}[[:alpha:]\d-](?<=c)\1\u00e9\x41$ # note", ""),
+    (0, r"%\"(a|_)+\"[^b-d]{2}", ""),
+    (1, r"(?<db>\w+)\.(?i:[a-z&&[^x]]++)\Q.\E?\p{Alpha}*\0101?\x{e9}?", r"${db}_$1\$"),
+    (2, 'lax $.a[*][0 to last - 1] ? (@."b" >= 1.5 && !(exists($v))).size()', '{"a":[1e2,"\\n"]}'),
+    (
+        3,
+        "EEE, d MMM yyyy G 'at' hh:mm:ss.SSS a z XXX",
+        "Mon, 27 Jan 2031 AD at 02:05:00.1 PM UTC Z",
+    ),
+    (3, "YYYY-ww-u DDD kK Z", "2031-05-1 27 11 +0100"),
+    (4, "yyyy-MM-dd['T'HH:mm:ss.SSS][XXX][ VV]", "2031-01-27T14:05:00.123+01:00 Europe/Paris"),
+    (4, "EEE, ppd MMMM yy QQQ h a O z n", "Mon, 27 January 31 Q1 2 PM GMT+8 UTC 5"),
+]
+
 
 def paragraphs(text):
     """A line that begins with a space goes with the one before."""
@@ -230,6 +246,7 @@ SEEDS = {
     "binlog": binlog(),
     "json": connect_json(),
     "mysql_text": paragraphs(MYSQL_TEXT),
+    "patterns": [f"{chr(choice)}{pattern}\n{text}" for choice, pattern, text in PATTERNS],
     "pgoutput": pgoutput(),
     "serde": serde(),
     "settings": paragraphs(SETTINGS),
