@@ -7,10 +7,15 @@
 struct api {
     struct catalog *catalog;
     struct board *board;
-    struct engine *engine; /* These two are NULL on a node that is not the owner. */
+    struct engine *engine; /* These two are NULL on a node that does not own the home. */
     struct streams *streams;
-    struct node *node; /* These two are NULL on the embedded log. */
+    struct node *node; /* These four are NULL on the embedded log. */
+    struct steward *steward;
     struct gate *gate;
+    struct caller *caller;
+    const _Atomic int64_t *offset_lag; /* Of the board, if it is a standby's. */
+    uint32_t bay;                      /* Whose board it has. */
+    http_handler *if_missing; /* Away from home, it takes over a read whose table has left. */
     struct audience *audience;
     const struct ksql_settings *ksql_settings;
     struct log *log;

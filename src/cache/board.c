@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "base/thread.h"
+#include "cache/row_source.h"
 
 struct posting {
     struct map_item item; /* The name. */
@@ -34,6 +35,7 @@ struct board {
     pthread_cond_t timer_changed;
     int64_t timer_ms;
     bool is_closed;
+    bool is_away;
 };
 
 const char *view_state_name(enum view_state state)
@@ -112,6 +114,13 @@ void board_close(struct board *board)
     board->is_closed = true;
     wake_waiters(board, NULL);
     pthread_cond_signal(&board->timer_changed);
+    pthread_mutex_unlock(&board->lock);
+}
+
+void board_set_away(struct board *board, bool is_away)
+{
+    pthread_mutex_lock(&board->lock);
+    board->is_away = is_away;
     pthread_mutex_unlock(&board->lock);
 }
 
@@ -213,6 +222,16 @@ const char *board_true_name(struct board *board, const char *name, struct arena 
     return found;
 }
 
+bool board_has_live(struct board *board, const char *name)
+{
+    pthread_mutex_lock(&board->lock);
+    const struct posting *posting = find(board, name);
+    bool is_live = posting && posting->reading.state == VIEW_LIVE;
+
+    pthread_mutex_unlock(&board->lock);
+    return is_live;
+}
+
 bool board_read_successor(struct board *board, const char *name, struct reading *out)
 {
     pthread_mutex_lock(&board->lock);
@@ -276,6 +295,9 @@ void reading_release(struct reading *reading)
     publication_release(reading->publication);
     shape_release(reading->shape);
     free(reading->error);
+    if (reading->source) {
+        reading->source->close(reading->source);
+    }
 }
 
 int64_t reading_lag_ms(const struct reading *reading)
@@ -453,7 +475,7 @@ bool board_take_changes(struct board *board, struct subscription *subscription, 
 
     if (posting) {
         copy_reading(board, posting, out);
-    } else if (board->is_closed) {
+    } else if (board->is_closed || board->is_away) {
         error_set(err, ERROR_UNAVAILABLE, "the server is stopping");
     } else {
         refuse_name(board, subscription->name, err);

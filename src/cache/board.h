@@ -14,6 +14,7 @@
 
 struct board;
 struct posting;
+struct row_source;
 
 enum view_state {
     VIEW_BACKFILLING,
@@ -56,6 +57,7 @@ struct reading {
 
     struct store *store;
     struct row_cache *row_cache;
+    struct row_source *source; /* If it is set, it has the rows, and the snapshot is not read. */
 };
 
 /* A reader who waits for a view to pass a barrier. It belongs to the board until it is woken. */
@@ -106,6 +108,7 @@ MUST_CHECK bool board_read(struct board *board, const char *name, struct reading
 void reading_release(struct reading *reading);
 /* The name of the view that board_read would find, in `arena`, or NULL. */
 const char *board_true_name(struct board *board, const char *name, struct arena *arena);
+bool board_has_live(struct board *board, const char *name);
 /* Reads the view that is being built to take the name. False if there is none. */
 MUST_CHECK bool board_read_successor(struct board *board, const char *name, struct reading *out);
 /*
@@ -131,6 +134,8 @@ void board_await(struct board *board, const char *name, struct waiter *waiter);
 bool board_pass_barrier(struct board *board, const char *name, int64_t timeout_ms);
 /* Wakes every waiter, now and from now on. */
 void board_close(struct board *board);
+/* While its views are served elsewhere, subscribers end as they do once it is closed. */
+void board_set_away(struct board *board, bool is_away);
 
 /* For subscribers */
 

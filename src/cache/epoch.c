@@ -46,7 +46,7 @@ void epoch_free(struct epoch *epoch)
     outbox_free(&epoch->outbox);
     bags_free(&epoch->bags);
     state_free(&epoch->state);
-    row_cache_destroy(epoch->row_cache);
+    row_cache_release(epoch->row_cache);
     store_batch_destroy(epoch->batch);
     arena_free(&epoch->intake);
     buffer_free(&epoch->dropped_spaces);

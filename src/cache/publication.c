@@ -31,7 +31,7 @@ struct publication *publication_create(struct feed *const *feeds, size_t feed_co
 void publication_seal(struct publication *publication, const struct epoch *epoch)
 {
     publication->snapshot = store_snapshot_create(epoch->state.store);
-    publication->row_cache = epoch->row_cache;
+    publication->row_cache = row_cache_retain(epoch->row_cache);
     publication->epoch = epoch->number - 1;
 }
 
@@ -49,6 +49,7 @@ void publication_release(struct publication *publication)
         if (publication->snapshot) {
             store_snapshot_destroy(publication->snapshot);
         }
+        row_cache_release(publication->row_cache);
         free(publication);
     }
 }

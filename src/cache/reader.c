@@ -4,6 +4,7 @@
 
 #include "cache/operators/output.h"
 #include "cache/row_scan.h"
+#include "cache/row_source.h"
 #include "data/key.h"
 #include "data/row.h"
 #include "format/json_writer.h"
@@ -30,8 +31,7 @@ static enum store_result render_stored(const struct reading *reading, struct sli
     const struct plan *plan = reading->shape->plan;
     struct value *row = memory_alloc(plan->column_count, sizeof *row);
     struct buffer stored = {0};
-    enum store_result result =
-        store_get(reading->store, reading->publication->snapshot, STORE_STATE, key, &stored, err);
+    enum store_result result = reading_get(reading, key, &stored, err);
 
     if (result == STORE_FOUND) {
         if (decode_slot_row(plan, output_decode_slot(buffer_slice(&stored)).row, row, err)) {

@@ -29,6 +29,7 @@ struct set {
 };
 
 struct row_cache {
+    _Atomic size_t references;
     struct set *sets;
     size_t set_count;
     _Atomic uint64_t *stamps;
@@ -42,6 +43,7 @@ struct row_cache *row_cache_create(size_t capacity)
 {
     struct row_cache *cache = memory_alloc(1, sizeof *cache);
 
+    cache->references = 1;
     cache->set_count = capacity / TYPICAL_ENTRY_BYTES / WAYS + 1;
     cache->sets = memory_alloc(cache->set_count, sizeof *cache->sets);
     cache->stamp_count = cache->set_count * WAYS;
@@ -54,8 +56,17 @@ struct row_cache *row_cache_create(size_t capacity)
     return cache;
 }
 
-void row_cache_destroy(struct row_cache *cache)
+struct row_cache *row_cache_retain(struct row_cache *cache)
 {
+    cache->references++;
+    return cache;
+}
+
+void row_cache_release(struct row_cache *cache)
+{
+    if (!cache || --cache->references > 0) {
+        return;
+    }
     for (size_t i = 0; i < cache->set_count; i++) {
         for (size_t way = 0; way < WAYS; way++) {
             free(cache->sets[i].entries[way]);

@@ -20,8 +20,11 @@ enum row_form {
     ROW_AS_STORED, /* For pull queries, which compute on it. */
 };
 
+/* It has one reference. */
 struct row_cache *row_cache_create(size_t capacity);
-void row_cache_destroy(struct row_cache *cache);
+struct row_cache *row_cache_retain(struct row_cache *cache);
+/* It accepts NULL. */
+void row_cache_release(struct row_cache *cache);
 
 void row_cache_stamp(struct row_cache *cache, struct slice key, uint64_t epoch);
 /* Appends the row as it is at `epoch`, if that is known. */

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "cache/key_ranges.h"
 #include "cache/operators/output.h"
+#include "cache/row_source.h"
 #include "data/key.h"
 #include "data/row.h"
 
@@ -34,7 +35,7 @@ struct row_scan {
     struct key_ranges ranges;
     struct slice prefix; /* What their keys have before a position. */
     bool has_entries;
-    struct store_iterator *iterator;
+    struct row_cursor cursor;
     bool is_in_range;
 
     /* or this list. */
@@ -51,6 +52,7 @@ struct row_scan *row_scan_open(const struct reading *reading, const struct row_s
     struct row_scan *scan = memory_alloc(1, sizeof *scan);
 
     scan->reading = reading;
+    scan->cursor.reading = reading;
     scan->plan = reading->shape->plan;
     scan->selection = *selection;
     scan->from = arena_copy(&scan->arena, from);
@@ -67,9 +69,7 @@ void row_scan_close(struct row_scan *scan)
     if (!scan) {
         return;
     }
-    if (scan->iterator) {
-        store_iterator_destroy(scan->iterator);
-    }
+    row_cursor_close(&scan->cursor);
     buffer_free(&scan->scratch);
     buffer_free(&scan->stored);
     arena_free(&scan->arena);
@@ -138,8 +138,7 @@ enum store_result row_scan_fetch(struct row_scan *scan, struct slice id, struct 
     output_start_slot_key(reading->shape->space, &scan->scratch);
     buffer_append_slice(&scan->scratch, id);
     enum store_result result =
-        store_get(reading->store, reading->publication->snapshot, STORE_STATE,
-                  buffer_slice(&scan->scratch), &scan->stored, err);
+        reading_get(reading, buffer_slice(&scan->scratch), &scan->stored, err);
 
     return result == STORE_FOUND ? take_slot(scan, id, buffer_slice(&scan->stored), out, err)
                                  : result;
@@ -164,16 +163,9 @@ static void set_ranges(struct row_scan *scan, struct column_list columns, bool h
 static enum store_result next_in_ranges(struct row_scan *scan, struct slice from, struct slice *key,
                                         struct slice *value, struct error *err)
 {
-    const struct reading *reading = scan->reading;
-
-    if (!scan->iterator) {
-        scan->iterator = store_iterator_create(reading->store, reading->publication->snapshot,
-                                               STORE_STATE, false);
-    }
     for (;;) {
-        enum store_result result = scan->is_in_range
-                                       ? store_iterator_next(scan->iterator, key, value, err)
-                                       : STORE_MISSING;
+        enum store_result result =
+            scan->is_in_range ? row_cursor_next(&scan->cursor, key, value, err) : STORE_MISSING;
 
         if (result != STORE_MISSING || scan->next == scan->ranges.count) {
             return result;
@@ -187,7 +179,7 @@ static enum store_result next_in_ranges(struct row_scan *scan, struct slice from
         }
         scan->is_in_range = slice_compare(range.start, range.end) < 0;
         if (scan->is_in_range) {
-            store_iterator_seek(scan->iterator, range.start, range.end);
+            row_cursor_seek(&scan->cursor, range.start, range.end);
         }
     }
 }

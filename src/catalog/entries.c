@@ -5,6 +5,7 @@
 #include "catalog/functions.h"
 #include "catalog/ksql/state.h"
 #include "catalog/semantic/semantics.h"
+#include "catalog/spread.h"
 #include "catalog/tables.h"
 #include "catalog/views.h"
 
@@ -113,8 +114,13 @@ bool entries_commit(struct catalog *catalog, struct store_batch *batch, struct e
     entries_put(batch, SEQUENCE_ID,
                 json_pack("{ss sI}", "kind", "sequence", "last", (json_int_t)catalog->last_id));
 
-    bool is_committed = log_commit(catalog->log, NULL, 0, batch, err);
+    struct outbox outbox = {0};
+    bool is_committed =
+        (!worker_link(catalog->worker) || spread_stage(catalog, batch, &outbox, err)) &&
+        outbox_commit(&outbox, catalog->log, batch, err);
 
+    outbox_free(&outbox);
+    store_batch_clear(batch);
     catalog->commit_start_ms = 0;
     pthread_mutex_unlock(&catalog->commit_lock);
     return is_committed && log_sync(catalog->log, err);

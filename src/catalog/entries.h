@@ -76,8 +76,8 @@ struct catalog {
     struct log *log;
     struct engine *engine;
     struct board *board;
-    const _Atomic int64_t *standby_lag; /* It is set only in a standby's: see standby.h. */
-    json_t *standby_semantic_names;     /* So is this array, which is under `list_lock`. */
+    bool is_standby;                /* See standby.h. */
+    json_t *standby_semantic_names; /* Only it has this array, which is under `list_lock`. */
     struct worker *worker;
     struct ksql_state *ksql;
     struct own_tables *own_tables;

@@ -5,20 +5,14 @@
 #include "catalog/ksql/state.h"
 #include "catalog/semantic/semantics.h"
 
-struct loading {
-    struct metastore *metastore;
-    json_t *semantic_names;
-};
-
 struct catalog *standby_catalog_open(struct store *store, struct board *board,
-                                     const struct ksql_settings *settings,
-                                     const _Atomic int64_t *offset_lag)
+                                     const struct ksql_settings *settings)
 {
     struct catalog *catalog = memory_alloc(1, sizeof *catalog);
 
     catalog->store = store;
     catalog->board = board;
-    catalog->standby_lag = offset_lag;
+    catalog->is_standby = true;
     catalog->ksql = ksql_state_create(settings, NULL);
     pthread_mutex_init(&catalog->list_lock, NULL);
     return catalog;
@@ -38,45 +32,30 @@ static void note_semantic_view(json_t *names, json_t *record)
     arena_free(&arena);
 }
 
-static bool load_object(void *context, uint32_t id, json_t *record, struct error *err)
+static bool load_object(void *semantic_names, uint32_t id, json_t *record, struct error *err)
 {
-    const struct loading *loading = context;
     const char *kind = json_string_value(json_object_get(record, "kind"));
 
+    (void)id;
+    (void)err;
     if (kind && strcmp(kind, SEMANTIC_RECORD_KIND) == 0) {
-        note_semantic_view(loading->semantic_names, record);
+        note_semantic_view(semantic_names, record);
     }
-    if (!kind || !object_takes_kind(kind)) {
-        return true;
-    }
-    struct object *object = object_create(id, json_incref(record), err);
-
-    if (object) {
-        metastore_put(loading->metastore, object);
-    }
-    return object != NULL;
+    return true;
 }
 
 bool standby_catalog_reload(struct catalog *catalog, struct error *err)
 {
-    struct ksql_state *state = catalog->ksql;
-    struct loading unwanted = {metastore_copy(NULL), json_array()};
-    bool is_loaded = entries_visit(catalog->store, load_object, &unwanted, err);
+    json_t *names = json_array();
+    bool is_loaded = entries_visit(catalog->store, load_object, names, err);
 
     if (is_loaded) {
-        struct loading loaded = unwanted;
-
-        pthread_mutex_lock(&state->lock);
-        unwanted.metastore = state->metastore;
-        state->metastore = loaded.metastore;
-        pthread_mutex_unlock(&state->lock);
         pthread_mutex_lock(&catalog->list_lock);
-        unwanted.semantic_names = catalog->standby_semantic_names;
-        catalog->standby_semantic_names = loaded.semantic_names;
+        json_decref(catalog->standby_semantic_names);
+        catalog->standby_semantic_names = json_incref(names);
         pthread_mutex_unlock(&catalog->list_lock);
     }
-    metastore_release(unwanted.metastore);
-    json_decref(unwanted.semantic_names);
+    json_decref(names);
     return is_loaded;
 }
 

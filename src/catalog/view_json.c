@@ -46,6 +46,21 @@ static void add_replacement(struct board *board, const char *name, json_t *statu
     }
 }
 
+json_t *view_json_of_reading(const char *name, const struct reading *reading)
+{
+    bool is_live = reading->state == VIEW_LIVE;
+
+    return json_pack(
+        "{ss ss so? so so? so? ss? so?}", "name", name, "state", view_state_name(reading->state),
+        "error", reading->error ? json_of_error(reading->error) : NULL, "key",
+        key_names(reading->shape), "rows", is_live ? json_integer(reading->row_count) : NULL,
+        "lag_ms", is_live ? json_integer(reading_lag_ms(reading)) : NULL, "position",
+        is_live ? reading->position : NULL, "progress",
+        reading->state == VIEW_BACKFILLING || reading->progress.work
+            ? view_json_progress(&reading->progress)
+            : NULL);
+}
+
 json_t *view_json_status(struct board *board, const char *name)
 {
     struct reading reading;
@@ -54,16 +69,7 @@ json_t *view_json_status(struct board *board, const char *name)
     if (!board_read(board, name, &reading, &unused)) {
         return NULL;
     }
-    bool is_live = reading.state == VIEW_LIVE;
-    json_t *status = json_pack(
-        "{ss ss so? so so? so? ss? so?}", "name", name, "state", view_state_name(reading.state),
-        "error", reading.error ? json_of_error(reading.error) : NULL, "key",
-        key_names(reading.shape), "rows", is_live ? json_integer(reading.row_count) : NULL,
-        "lag_ms", is_live ? json_integer(reading_lag_ms(&reading)) : NULL, "position",
-        is_live ? reading.position : NULL, "progress",
-        reading.state == VIEW_BACKFILLING || reading.progress.work
-            ? view_json_progress(&reading.progress)
-            : NULL);
+    json_t *status = view_json_of_reading(name, &reading);
 
     if (reading.has_successor) {
         add_replacement(board, name, status);

@@ -10,7 +10,7 @@
 #include "base/version.h"
 #include "catalog/roster.h"
 #include "cli/commands.h"
-#include "cluster/node.h"
+#include "cluster/steward.h"
 #include "store/directory.h"
 
 /* The ports come first, so that a start which cannot have them changes nothing. */
@@ -89,18 +89,26 @@ bool server_open(struct server *server, struct error *err)
     return !log_outlives_store(server->log) || duties_open(server, err);
 }
 
-static bool open_streams(struct server *server, struct error *err)
+struct streams_spec server_streams_spec(const struct server *server)
 {
     const struct settings *settings = server->settings;
-    struct api *api = &server->api;
-    struct streams_spec spec = {.store = server->store,
-                                .log = server->log,
-                                .engine = api->engine,
-                                .memory_bytes = (size_t)settings->memory_bytes,
-                                .registry = settings->ksql.registry,
-                                .processing_log = settings->ksql.log_topic,
-                                .logs_rows = settings->ksql.logs_rows};
 
+    return (struct streams_spec){.store = server->store,
+                                 .log = server->log,
+                                 .slot_count = (uint32_t)settings->slot_count,
+                                 .memory_bytes = (size_t)settings->memory_bytes,
+                                 .registry = settings->ksql.registry,
+                                 .processing_log = settings->ksql.log_topic,
+                                 .logs_rows = settings->ksql.logs_rows};
+}
+
+static bool open_streams(struct server *server, struct error *err)
+{
+    struct api *api = &server->api;
+    struct streams_spec spec = server_streams_spec(server);
+
+    spec.engine = api->engine;
+    spec.survey = server->steward ? steward_survey(server->steward) : NULL;
     api->streams = streams_open(&spec, err);
     return api->streams != NULL;
 }
@@ -117,6 +125,7 @@ static bool open_layers(struct server *server, struct error *err)
     }
     api->board = engine_board(api->engine);
     server->worker = worker_open(server->worker_config, server->store, server->log);
+    worker_set_link(server->worker, server->steward ? steward_link(server->steward) : NULL);
     struct catalog *catalog =
         catalog_open(server->worker, api->engine, api->streams, api->ksql_settings, err);
 
@@ -241,8 +250,9 @@ void server_close(struct server *server, int status)
 {
     struct api *api = &server->api;
 
-    if (server->node) {
+    if (server->steward) {
         gate_close(server->spare.gate);
+        steward_interrupt(server->steward);
     }
     if (server->log) {
         log_interrupt(server->log);
@@ -279,8 +289,8 @@ void server_close(struct server *server, int status)
     if (server->worker && !worker_close(server->worker)) {
         exit_under_stuck_task(server, status);
     }
-    if (server->node) {
-        duties_close(server);
+    if (server->node && !duties_close(server)) {
+        exit_under_stuck_task(server, status);
     }
     if (server->log) {
         log_close(server->log);

@@ -24,12 +24,13 @@ struct server {
     struct log *log;
     struct worker_config *worker_config;
 
-    /* While it does the work. On Kafka, that is as its cluster's owner. */
+    /* While it does the work. On Kafka, that is as the owner of slot 0. */
     struct worker *worker;
     struct api api;
 
     /* On Kafka */
     struct node *node;
+    struct steward *steward;
     struct standby *standby;
     struct api spare;
 
@@ -39,6 +40,8 @@ struct server {
 
 /* Set the first four fields. It opens the ports, the store and the log. */
 MUST_CHECK bool server_open(struct server *server, struct error *err);
+/* Of the home, without its engine. */
+struct streams_spec server_streams_spec(const struct server *server);
 /* Takes up what is stored, runs the start-up script, and sets it all to work. */
 MUST_CHECK bool server_begin_work(struct server *server, struct error *err);
 /* Only the first call counts. */
@@ -53,4 +56,5 @@ void server_close(struct server *server, int status);
 MUST_CHECK bool duties_open(struct server *server, struct error *err);
 /* Does what the cluster asks. True means that it has been replaced as the owner. */
 MUST_CHECK bool duties_follow(struct server *server, struct error *err);
-void duties_close(struct server *server);
+/* False if a task is stuck. */
+bool duties_close(struct server *server);

@@ -1,4 +1,5 @@
 #include "cli/settings.h"
+#include "cache/stream/shards/placement.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -56,12 +57,19 @@ static const struct weir_option options[] = {
      .type = WEIR_STRING,
      .offset = FIELD(advertised_address),
      .doc = "The host and port at which other nodes reach ksql.listeners."},
+    {.name = "cluster.slots",
+     .type = WEIR_INT,
+     .offset = FIELD(slot_count),
+     .default_value = "8",
+     .min = 1,
+     .max = MOST_SLOTS,
+     .doc = "How many parts a cluster's work has. Its first node fixes that for good."},
     {.name = "num.standby.replicas",
      .type = WEIR_INT,
      .offset = FIELD(standby_count),
      .default_value = "1",
      .max = 1000,
-     .doc = "How many other nodes keep a copy of the state."},
+     .doc = "How many other nodes keep a copy of each slot's state."},
     {0},
 };
 

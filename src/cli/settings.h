@@ -18,6 +18,7 @@ struct settings {
     const char *logging_format;
     const char *group_id;
     const char *advertised_address; /* "host:port", or NULL. */
+    int64_t slot_count;
     int64_t standby_count;
     struct access_settings access;
     struct ksql_settings ksql;

@@ -1,8 +1,7 @@
 #include "cluster/census.h"
 
+#include <openssl/crypto.h>
 #include <stdlib.h>
-
-#include "base/memory.h"
 
 const char *duty_name(enum duty duty)
 {
@@ -14,35 +13,94 @@ const char *duty_name(enum duty duty)
     return names[duty];
 }
 
+enum duty member_duty(const struct member *member, uint32_t slot)
+{
+    if (member->owned & slot_bit(slot)) {
+        return DUTY_OWNER;
+    }
+    if ((member->standing_by | member->inherited) & slot_bit(slot)) {
+        return DUTY_STANDBY;
+    }
+    return member->is_assigned ? DUTY_NONE : DUTY_UNKNOWN;
+}
+
+static bool is_text(json_t *json, const char *text)
+{
+    return json_is_string(json) && strcmp(json_string_value(json), text) == 0;
+}
+
 static bool lists(json_t *array, const char *text)
 {
     for (size_t i = 0; i < json_array_size(array); i++) {
-        const char *item = json_string_value(json_array_get(array, i));
-
-        if (item && strcmp(item, text) == 0) {
+        if (is_text(json_array_get(array, i), text)) {
             return true;
         }
     }
     return false;
 }
 
-bool member_is_gone(const struct member *member, json_t *present)
+bool member_is_present(const struct member *member, json_t *present)
 {
-    return !lists(present, member->address) && member->is_silent;
+    return lists(present, member->address);
 }
 
-static enum duty duty_of(json_t *assignment, const char *session)
+bool member_is_gone(const struct member *member, json_t *present)
 {
-    json_t *slot = json_array_get(json_object_get(assignment, "slots"), 0);
-    const char *owner = json_string_value(json_object_get(slot, "owner"));
+    return !member_is_present(member, present) && member->is_silent;
+}
 
-    if (owner && strcmp(owner, session) == 0) {
-        return DUTY_OWNER;
+static void read_duties(json_t *assignment, uint32_t slot_count, struct member *member)
+{
+    member->is_assigned = lists(json_object_get(assignment, "sessions"), member->session);
+    for (uint32_t i = 0; i < slot_count; i++) {
+        json_t *slot = json_array_get(json_object_get(assignment, "slots"), i);
+
+        if (is_text(json_object_get(slot, "owner"), member->session)) {
+            member->owned |= slot_bit(i);
+        }
+        if (is_text(json_object_get(slot, "heir"), member->session)) {
+            member->inherited |= slot_bit(i);
+        }
+        if (lists(json_object_get(slot, "standbys"), member->session)) {
+            member->standing_by |= slot_bit(i);
+        }
     }
-    if (lists(json_object_get(slot, "standbys"), session)) {
-        return DUTY_STANDBY;
+}
+
+static struct stand *read_stands(json_t *stores, uint32_t bay_count, struct arena *arena)
+{
+    struct stand *stands = arena_alloc(arena, bay_count, sizeof *stands);
+    const char *name;
+    json_t *numbers;
+
+    json_object_foreach (stores, name, numbers) {
+        unsigned long bay = strtoul(name, NULL, 10);
+
+        if (bay < bay_count) {
+            stands[bay] = (struct stand){json_integer_value(json_array_get(numbers, 0)),
+                                         json_integer_value(json_array_get(numbers, 1)),
+                                         json_integer_value(json_array_get(numbers, 2))};
+        }
     }
-    return lists(json_object_get(assignment, "sessions"), session) ? DUTY_NONE : DUTY_UNKNOWN;
+    return stands;
+}
+
+static bool read_member(json_t *report, uint32_t slot_count, struct arena *arena,
+                        struct member *out)
+{
+    const char *session = json_string_value(json_object_get(report, "session"));
+    const char *connect_address = json_string_value(json_object_get(report, "connect"));
+
+    *out = (struct member){
+        .connect_address = arena_string(arena, connect_address),
+        .session = arena_string(arena, session),
+        .busy = (uint64_t)json_integer_value(json_object_get(report, "busy")),
+        .ready = (uint64_t)json_integer_value(json_object_get(report, "ready")),
+        .stands =
+            read_stands(json_object_get(report, "stores"), census_bay_count(slot_count), arena),
+        .heard_ms = json_integer_value(json_object_get(report, "heard_ms")),
+    };
+    return session && connect_address;
 }
 
 static int compare_addresses(const void *left, const void *right)
@@ -51,95 +109,70 @@ static int compare_addresses(const void *left, const void *right)
 }
 
 struct census census_read(json_t *reports, json_t *assignment, const char *session,
-                          struct arena *arena)
+                          uint32_t slot_count, struct arena *arena)
 {
     struct member *members = arena_alloc(arena, json_object_size(reports) + 1, sizeof *members);
-    struct census census = {.members = members};
+    struct census census = {.members = members, .slot_count = slot_count};
     const char *address;
     json_t *report;
 
     json_object_foreach (reports, address, report) {
         struct member *member = &members[census.count];
-        json_int_t numbers[3];
 
-        if (json_unpack(report, "{ss ss sI sI sI}", "session", &member->session, "connect",
-                        &member->connect_address, "offset", &numbers[0], "confirmed_ms",
-                        &numbers[1], "heard_ms", &numbers[2]) != 0) {
-            continue;
+        if (read_member(report, slot_count, arena, member)) {
+            member->address = arena_string(arena, address);
+            member->is_self = strcmp(member->session, session) == 0;
+            read_duties(assignment, slot_count, member);
+            census.count++;
         }
-        members[census.count++] = (struct member){
-            .address = arena_string(arena, address),
-            .connect_address = arena_string(arena, member->connect_address),
-            .session = arena_string(arena, member->session),
-            .duty = duty_of(assignment, member->session),
-            .offset = numbers[0],
-            .confirmed_ms = numbers[1],
-            .tables_ms = json_integer_value(json_object_get(report, "tables_ms")),
-            .heard_ms = numbers[2],
-            .is_self = strcmp(member->session, session) == 0,
-        };
     }
     qsort(members, census.count, sizeof *members, compare_addresses);
-    for (size_t i = 0; i < census.count; i++) {
-        census.owner = members[i].duty == DUTY_OWNER ? &members[i] : census.owner;
-        census.self = members[i].is_self ? &members[i] : census.self;
-    }
+    census.self = census_find(&census, session);
     for (size_t i = 0; census.self && i < census.count; i++) {
         members[i].is_silent = census.self->heard_ms - members[i].heard_ms > CLUSTER_SILENCE_MS;
     }
     return census;
 }
 
-/* Those with a duty keep it. Of the others, the one with the least to replay comes first. */
-static int compare_claims(const void *left, const void *right)
+struct census census_copy(const struct census *census, struct arena *arena)
 {
-    const struct member *first = left;
-    const struct member *second = right;
+    struct member *members = arena_alloc(arena, census->count + 1, sizeof *members);
+    size_t stands_size = census_bay_count(census->slot_count) * sizeof(struct stand);
+    struct census copy = {members, census->count, census->slot_count, NULL};
 
-    if (first->duty != second->duty && (first->duty > DUTY_NONE || second->duty > DUTY_NONE)) {
-        return first->duty > second->duty ? -1 : 1;
+    for (size_t i = 0; i < census->count; i++) {
+        members[i] = census->members[i];
+        members[i].address = arena_string(arena, members[i].address);
+        members[i].connect_address = arena_string(arena, members[i].connect_address);
+        members[i].session = arena_string(arena, members[i].session);
+        members[i].stands =
+            memcpy(arena_alloc(arena, 1, stands_size), members[i].stands, stands_size);
+        copy.self = members[i].is_self ? &members[i] : copy.self;
     }
-    if (first->offset != second->offset) {
-        return first->offset > second->offset ? -1 : 1;
-    }
-    return compare_addresses(left, right);
+    return copy;
 }
 
-static void add_in_order(json_t *sessions, const char *session)
+const struct member *census_owner(const struct census *census, uint32_t slot)
 {
-    size_t place = 0;
-
-    while (place < json_array_size(sessions) &&
-           strcmp(json_string_value(json_array_get(sessions, place)), session) < 0) {
-        place++;
-    }
-    json_array_insert_new(sessions, place, json_string(session));
-}
-
-json_t *census_assign(const struct census *census, json_t *present, int64_t standby_count)
-{
-    struct member *ranked = memory_alloc(census->count + 1, sizeof *ranked);
-    json_t *sessions = json_array();
-    json_t *standbys = json_array();
-    size_t count = 0;
-
-    /* A broker's restart may cost a node its place in the group for a moment. */
-    for (const struct member *member = census->members; member < census->members + census->count;
-         member++) {
-        if (member->duty > DUTY_NONE ? !member_is_gone(member, present)
-                                     : lists(present, member->address)) {
-            ranked[count++] = *member;
-            add_in_order(sessions, member->session);
+    for (size_t i = 0; i < census->count; i++) {
+        if (census->members[i].owned & slot_bit(slot)) {
+            return &census->members[i];
         }
     }
-    qsort(ranked, count, sizeof *ranked, compare_claims);
-    for (size_t i = 1; i < count && (int64_t)i <= standby_count; i++) {
-        add_in_order(standbys, ranked[i].session);
-    }
-    json_t *assignment =
-        json_pack("{si so s[{ss? so}]}", "format", CLUSTER_FORMAT, "sessions", sessions, "slots",
-                  "owner", ranked[0].session, "standbys", standbys);
+    return NULL;
+}
 
-    free(ranked);
-    return assignment;
+/* A session is also what its node proves itself with, so the time taken says nothing of it. */
+const struct member *census_find(const struct census *census, const char *session)
+{
+    size_t length = strlen(session);
+
+    for (size_t i = 0; i < census->count; i++) {
+        const char *own = census->members[i].session;
+
+        if (strlen(own) == length && CRYPTO_memcmp(own, session, length) == 0) {
+            return &census->members[i];
+        }
+    }
+    return NULL;
 }

@@ -1,6 +1,7 @@
 #include "cluster/node.h"
 
 #include <inttypes.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "base/clock.h"
@@ -8,6 +9,7 @@
 #include "base/logger.h"
 #include "base/memory.h"
 #include "base/thread.h"
+#include "cluster/assignment.h"
 #include "log/membership.h"
 
 enum {
@@ -17,6 +19,7 @@ enum {
 };
 
 static const char report_prefix[] = "node/";
+static const char work_prefix[] = "work/";
 static const char assignment_key[] = "assignment";
 
 struct node {
@@ -24,12 +27,14 @@ struct node {
     struct arena arena;
     const char *session;
     const char *report_key;
+    const char *work_key;
     struct membership *membership;
     pthread_t thread;
     _Atomic bool is_closing;
-    _Atomic int64_t confirmed_ms;
-    _Atomic int64_t tables_ms;
-    _Atomic int64_t offset_lag;
+    struct trail trails[MOST_BAYS];
+    _Atomic uint64_t busy_slots;
+    _Atomic uint64_t ready_slots;
+    _Atomic bool must_report;
 
     /* The thread's own. */
     struct arena scratch;
@@ -37,13 +42,18 @@ struct node {
     int64_t reported_ms;
     json_t *sent_assignment;
     int64_t assigned_ms;
-    struct member awaited; /* The owner's earliest report that this node has not caught up with. */
-
-    pthread_mutex_t lock; /* It guards the rest, which only the thread changes. */
-    pthread_cond_t changed;
     json_t *reports;
     json_t *assignment;
+
+    pthread_mutex_t lock; /* It guards the rest. */
+    pthread_cond_t changed;
+    struct arena census_arena;
+    struct census census;
+    json_t *works; /* By address. */
     enum duty duty;
+    struct slot_duties slots;
+    void (*wake)(void *context);
+    void *wake_context;
     bool has_ended;
     struct error end;
 };
@@ -51,7 +61,7 @@ struct node {
 struct census node_census(struct node *node, struct arena *arena)
 {
     pthread_mutex_lock(&node->lock);
-    struct census census = census_read(node->reports, node->assignment, node->session, arena);
+    struct census census = census_copy(&node->census, arena);
 
     pthread_mutex_unlock(&node->lock);
     return census;
@@ -59,86 +69,156 @@ struct census node_census(struct node *node, struct arena *arena)
 
 /* Commands */
 
-static void send_json(struct node *node, const char *key, json_t *value)
+static size_t send_json(struct node *node, const char *key, json_t *value)
 {
     struct buffer text = {0};
 
     json_append(value, &text);
     membership_send(node->membership, key, buffer_slice(&text));
+    size_t size = text.length;
+
     buffer_free(&text);
+    return size;
 }
 
-static bool check_format(json_t *assignment, struct error *err)
+static bool check_cluster(const struct node *node, struct error *err)
 {
-    json_int_t format = json_integer_value(json_object_get(assignment, "format"));
+    json_int_t format = json_integer_value(json_object_get(node->assignment, "format"));
+    size_t slot_count = json_array_size(json_object_get(node->assignment, "slots"));
 
-    if (!assignment || format == CLUSTER_FORMAT) {
+    if (!node->assignment || (format == CLUSTER_FORMAT && slot_count == node->spec.slot_count)) {
         return true;
     }
     error_set(err, ERROR_CONFIG, "this node cannot join its cluster");
-    error_cause(err, "The cluster has format %lld, and this release has format %d.", format,
-                CLUSTER_FORMAT);
-    error_hint(err, "Run the release that the other nodes do, or choose another group.id.");
+    if (format != CLUSTER_FORMAT) {
+        error_cause(err, "The cluster has format %lld, and this release has format %d.", format,
+                    CLUSTER_FORMAT);
+        error_hint(err, "Run the release that the other nodes do, or choose another group.id.");
+    } else {
+        error_cause(err, "The cluster has %zu slots, and this node's cluster.slots is %u.",
+                    slot_count, node->spec.slot_count);
+        error_hint(err, "Set cluster.slots to %zu, or choose another group.id.", slot_count);
+    }
     return false;
+}
+
+/* Keeps the value under the address in its key, if the key has the prefix. */
+static void file_by_address(json_t *all, const char *prefix, struct slice key, json_t *value)
+{
+    if (!slice_starts_with(key, slice_of(prefix))) {
+        return;
+    }
+    struct slice address = slice_from(key, strlen(prefix));
+
+    if (json_is_object(value)) {
+        json_object_setn(all, address.data, address.length, value);
+    } else {
+        json_object_deln(all, address.data, address.length);
+    }
 }
 
 static void take_command(struct node *node, const struct record *command)
 {
     struct slice value = command->value;
-    json_t *json = value.data ? json_loadb(value.data, value.length, 0, NULL) : NULL;
-    bool is_report = slice_starts_with(command->key, slice_of(report_prefix));
-    struct slice address = slice_from(command->key, is_report ? strlen(report_prefix) : 0);
 
-    pthread_mutex_lock(&node->lock);
+    if (slice_equal(command->key, slice_of(node->work_key))) {
+        return;
+    }
+    json_t *json = value.data ? json_loadb(value.data, value.length, 0, NULL) : NULL;
+
     if (slice_equal(command->key, slice_of(assignment_key))) {
         json_decref(node->assignment);
         node->assignment = json_incref(json);
-    } else if (is_report && json_is_object(json)) {
+    } else {
         json_object_set_new(json, "heard_ms", json_integer(clock_steady_ms()));
-        json_object_setn(node->reports, address.data, address.length, json);
-    } else if (is_report) {
-        json_object_deln(node->reports, address.data, address.length);
     }
+    file_by_address(node->reports, report_prefix, command->key, json);
+    pthread_mutex_lock(&node->lock);
+    file_by_address(node->works, work_prefix, command->key, json);
+    pthread_mutex_unlock(&node->lock);
     json_decref(json);
+}
+
+static void share_census(struct node *node)
+{
+    struct arena arena = {0};
+    struct census census =
+        census_read(node->reports, node->assignment, node->session, node->spec.slot_count, &arena);
+
+    pthread_mutex_lock(&node->lock);
+    arena_free(&node->census_arena);
+    node->census_arena = arena;
+    node->census = census;
     pthread_mutex_unlock(&node->lock);
 }
 
-static bool read_commands(struct node *node, struct error *err)
+/* STORE_FOUND if there were any. */
+static enum store_result read_commands(struct node *node, struct error *err)
 {
     struct record command;
     enum store_result result;
+    bool has_any = false;
 
     while ((result = membership_next_command(node->membership, &command, err)) == STORE_FOUND) {
         take_command(node, &command);
+        has_any = true;
     }
-    return result != STORE_FAILED;
+    if (has_any) {
+        share_census(node);
+    }
+    return has_any && result != STORE_FAILED ? STORE_FOUND : result;
+}
+
+static json_t *list_stores(struct node *node)
+{
+    json_t *stores = json_object();
+
+    for (uint32_t bay = 0; bay < MOST_BAYS; bay++) {
+        if (node->trails[bay].standing) {
+            struct stand stand = trail_stand(&node->trails[bay]);
+
+            json_object_set_new(stores, arena_printf(&node->scratch, "%u", bay),
+                                json_pack("[III]", (json_int_t)stand.offset,
+                                          (json_int_t)stand.confirmed_ms,
+                                          (json_int_t)stand.tables_ms));
+        }
+    }
+    return stores;
 }
 
 /* A node that is alone has nobody to tell, once it has seen its own report. */
 static void report(struct node *node, const struct census *census)
 {
-    const struct log_standing *standing = log_standing(node->spec.log);
-    int64_t confirmed_ms = standing->confirmed_ms ? standing->confirmed_ms : node->confirmed_ms;
-    int64_t tables_ms =
-        standing->tables_ms; /* Both are read before the offset that they hold at. */
+    bool is_due = clock_steady_ms() >= node->reported_ms + CLUSTER_REPORT_MS &&
+                  !(census->self && census->count == 1);
 
-    if ((census->self && census->count == 1) ||
-        clock_steady_ms() < node->reported_ms + CLUSTER_REPORT_MS) {
+    if (!atomic_exchange(&node->must_report, false) && !is_due) {
         return;
     }
     json_t *json =
-        json_pack("{si ss ss sI sI sI}", "format", CLUSTER_FORMAT, "session", node->session,
-                  "connect", node->spec.connect_address, "offset", (json_int_t)standing->offset,
-                  "confirmed_ms", (json_int_t)confirmed_ms, "tables_ms", (json_int_t)tables_ms);
+        json_pack("{si ss ss sI sI so}", "format", CLUSTER_FORMAT, "session", node->session,
+                  "connect", node->spec.connect_address, "busy", (json_int_t)node->busy_slots,
+                  "ready", (json_int_t)node->ready_slots, "stores", list_stores(node));
 
     send_json(node, node->report_key, json);
     json_decref(json);
     node->reported_ms = clock_steady_ms();
 }
 
+static void forget(struct node *node, const char *address)
+{
+    const char *const prefixes[] = {report_prefix, work_prefix};
+
+    for (size_t i = 0; i < COUNT_OF(prefixes); i++) {
+        membership_send(node->membership,
+                        arena_printf(&node->scratch, "%s%s", prefixes[i], address),
+                        (struct slice){0});
+    }
+}
+
 static void lead(struct node *node, const struct census *census, json_t *present)
 {
-    json_t *wanted = census_assign(census, present, node->spec.standby_count);
+    json_t *wanted = assignment_choose(census, present, node->spec.standby_count);
     bool is_on_its_way = json_equal(wanted, node->sent_assignment) &&
                          clock_steady_ms() < node->assigned_ms + RESEND_MS;
 
@@ -152,49 +232,45 @@ static void lead(struct node *node, const struct census *census, json_t *present
     }
     for (const struct member *member = census->members; member < census->members + census->count;
          member++) {
-        if (member->duty == DUTY_UNKNOWN && member_is_gone(member, present)) {
-            membership_send(node->membership,
-                            arena_printf(&node->scratch, "%s%s", report_prefix, member->address),
-                            (struct slice){0});
+        if (!member->is_assigned && member_is_gone(member, present)) {
+            forget(node, member->address);
         }
     }
 }
 
 /* Its own state */
 
-static void adopt_times(struct node *node, const struct member *owner)
+static void follow_owners(struct node *node, const struct census *census)
 {
-    if (owner->confirmed_ms > node->confirmed_ms) {
-        node->confirmed_ms = owner->confirmed_ms;
-    }
-    if (owner->tables_ms > node->tables_ms) {
-        node->tables_ms = owner->tables_ms;
+    for (uint32_t bay = 0; bay < census_bay_count(census->slot_count); bay++) {
+        const struct member *owner = census_owner(census, bay_slot(bay, census->slot_count));
+
+        if (owner && !owner->is_self && node->trails[bay].standing) {
+            trail_follow(&node->trails[bay], &owner->stands[bay]);
+        }
     }
 }
 
-/* A node that takes over moves its store on, while its standby's last answers are still served. */
-static void follow_owner(struct node *node, const struct member *owner)
+/* Taking over would fence the last owner anyway, but its tasks should first end in good order. */
+static struct slot_duties choose_slots(const struct node *node, const struct census *census)
 {
-    const struct log_standing *standing = log_standing(node->spec.log);
-    int64_t offset = standing->offset;
+    const struct member *self = census->self;
+    uint64_t taken = 0;
 
-    if (owner->is_self || standing->confirmed_ms) {
-        return;
+    for (size_t i = 0; i < census->count; i++) {
+        const struct member *member = &census->members[i];
+
+        taken |= member->is_self || member->is_silent ? 0 : member->busy;
     }
-    if (offset >= node->awaited.offset) {
-        adopt_times(node, &node->awaited);
-        node->awaited = (struct member){.offset = owner->offset,
-                                        .confirmed_ms = owner->confirmed_ms,
-                                        .tables_ms = owner->tables_ms};
-    }
-    if (offset >= owner->offset) {
-        adopt_times(node, owner);
-    }
-    node->offset_lag = owner->offset > offset ? owner->offset - offset : 0;
+    uint64_t owned = self->owned & (node->slots.owned | ~taken);
+
+    return (struct slot_duties){owned,
+                                (self->owned & ~owned) | self->standing_by | self->inherited};
 }
 
-static void set_duty(struct node *node, enum duty duty)
+static void set_duties(struct node *node, const struct census *census, bool has_news)
 {
+    enum duty duty = census->self ? member_duty(census->self, HOME_SLOT) : node->duty;
     struct error fenced;
 
     if (duty == DUTY_OWNER && !log_check_in_charge(node->spec.log, &fenced)) {
@@ -204,6 +280,12 @@ static void set_duty(struct node *node, enum duty duty)
     if (node->duty != duty) {
         node->duty = duty;
         pthread_cond_broadcast(&node->changed);
+    }
+    if (census->self) {
+        node->slots = choose_slots(node, census);
+    }
+    if (has_news && node->wake) {
+        node->wake(node->wake_context);
     }
     pthread_mutex_unlock(&node->lock);
 }
@@ -222,14 +304,16 @@ static void end(struct node *node, const struct error *err)
 /* It joins the group when its own report has come back, and with it every earlier command. */
 static bool tick(struct node *node, struct error *err)
 {
-    if (!read_commands(node, err)) {
+    enum store_result commands = read_commands(node, err);
+
+    if (commands == STORE_FAILED) {
         return false;
     }
     arena_reset(&node->scratch);
-    struct census census = node_census(node, &node->scratch);
+    struct census census = node->census;
     const struct member *self = census.self;
 
-    if ((self || node->has_joined) && !check_format(node->assignment, err)) {
+    if ((self || node->has_joined) && !check_cluster(node, err)) {
         return false;
     }
     if (self && !node->has_joined && !membership_join(node->membership, err)) {
@@ -242,10 +326,8 @@ static bool tick(struct node *node, struct error *err)
     if (present) {
         lead(node, &census, present);
     }
-    if (census.owner) {
-        follow_owner(node, census.owner);
-    }
-    set_duty(node, self ? self->duty : node->duty);
+    follow_owners(node, &census);
+    set_duties(node, &census, commands == STORE_FOUND);
     bool is_alone = census.count == 1 && node->duty == DUTY_OWNER;
 
     return membership_wait(node->membership, is_alone ? LONE_TICK_MS : TICK_MS, err);
@@ -280,7 +362,11 @@ struct node *node_open(const struct node_spec *spec, struct error *err)
     node->spec = *spec;
     node->session = arena_printf(&node->arena, "%016" PRIx64, random);
     node->report_key = arena_printf(&node->arena, "%s%s", report_prefix, spec->address);
+    node->work_key = arena_printf(&node->arena, "%s%s", work_prefix, spec->address);
     node->membership = membership;
+    node->trails[HOME_BAY].standing = log_standing(spec->log);
+    node->census.slot_count = spec->slot_count;
+    node->works = json_object();
     node->reports = json_object();
     pthread_mutex_init(&node->lock, NULL);
     pthread_cond_init(&node->changed, NULL);
@@ -293,11 +379,13 @@ void node_close(struct node *node)
     node->is_closing = true;
     membership_wake(node->membership);
     pthread_join(node->thread, NULL);
-    if (node_census(node, &node->scratch).self) {
-        membership_send(node->membership, node->report_key, (struct slice){0});
+    if (node->census.self) {
+        forget(node, node->spec.address);
     }
     membership_close(node->membership);
     json_decref(node->reports);
+    json_decref(node->works);
+    arena_free(&node->census_arena);
     json_decref(node->assignment);
     json_decref(node->sent_assignment);
     arena_free(&node->scratch);
@@ -329,17 +417,64 @@ void node_interrupt(struct node *node)
     end(node, &err);
 }
 
-const _Atomic int64_t *node_confirmed_ms(struct node *node)
+const char *node_session(const struct node *node)
 {
-    return &node->confirmed_ms;
+    return node->session;
 }
 
-const _Atomic int64_t *node_tables_ms(struct node *node)
+struct trail *node_trail(struct node *node, uint32_t bay)
 {
-    return &node->tables_ms;
+    return &node->trails[bay];
 }
 
-const _Atomic int64_t *node_offset_lag(struct node *node)
+void node_watch(struct node *node, void (*wake)(void *context), void *context)
 {
-    return &node->offset_lag;
+    pthread_mutex_lock(&node->lock);
+    node->wake = wake;
+    node->wake_context = context;
+    pthread_mutex_unlock(&node->lock);
+}
+
+struct slot_duties node_slots(struct node *node)
+{
+    pthread_mutex_lock(&node->lock);
+    struct slot_duties slots = node->slots;
+
+    pthread_mutex_unlock(&node->lock);
+    return slots;
+}
+
+void node_note_work(struct node *node, struct slot_work work)
+{
+    if (node->busy_slots != work.busy || node->ready_slots != work.ready) {
+        node->busy_slots = work.busy;
+        node->ready_slots = work.ready;
+        node->must_report = true;
+        membership_wake(node->membership);
+    }
+}
+
+size_t node_send_work(struct node *node, json_t *work)
+{
+    json_t *marked = json_pack("{si ss}", "format", CLUSTER_FORMAT, "session", node->session);
+
+    json_object_update(marked, work);
+    size_t size = send_json(node, node->work_key, marked);
+
+    json_decref(marked);
+    return size;
+}
+
+json_t *node_works(struct node *node)
+{
+    json_t *works = json_object();
+    const char *address;
+    json_t *work;
+
+    pthread_mutex_lock(&node->lock);
+    json_object_foreach (node->works, address, work) {
+        json_object_set(works, json_string_value(json_object_get(work, "session")), work);
+    }
+    pthread_mutex_unlock(&node->lock);
+    return works;
 }

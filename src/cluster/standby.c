@@ -61,15 +61,17 @@ static void rest(struct standby *standby, int64_t milliseconds)
 static bool on_commit(void *context, bool is_watched_changed, struct error *err)
 {
     struct standby *standby = context;
+    bool is_watching = standby->spec.watched_prefix != NULL;
 
     if (!echo_refresh(standby->echo, err) ||
-        (is_watched_changed && !standby->spec.on_change(standby->spec.context, err))) {
+        (is_watching && is_watched_changed &&
+         !standby->spec.on_change(standby->spec.context, err))) {
         return false;
     }
     if (!standby->is_ready) {
-        logger_write(LOGGER_INFO, "this node has caught up, and can answer for the owner");
+        standby->is_ready = true;
+        standby->spec.on_ready(standby->spec.context);
     }
-    standby->is_ready = true;
     return true;
 }
 

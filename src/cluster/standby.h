@@ -14,9 +14,10 @@ struct standby_spec {
     struct store *store;
     struct log *log;
     struct board *board;
-    /* On its thread, at a commit that has changed a key of STORE_META with the prefix. */
+    /* On its thread, at a commit that has changed a key of STORE_META with the prefix, if any. */
     const char *watched_prefix;
     bool (*on_change)(void *context, struct error *err);
+    void (*on_ready)(void *context); /* It must not block. */
     void *context;
 };
 

@@ -4,6 +4,9 @@
  *
  * A source with both records and a feed runs its capture as a *companion*: a last task that
  * Connect's API does not list. It restarts with task 0, whose status shows its failures.
+ *
+ * On Kafka, tasks that need neither a feed nor a view are spread over the cluster. They go on when
+ * this server stops, and the next owner of the connector takes them up.
  */
 #include "connect/connector.h"
 
@@ -17,6 +20,7 @@
 #include "connect/runtime/task_plan.h"
 #include "connect/runtime/used_topics.h"
 #include "connect/runtime/views/ledger.h"
+#include "connect/spread/orders.h"
 
 enum {
     SETTLING_MS = 3000 /* For tasks to start, pause or resume. */
@@ -32,13 +36,14 @@ struct wish {
 };
 
 struct slot {
-    struct task *task;
+    struct hand hand;
     bool is_restarting;
 };
 
 struct connector {
     struct worker *worker;
     atomic_int holders;
+    uint32_t id;
     char *name;
     struct capture *capture;
     struct used_topics *used_topics;
@@ -58,6 +63,7 @@ struct connector {
     struct slot *slots;
     size_t slot_count;
     bool has_companion;
+    bool has_posted; /* The supervisor's own. */
 };
 
 static const char *const target_names[] = {
@@ -78,6 +84,7 @@ struct connector *connector_open(struct worker *worker, const struct connector_s
 
     connector->worker = worker;
     connector->holders = 1;
+    connector->id = spec->id;
     connector->name = memory_string(spec->name);
     connector->wish = (struct wish){
         .config = json_deep_copy(spec->config), .target = spec->target, .rereads_config = true};
@@ -88,7 +95,9 @@ struct connector *connector_open(struct worker *worker, const struct connector_s
     pthread_mutex_init(&connector->lock, NULL);
     pthread_cond_init(&connector->settled, NULL);
     connector->used_topics =
-        used_topics_open(worker_store(worker), worker_log(worker), spec->id, err);
+        worker_link(worker)
+            ? used_topics_open_shared(worker_link(worker), spec->id)
+            : used_topics_open(worker_store(worker), worker_log(worker), spec->id, err);
     if (connector->used_topics && spec->has_feed) {
         connector->capture = capture_open(worker, spec, err);
     }
@@ -146,7 +155,9 @@ static void release_connector(void *connector)
     connector_release(connector);
 }
 
-static struct task *start_task(struct connector *connector, const struct wish *wish, size_t id)
+/* `inherited` holds the tokens of tasks that run already, or is NULL. */
+static struct hand start_task(struct connector *connector, const struct wish *wish, size_t id,
+                              json_t *inherited)
 {
     struct task_spec spec = {.worker = connector->worker,
                              .connector_name = connector->name,
@@ -162,12 +173,51 @@ static struct task *start_task(struct connector *connector, const struct wish *w
         spec.run = run_capture;
         spec.context = connector_retain(connector);
         spec.release_context = release_connector;
+    } else if (connector->plan.can_spread) {
+        return hand_start_spread(&spec, json_string_value(json_array_get(inherited, id)));
     }
-    return task_start(&spec);
+    return hand_start_here(&spec);
+}
+
+/* Tasks that are stopping keep the config that they have, so the new one does no harm. */
+static void post_order(struct connector *connector, const struct wish *wish)
+{
+    const struct cluster_link *link = worker_link(connector->worker);
+    json_t *tokens = json_array();
+
+    for (size_t i = 0; i < connector->slot_count && !connector->slots[i].hand.task; i++) {
+        const struct hand *hand = &connector->slots[i].hand;
+
+        json_array_append_new(tokens, hand->is_stopping ? json_null() : json_string(hand->token));
+    }
+    if (link && wish->is_started && !wish->is_ending) {
+        connector->has_posted = true;
+        orders_post(link, connector->id,
+                    json_array_size(tokens)
+                        ? json_pack("{ss sO sb sO}", "name", connector->name, "config",
+                                    wish->config, "paused", wish->target == TARGET_PAUSED, "tokens",
+                                    tokens)
+                        : NULL);
+    }
+    json_decref(tokens);
+}
+
+/* A new reference to the tokens of the last owner's order, if that is still what is wished. */
+static json_t *inherit_tasks(const struct connector *connector, const struct wish *wish)
+{
+    const struct cluster_link *link = worker_link(connector->worker);
+    json_t *order = link && !connector->has_posted ? orders_find(link, connector->id) : NULL;
+    json_t *tokens = json_object_get(order, "tokens");
+    bool is_same = json_equal(json_object_get(order, "config"), wish->config) &&
+                   json_array_size(tokens) == connector->plan.count;
+
+    tokens = is_same ? json_incref(tokens) : NULL;
+    json_decref(order);
+    return tokens;
 }
 
 /* Returns the slots whose tasks it stopped, as flags, which the caller frees. */
-static bool *stop_tasks(struct connector *connector, bool stops_all)
+static bool *stop_tasks(struct connector *connector, const struct wish *wish, bool stops_all)
 {
     int64_t deadline_ms = clock_steady_ms() + settings_of(connector)->shutdown_timeout_ms;
     bool *is_stopped = memory_alloc(connector->slot_count + 1, sizeof *is_stopped);
@@ -177,13 +227,16 @@ static bool *stop_tasks(struct connector *connector, bool stops_all)
         is_stopped[i] =
             stops_all || connector->slots[i < listed_count(connector) ? i : 0].is_restarting;
         if (is_stopped[i]) {
-            task_request_stop(connector->slots[i].task);
+            hand_request_stop(&connector->slots[i].hand);
         }
     }
     pthread_mutex_unlock(&connector->lock);
+    if (connector->slot_count) {
+        post_order(connector, wish);
+    }
     for (size_t i = 0; i < connector->slot_count; i++) {
-        if (is_stopped[i]) {
-            task_await_end(connector->slots[i].task, deadline_ms);
+        if (is_stopped[i] && (connector->slots[i].hand.task || !wish->is_ending)) {
+            hand_await_end(&connector->slots[i].hand, deadline_ms);
         }
     }
     return is_stopped;
@@ -194,26 +247,28 @@ static void fill_slots(struct connector *connector, const struct wish *wish, con
                        size_t count)
 {
     size_t old_count = connector->slot_count;
+    json_t *inherited = inherit_tasks(connector, wish);
 
     for (size_t i = 0; i < old_count; i++) {
         if (is_stopped[i]) {
-            task_release(connector->slots[i].task);
+            hand_release(&connector->slots[i].hand);
         }
     }
     connector->slots = memory_resize(connector->slots, count + 1, sizeof *connector->slots);
     connector->slot_count = count;
     for (size_t i = 0; i < count; i++) {
         if (i >= old_count || is_stopped[i]) {
-            connector->slots[i] = (struct slot){.task = start_task(connector, wish, i)};
+            connector->slots[i] = (struct slot){.hand = start_task(connector, wish, i, inherited)};
         } else {
-            task_set_paused(connector->slots[i].task, wish->target == TARGET_PAUSED);
+            hand_set_paused(&connector->slots[i].hand, wish->target == TARGET_PAUSED);
         }
     }
+    json_decref(inherited);
 }
 
 static void replan(struct connector *connector, const struct wish *wish)
 {
-    struct task_plan plan = task_plan_make(settings_of(connector), wish->config);
+    struct task_plan plan = task_plan_make(connector->worker, wish->config);
 
     if (plan.failure) {
         logger_write(LOGGER_ERROR, "connector \"%s\" failed: %s", connector->name,
@@ -236,8 +291,9 @@ static void grant(struct connector *connector, const struct wish *wish)
     bool runs_tasks = wish->is_started && !wish->is_ending && connector->has_tasks;
     bool has_companion = runs_tasks && connector->capture && connector->plan.run;
     size_t count = runs_tasks ? connector->plan.count + has_companion : 0;
-    bool *is_stopped =
-        stop_tasks(connector, wish->replaces_tasks || count != connector->slot_count);
+    bool stops_all = wish->replaces_tasks || count != connector->slot_count ||
+                     (count && connector->plan.can_spread != !connector->slots[0].hand.task);
+    bool *is_stopped = stop_tasks(connector, wish, stops_all);
 
     if (connector->capture && wish->replaces_tasks) {
         capture_configure(connector->capture, wish->config);
@@ -251,6 +307,7 @@ static void grant(struct connector *connector, const struct wish *wish)
     connector->has_companion = has_companion;
     connector->state = wish->is_started ? target_names[wish->target] : "UNASSIGNED";
     pthread_mutex_unlock(&connector->lock);
+    post_order(connector, wish);
     free(is_stopped);
 }
 
@@ -351,18 +408,21 @@ void connector_interrupt(struct connector *connector)
     }
 }
 
-static struct task *borrow_task(struct connector *connector, size_t id)
+static bool borrow_task(struct connector *connector, size_t id, struct hand *out)
 {
     pthread_mutex_lock(&connector->lock);
-    struct task *task = id < connector->slot_count ? task_retain(connector->slots[id].task) : NULL;
+    bool exists = id < connector->slot_count;
 
+    if (exists) {
+        *out = hand_retain(&connector->slots[id].hand);
+    }
     pthread_mutex_unlock(&connector->lock);
-    return task;
+    return exists;
 }
 
 void connector_settle_until(struct connector *connector, int64_t deadline_ms)
 {
-    struct task *task;
+    struct hand hand;
 
     pthread_mutex_lock(&connector->lock);
     uint64_t wish_count = connector->wish_count;
@@ -374,9 +434,9 @@ void connector_settle_until(struct connector *connector, int64_t deadline_ms)
     if (deadline_ms > clock_steady_ms() + SETTLING_MS) {
         deadline_ms = clock_steady_ms() + SETTLING_MS;
     }
-    for (size_t id = 0; (task = borrow_task(connector, id)); id++) {
-        task_await_state(task, deadline_ms);
-        task_release(task);
+    for (size_t id = 0; borrow_task(connector, id, &hand); id++) {
+        hand_await_state(&hand, deadline_ms);
+        hand_release(&hand);
     }
 }
 
@@ -397,6 +457,10 @@ void connector_drop(struct connector *connector, json_t *warnings)
 {
     struct error err;
 
+    if (worker_link(connector->worker)) {
+        orders_withdraw(connector->worker, connector->id,
+                        clock_steady_ms() + settings_of(connector)->shutdown_timeout_ms);
+    }
     if (connector->capture) {
         capture_drop(connector->capture, warnings);
     }
@@ -421,12 +485,12 @@ static void show_restarting(json_t *status)
 /* The caller holds the lock. */
 static json_t *status_of_slot(struct connector *connector, size_t id)
 {
-    json_t *status = task_status(connector->slots[id].task);
+    json_t *status = hand_status(&connector->slots[id].hand);
 
     if (id > 0 || !connector->has_companion || has_failed(status)) {
         return status;
     }
-    json_t *companion = task_status(connector->slots[listed_count(connector)].task);
+    json_t *companion = hand_status(&connector->slots[listed_count(connector)].hand);
 
     if (has_failed(companion)) {
         json_object_update(status, companion);
@@ -475,7 +539,7 @@ enum task_condition connector_condition(struct connector *connector)
                                                                           : CONDITION_STARTING;
 
     for (size_t i = 0; worst != CONDITION_STOPPED && i < connector->slot_count; i++) {
-        enum task_condition condition = task_condition(connector->slots[i].task);
+        enum task_condition condition = hand_condition(&connector->slots[i].hand);
 
         worst = condition > worst ? condition : worst;
     }

@@ -16,6 +16,7 @@ struct worker {
     struct log *log;
     struct source_offsets *offsets;
     struct view_source views;
+    const struct cluster_link *link;
 
     pthread_mutex_t lock;
     pthread_cond_t thread_ended;
@@ -84,6 +85,16 @@ void worker_set_views(struct worker *worker, struct view_source views)
 const struct view_source *worker_views(const struct worker *worker)
 {
     return worker->views.watch ? &worker->views : NULL;
+}
+
+void worker_set_link(struct worker *worker, const struct cluster_link *link)
+{
+    worker->link = link;
+}
+
+const struct cluster_link *worker_link(const struct worker *worker)
+{
+    return worker->link;
 }
 
 void worker_start_thread(struct worker *worker, const char *name, void *(*run)(void *),

@@ -8,6 +8,7 @@
 #include "connect/config/worker_config.h"
 #include "connect/view_source.h"
 
+struct cluster_link;
 struct worker;
 
 /* It does no I/O. */
@@ -25,6 +26,11 @@ struct source_offsets *worker_offsets(const struct worker *worker);
 void worker_set_views(struct worker *worker, struct view_source views);
 /* NULL if none was set. */
 const struct view_source *worker_views(const struct worker *worker);
+
+/* Before any connector is opened, on Kafka. */
+void worker_set_link(struct worker *worker, const struct cluster_link *link);
+/* NULL if none was set. */
+const struct cluster_link *worker_link(const struct worker *worker);
 
 /* Nobody joins such a thread. It ends with `return worker_thread_ended(worker)`. */
 void worker_start_thread(struct worker *worker, const char *name, void *(*run)(void *),

@@ -28,6 +28,7 @@ enum http_pool {
     HTTP_READ_POOL,
     HTTP_STATEMENT_POOL,
     HTTP_INGEST_POOL,
+    HTTP_GATHER_POOL,   /* It waits for other nodes' reads. */
     HTTP_CLOSING_POOL,  /* It releases the owners of streams. */
     HTTP_PASSWORD_POOL, /* One thread, so that slow hashes take one core at most. */
     HTTP_POOL_COUNT

@@ -133,9 +133,11 @@ struct consumer {
     bool is_woken;
 };
 
-/* On Kafka, a group's own topics are its group.id with these. */
+/* On Kafka, a group's own topics are its group.id with these. An annex adds its number. */
 #define CHANGELOG_SUFFIX "-weir-changelog"
 #define COMMANDS_SUFFIX "-weir-commands"
+#define BULLETIN_SUFFIX "-weir-catalog"
+#define REPARTITION_SUFFIX "-weir-repartition"
 
 enum {
     CONSUMER_POLL_BYTES = 1024 * 1024

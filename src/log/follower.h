@@ -13,6 +13,9 @@
 
 struct follower;
 
+/* On Kafka, the position of a partition that is not to be read. It is past any offset. */
+#define FOLLOWER_UNREAD INT64_MAX
+
 struct followed_topic {
     const char *name;
     int32_t partition_count;

@@ -5,7 +5,7 @@
  * member, named by its address, so one that restarts after a crash need not wait for its own
  * session to expire. The command topic is compacted, and has one partition.
  *
- * Threads: one at a time, but for membership_wake.
+ * Threads: one at a time, but for membership_wake and membership_send.
  */
 #pragma once
 

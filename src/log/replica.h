@@ -17,7 +17,7 @@ struct replica_spec {
     /* The store is as a commit left it. `is_watched_changed` counts from the last call. */
     bool (*on_commit)(void *context, bool is_watched_changed, struct error *err);
     void *context;
-    const char *watched_prefix; /* Of keys in STORE_META. */
+    const char *watched_prefix; /* Of keys in STORE_META. Or NULL. */
 };
 
 /* ERROR_UNAVAILABLE means that it is worth trying again, here and for replica_step. */

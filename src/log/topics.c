@@ -44,7 +44,9 @@ bool topics_is_internal(struct log *log, const char *name)
 {
     return log->backend->is_remote &&
            (strcmp(name, "__consumer_offsets") == 0 || strcmp(name, "__transaction_state") == 0 ||
-            ends_with(name, CHANGELOG_SUFFIX) || ends_with(name, COMMANDS_SUFFIX));
+            ends_with(name, CHANGELOG_SUFFIX) || strstr(name, CHANGELOG_SUFFIX "-") ||
+            ends_with(name, COMMANDS_SUFFIX) || ends_with(name, BULLETIN_SUFFIX) ||
+            ends_with(name, REPARTITION_SUFFIX));
 }
 
 bool topics_refuse_missing(const char *name, struct error *err)

@@ -168,8 +168,8 @@ static int64_t measure(void *context, const char *property)
     return (int64_t)sum;
 }
 
-struct store *store_open_for_restoring(const char *directory, size_t memory_bytes,
-                                       struct error *err)
+struct store *store_open_beside(struct store *first, const char *directory, size_t memory_bytes,
+                                struct error *err)
 {
     bool in_memory = strcmp(directory, STORE_IN_MEMORY) == 0;
     int claimed = in_memory ? -1 : directory_claim(directory, err);
@@ -182,7 +182,8 @@ struct store *store_open_for_restoring(const char *directory, size_t memory_byte
     store->directory = claimed;
     pthread_mutex_init(&store->sync_lock, NULL);
     store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
-    store->cache = tuning_block_cache(memory_bytes);
+    store->borrows_cache = first != NULL;
+    store->cache = first ? first->cache : tuning_block_cache(memory_bytes);
     store->latest = rocksdb_readoptions_create();
     store->unsynced = rocksdb_writeoptions_create();
     if (!(in_memory ? open_database : open_on_disk)(store, directory, memory_bytes, err)) {
@@ -194,6 +195,12 @@ struct store *store_open_for_restoring(const char *directory, size_t memory_byte
         .directory = claimed, .path = directory, .measure = measure, .context = store});
     store->sweeper = sweeper_start(store->database, store->families[STORE_STATE]);
     return store;
+}
+
+struct store *store_open_for_restoring(const char *directory, size_t memory_bytes,
+                                       struct error *err)
+{
+    return store_open_beside(NULL, directory, memory_bytes, err);
 }
 
 struct store *store_open(const char *directory, size_t memory_bytes, struct error *err)
@@ -257,7 +264,9 @@ void store_close(struct store *store)
     }
     rocksdb_writeoptions_destroy(store->unsynced);
     rocksdb_readoptions_destroy(store->latest);
-    rocksdb_cache_destroy(store->cache);
+    if (!store->borrows_cache) {
+        rocksdb_cache_destroy(store->cache);
+    }
     if (store->memory_files) {
         rocksdb_env_destroy(store->memory_files);
     } else {

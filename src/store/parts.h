@@ -12,6 +12,7 @@ struct store {
     int directory; /* Holds the lock. -1 in memory. */
     rocksdb_env_t *memory_files;
     rocksdb_cache_t *cache;
+    bool borrows_cache;
     rocksdb_t *database;
     rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
     rocksdb_readoptions_t *latest;

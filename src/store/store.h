@@ -36,6 +36,9 @@ enum store_result {
 
 /* Creates the directory if need be. Refuses one that is in use, damaged or of a newer format. */
 struct store *store_open(const char *directory, size_t memory_bytes, struct error *err);
+/* As store_open. It shares the block cache of the first, which must outlive it. */
+struct store *store_open_beside(struct store *first, const char *directory, size_t memory_bytes,
+                                struct error *err);
 void store_close(struct store *store);
 /* Whether the error is a store's own failure to read or write, rather than damage or another's. */
 bool store_may_mend(const struct error *err);

@@ -1,6 +1,6 @@
 #include "api/access/rights.h"
 
-#include "api/api.h"
+#include "api/cluster/shards.h"
 #include "catalog/ksql/script.h"
 #include "catalog/semantic/semantics.h"
 
@@ -111,8 +111,7 @@ bool rights_check_view(struct http_request *request, const char *name, struct er
     const struct api *api = request->context;
 
     return has_access(request->caller, FOR_UNLIMITED_READERS) ||
-           check_name(request->caller, name, board_true_name(api->board, name, &request->arena),
-                      err);
+           check_name(request->caller, name, shards_true_name(api, name, &request->arena), err);
 }
 
 bool rights_check_semantic_view(struct http_request *request, const char *name, struct error *err)

@@ -1,9 +1,7 @@
 #include "api/cluster/forward.h"
 
-#include <curl/curl.h>
 #include <microhttpd.h>
 #include <stdlib.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -12,384 +10,198 @@
 #include "http/stream.h"
 
 enum {
-    CONNECT_MS = 2000,
-    LOOK_MS = 100,
     RELAY_LOOK_MS = 1000,
     FULL_PAUSE_MICROSECONDS = 10 * 1000,
-    MOST_IDLE_LINKS = 32,
     /* An answer of unknown length is sent whole if it ends within these, and is relayed if not. */
     SHORT_ANSWER_MS = 20,
     SHORT_ANSWER_BYTES = 64 * 1024,
 };
 
-struct forwarder {
-    struct node *node;
-    _Atomic bool is_interrupted;
-    pthread_mutex_t lock;
-    CURLM *idle_links[MOST_IDLE_LINKS]; /* Each keeps its connections. */
-    size_t idle_count;
-};
+static const char last_id_header[] = "Last-Event-ID";
+static const char reset_line[] = "event: reset\n";
 
-struct exchange {
-    struct forwarder *forwarder;
-    struct arena arena;
-    const char *session; /* These two are of the node that was asked. */
-    enum duty duty;
+struct relay {
+    struct caller *caller;
     CURLM *link;
-    CURL *transfer;
-    struct curl_slist *headers;
-    struct buffer received;
-    int64_t head_ms; /* When the answer's headers had all come, or 0. */
-    bool is_done;
-    CURLcode outcome;
+    struct call *calls[MOST_SLOTS];
+    size_t count;
+    bool merges_events;
 
     struct http_stream *stream;
-    pthread_t relay;
+    pthread_t thread;
     _Atomic bool is_released;
 };
 
-struct forwarder *forwarder_create(struct node *node)
+static struct relay *create_relay(struct caller *caller)
 {
-    struct forwarder *forwarder = memory_alloc(1, sizeof *forwarder);
+    struct relay *relay = memory_alloc(1, sizeof *relay);
 
-    forwarder->node = node;
-    pthread_mutex_init(&forwarder->lock, NULL);
-    return forwarder;
+    relay->caller = caller;
+    relay->link = caller_take_link(caller);
+    return relay;
 }
 
-void forwarder_interrupt(struct forwarder *forwarder)
+static void destroy_relay(struct relay *relay)
 {
-    forwarder->is_interrupted = true;
-}
-
-void forwarder_destroy(struct forwarder *forwarder)
-{
-    while (forwarder->idle_count) {
-        curl_multi_cleanup(forwarder->idle_links[--forwarder->idle_count]);
+    for (size_t i = 0; i < relay->count; i++) {
+        call_end(relay->calls[i]);
     }
-    free(forwarder);
+    caller_return_link(relay->caller, relay->link);
+    free(relay);
 }
 
-static CURLM *take_link(struct forwarder *forwarder)
+/* How much of it is whole events. An event has no empty line but its last. */
+static size_t whole_length(struct slice events)
 {
-    pthread_mutex_lock(&forwarder->lock);
-    CURLM *link = forwarder->idle_count ? forwarder->idle_links[--forwarder->idle_count] : NULL;
+    size_t length = events.length;
 
-    pthread_mutex_unlock(&forwarder->lock);
-    return link ? link : curl_multi_init();
-}
-
-static void return_link(struct forwarder *forwarder, CURLM *link)
-{
-    pthread_mutex_lock(&forwarder->lock);
-    bool is_kept = forwarder->idle_count < MOST_IDLE_LINKS;
-
-    if (is_kept) {
-        forwarder->idle_links[forwarder->idle_count++] = link;
+    while (length >= 2 && !(events.data[length - 1] == '\n' && events.data[length - 2] == '\n')) {
+        length--;
     }
-    pthread_mutex_unlock(&forwarder->lock);
-    if (!is_kept) {
-        curl_multi_cleanup(link);
+    return length >= 2 ? length : 0;
+}
+
+/* False if it must break off. One shard's reset would take the others' rows from the client too. */
+static bool relay_received(struct relay *relay, struct call *call)
+{
+    struct buffer *received = &call->received;
+    struct slice sent = buffer_slice(received);
+
+    if (!sent.length) {
+        return call_is_worth_waiting_for(call, false);
     }
-}
-
-/* The request */
-
-static bool is_for_one_hop(const char *name)
-{
-    static const char *const names[] = {"Connection", "Content-Length",    "Date",    "Expect",
-                                        "Keep-Alive", "Transfer-Encoding", "Upgrade", "TE",
-                                        "Origin",     "Sec-Fetch-Site",    "Vary"};
-
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        if (strcasecmp(name, names[i]) == 0) {
-            return true;
-        }
+    if (relay->merges_events) {
+        sent.length = whole_length(sent);
     }
-    return false;
-}
-
-/* With no value, it keeps libcurl from adding its own. */
-static void add_header(struct exchange *exchange, const char *name, const char *value)
-{
-    exchange->headers =
-        curl_slist_append(exchange->headers, arena_printf(&exchange->arena, "%s: %s", name, value));
-}
-
-static enum MHD_Result copy_header(void *exchange, enum MHD_ValueKind kind, const char *name,
-                                   const char *value)
-{
-    (void)kind;
-    if (!is_for_one_hop(name)) {
-        add_header(exchange, strcasecmp(name, "Host") == 0 ? FORWARDED_HOST_HEADER : name,
-                   value ? value : "");
+    if (relay->merges_events && memmem(sent.data, sent.length, reset_line, strlen(reset_line))) {
+        return false;
     }
-    return MHD_YES;
-}
-
-static void copy_headers(struct exchange *exchange, const struct http_request *request)
-{
-    static const char *const defaults[] = {"Accept", "Content-Type"};
-
-    MHD_get_connection_values(request->connection, MHD_HEADER_KIND, copy_header, exchange);
-    for (size_t i = 0; i < COUNT_OF(defaults); i++) {
-        if (!http_header(request, defaults[i])) {
-            add_header(exchange, defaults[i], "");
-        }
-    }
-    add_header(exchange, "Expect", "");
-    add_header(exchange, FORWARDED_HEADER, duty_name(exchange->duty));
-}
-
-static void append_escaped(const char *before, const char *text, struct buffer *out)
-{
-    char *escaped = curl_easy_escape(NULL, text, 0);
-
-    buffer_printf(out, "%s%s", before, escaped);
-    curl_free(escaped);
-}
-
-static void set_url(CURL *transfer, const struct http_request *request,
-                    const struct forward_spec *spec)
-{
-    struct buffer url = {0};
-
-    buffer_printf(&url, "%s://%s", peer_tls_apply(spec->listener, transfer), spec->address);
-    for (size_t i = 0; i < request->segment_count; i++) {
-        append_escaped("/", request->segments[i], &url);
-    }
-    buffer_append_text(&url, request->ends_in_slash ? "/" : "");
-    for (size_t i = 0; i < request->parameter_count; i++) {
-        append_escaped(i ? "&" : "?", request->parameters[i].name, &url);
-        append_escaped("=", request->parameters[i].value, &url);
-    }
-    curl_easy_setopt(transfer, CURLOPT_URL, buffer_text(&url));
-    curl_easy_setopt(transfer, CURLOPT_PATH_AS_IS, 1L);
-    buffer_free(&url);
-}
-
-static size_t on_header(char *line, size_t size, size_t count, void *context)
-{
-    struct exchange *exchange = context;
-
-    if (line[0] == '\r') {
-        exchange->head_ms = clock_steady_ms();
-    }
-    return size * count;
-}
-
-static size_t on_body(char *bytes, size_t size, size_t count, void *context)
-{
-    buffer_append(&((struct exchange *)context)->received, bytes, size * count);
-    return size * count;
-}
-
-static struct exchange *begin(struct forwarder *forwarder, const struct http_request *request,
-                              const struct forward_spec *spec)
-{
-    struct exchange *exchange = memory_alloc(1, sizeof *exchange);
-    bool is_get = strcmp(request->method, "GET") == 0 || strcmp(request->method, "HEAD") == 0;
-    CURL *transfer = curl_easy_init();
-
-    exchange->forwarder = forwarder;
-    exchange->session = arena_string(&exchange->arena, spec->target->session);
-    exchange->duty = spec->target->duty;
-    exchange->link = take_link(forwarder);
-    exchange->transfer = transfer;
-    copy_headers(exchange, request);
-    set_url(transfer, request, spec);
-    if (!is_get) {
-        curl_easy_setopt(transfer, CURLOPT_CUSTOMREQUEST, request->method);
-        curl_easy_setopt(transfer, CURLOPT_POSTFIELDSIZE, (long)request->body.length);
-        curl_easy_setopt(transfer, CURLOPT_POSTFIELDS,
-                         request->body.data ? request->body.data : "");
-    }
-    /* libcurl sends a request again if a connection that it has reused breaks. */
-    curl_easy_setopt(transfer, CURLOPT_FRESH_CONNECT, (long)!spec->is_repeatable);
-    curl_easy_setopt(transfer, CURLOPT_FORBID_REUSE, (long)!spec->is_repeatable);
-    curl_easy_setopt(transfer, CURLOPT_HTTPHEADER, exchange->headers);
-    curl_easy_setopt(transfer, CURLOPT_PROXY, "");
-    curl_easy_setopt(transfer, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(transfer, CURLOPT_CONNECTTIMEOUT_MS, (long)CONNECT_MS);
-    curl_easy_setopt(transfer, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(transfer, CURLOPT_HEADERDATA, exchange);
-    curl_easy_setopt(transfer, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(transfer, CURLOPT_WRITEDATA, exchange);
-    curl_multi_add_handle(exchange->link, transfer);
-    return exchange;
-}
-
-static void end(struct exchange *exchange)
-{
-    curl_multi_remove_handle(exchange->link, exchange->transfer);
-    curl_easy_cleanup(exchange->transfer);
-    return_link(exchange->forwarder, exchange->link);
-    curl_slist_free_all(exchange->headers);
-    buffer_free(&exchange->received);
-    arena_free(&exchange->arena);
-    free(exchange);
-}
-
-/* The answer */
-
-static void advance(struct exchange *exchange, int wait_ms)
-{
-    int count;
-
-    curl_multi_poll(exchange->link, NULL, 0, wait_ms, NULL);
-    curl_multi_perform(exchange->link, &count);
-    const CURLMsg *message = curl_multi_info_read(exchange->link, &count);
-
-    if (message) {
-        exchange->is_done = true;
-        exchange->outcome = message->data.result;
-    }
-}
-
-static bool is_worth_waiting_for(const struct exchange *exchange, bool has_alternative)
-{
-    struct arena arena = {0};
-    struct census census = node_census(exchange->forwarder->node, &arena);
-    bool is_worth = false;
-
-    for (const struct member *member = census.members; member < census.members + census.count;
-         member++) {
-        is_worth |= strcmp(member->session, exchange->session) == 0 &&
-                    member->duty >= exchange->duty && !(has_alternative && member->is_silent);
-    }
-    arena_free(&arena);
-    return is_worth;
-}
-
-static const char *header_of(const struct exchange *exchange, const char *name)
-{
-    struct curl_header *header;
-
-    return curl_easy_header(exchange->transfer, name, 0, CURLH_HEADER, -1, &header) ? NULL
-                                                                                    : header->value;
-}
-
-static bool is_chunked(const struct exchange *exchange)
-{
-    return exchange->head_ms && header_of(exchange, "Transfer-Encoding");
-}
-
-static bool needs_relay(const struct exchange *exchange)
-{
-    return !exchange->is_done && is_chunked(exchange) &&
-           (exchange->received.length > SHORT_ANSWER_BYTES ||
-            clock_steady_ms() >= exchange->head_ms + SHORT_ANSWER_MS);
-}
-
-/* Returns why there is no answer, or NULL. */
-static const char *await_answer(struct exchange *exchange, const struct forward_spec *spec)
-{
-    int64_t look_ms = clock_steady_ms() + LOOK_MS;
-
-    while (!exchange->is_done && !needs_relay(exchange)) {
-        int64_t now_ms = clock_steady_ms();
-
-        if (now_ms >= spec->deadline_ms || exchange->forwarder->is_interrupted) {
-            return now_ms >= spec->deadline_ms ? "The time ran out" : "This node is stopping";
-        }
-        if (now_ms >= look_ms && !is_worth_waiting_for(exchange, spec->has_alternative)) {
-            return "It has fallen silent";
-        }
-        look_ms = now_ms >= look_ms ? now_ms + LOOK_MS : look_ms;
-        advance(exchange, exchange->head_ms ? SHORT_ANSWER_MS : LOOK_MS);
-    }
-    return exchange->outcome ? curl_easy_strerror(exchange->outcome) : NULL;
+    http_stream_write(relay->stream, sent);
+    received->length -= sent.length;
+    memmove(received->data, received->data + sent.length, received->length);
+    return true;
 }
 
 /* An answer that breaks off must not look whole. */
-static void *relay(void *argument)
+static void *run_relay(void *argument)
 {
-    struct exchange *exchange = argument;
+    struct relay *relay = argument;
+    const struct call *ended = NULL;
     bool is_well = true;
 
-    while (is_well && !exchange->is_done && !exchange->is_released) {
-        if (http_stream_is_full(exchange->stream)) {
+    for (int wait_ms = 0; is_well && !ended && !relay->is_released; wait_ms = RELAY_LOOK_MS) {
+        if (http_stream_is_full(relay->stream)) {
             usleep(FULL_PAUSE_MICROSECONDS);
             continue;
         }
-        advance(exchange, RELAY_LOOK_MS);
-        is_well = exchange->received.length || is_worth_waiting_for(exchange, false);
-        http_stream_write(exchange->stream, buffer_slice(&exchange->received));
-        http_stream_flush(exchange->stream);
-        buffer_reset(&exchange->received);
+        call_advance(relay->link, wait_ms);
+        for (size_t i = 0; is_well && i < relay->count; i++) {
+            is_well = relay_received(relay, relay->calls[i]);
+            ended = relay->calls[i]->is_done ? relay->calls[i] : ended;
+        }
+        http_stream_flush(relay->stream);
     }
-    if (exchange->is_done && !exchange->outcome) {
-        http_stream_end(exchange->stream, (struct slice){0});
+    if (ended && !ended->outcome) {
+        http_stream_end(relay->stream, (struct slice){0});
     } else {
-        http_stream_break(exchange->stream);
+        http_stream_break(relay->stream);
     }
     return NULL;
 }
 
 static void release_relay(void *context)
 {
-    struct exchange *exchange = context;
+    struct relay *relay = context;
 
-    exchange->is_released = true;
-    curl_multi_wakeup(exchange->link);
-    pthread_join(exchange->relay, NULL);
-    end(exchange);
+    relay->is_released = true;
+    curl_multi_wakeup(relay->link);
+    pthread_join(relay->thread, NULL);
+    destroy_relay(relay);
 }
 
-static void copy_answer(struct exchange *exchange, struct http_request *request)
+/* It takes the relay. */
+static void start_relay(struct relay *relay, struct http_request *request)
 {
-    struct curl_header *header = NULL;
-    long status;
-
-    while ((header = curl_easy_nextheader(exchange->transfer, CURLH_HEADER, -1, header))) {
-        const char *value = arena_string(&request->arena, header->value);
-
-        if (strcasecmp(header->name, "Content-Type") == 0) {
-            request->content_type = value;
-        } else if (!is_for_one_hop(header->name)) {
-            http_add_header(request, arena_string(&request->arena, header->name), value);
-        }
-    }
-    curl_easy_getinfo(exchange->transfer, CURLINFO_RESPONSE_CODE, &status);
-    request->status = (unsigned)status;
-    request->sends_lines_apart = is_chunked(exchange) && strcmp(request->path, "/query") == 0;
-    request->answer = exchange->received;
-    exchange->received = (struct buffer){0};
-}
-
-/* It takes the exchange. */
-static void pass_on(struct exchange *exchange, struct http_request *request)
-{
-    struct http_stream_spec spec = {.release = release_relay, .context = exchange, .breaks = true};
+    struct http_stream_spec spec = {.release = release_relay, .context = relay, .breaks = true};
     struct error err;
 
-    copy_answer(exchange, request);
-    exchange->stream = exchange->is_done ? NULL : http_stream_open(request, &spec, &err);
-    if (exchange->stream) {
-        thread_start(&exchange->relay, "relay", relay, exchange);
+    relay->stream = http_stream_open(request, &spec, &err);
+    if (relay->stream) {
+        thread_start(&relay->thread, "relay", run_relay, relay);
         return;
     }
-    if (!exchange->is_done) {
-        request->content_type = NULL;
-        http_fail(request, &err);
-    }
-    end(exchange);
+    request->content_type = NULL;
+    http_fail(request, &err);
+    destroy_relay(relay);
 }
 
-enum forward_result forward(struct forwarder *forwarder, struct http_request *request,
-                            const struct forward_spec *spec, struct error *err)
+static bool is_chunked(const struct call *call)
 {
-    struct exchange *exchange = begin(forwarder, request, spec);
-    const char *trouble = await_answer(exchange, spec);
-    long sent_bytes = 0;
+    return call->head_ms && call_header(call, "Transfer-Encoding");
+}
 
-    if (!trouble && header_of(exchange, NODE_HEADER)) {
-        pass_on(exchange, request);
-        return FORWARD_ANSWERED;
+static bool needs_relay(const struct call *call)
+{
+    return is_chunked(call) && (call->received.length > SHORT_ANSWER_BYTES ||
+                                clock_steady_ms() >= call->head_ms + SHORT_ANSWER_MS);
+}
+
+enum forward_result forward(struct caller *caller, struct http_request *request,
+                            const struct call_spec *spec, struct error *err)
+{
+    struct relay *relay = create_relay(caller);
+    struct call *call = call_repeat(caller, relay->link, spec, request, NULL);
+
+    relay->calls[relay->count++] = call;
+    if (!call_await(call, needs_relay, err)) {
+        bool is_lost = call_is_lost(call);
+
+        destroy_relay(relay);
+        return is_lost ? FORWARD_LOST : FORWARD_NOT_TAKEN;
     }
-    error_set(err, ERROR_UNAVAILABLE, "node %s did not answer", spec->target->address);
-    error_cause(err, "%s.", trouble ? trouble : "It is starting, stopping, or short of room");
-    curl_easy_getinfo(exchange->transfer, CURLINFO_REQUEST_SIZE, &sent_bytes);
-    end(exchange);
-    return trouble && sent_bytes ? FORWARD_LOST : FORWARD_NOT_TAKEN;
+    call_pass_on(call, request);
+    request->sends_lines_apart = is_chunked(call) && strcmp(request->path, "/query") == 0;
+    if (call->is_done) {
+        destroy_relay(relay);
+    } else {
+        start_relay(relay, request);
+    }
+    return FORWARD_ANSWERED;
+}
+
+static bool has_begun_stream(const struct call *call)
+{
+    return call->head_ms && call_status(call) == MHD_HTTP_OK;
+}
+
+enum forward_result forward_to_shards(struct caller *caller, struct http_request *request,
+                                      const struct call_spec *specs, size_t count,
+                                      struct error *err)
+{
+    struct relay *relay = create_relay(caller);
+    const char *last_id = http_header(request, last_id_header);
+
+    relay->merges_events = true;
+    while (relay->count < count) {
+        struct call *call =
+            call_repeat(caller, relay->link, &specs[relay->count], request, last_id_header);
+
+        relay->calls[relay->count++] = call;
+        bool is_taken = call_await(call, has_begun_stream, err);
+
+        if (is_taken && !has_begun_stream(call)) {
+            call_pass_on(call, request);
+        }
+        if (!is_taken || !has_begun_stream(call)) {
+            destroy_relay(relay);
+            return is_taken ? FORWARD_ANSWERED : FORWARD_NOT_TAKEN;
+        }
+    }
+    if (last_id && *last_id) {
+        buffer_printf(&request->answer, "%sid: 0\ndata: null\n\n", reset_line);
+    }
+    request->content_type = "text/event-stream";
+    http_add_header(request, MHD_HTTP_HEADER_CACHE_CONTROL, "no-store");
+    start_relay(relay, request);
+    return FORWARD_ANSWERED;
 }

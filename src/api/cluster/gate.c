@@ -1,21 +1,21 @@
 #include "api/cluster/gate.h"
 
 #include <microhttpd.h>
+#include <poll.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "api/cluster/errand.h"
 #include "api/cluster/forward.h"
+#include "api/cluster/round.h"
 #include "api/ksql/inserts.h"
-#include "api/v1/parameters.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "cluster/steward.h"
 #include "http/router.h"
 
 enum {
     MOST_FORWARDS = 256, /* At once. More wait their turn. */
-    PAUSE_MICROSECONDS = 50 * 1000,
-    CLOSING_MICROSECONDS = 300 * 1000,
-    VIEW_MARGIN_MS = 5000,               /* Beyond timeout_ms, for the owner's own refusal. */
+    CLOSING_MS = 300,
     LONGEST_FORWARD_MS = 15 * 60 * 1000, /* An ASSERT may wait for ten minutes. */
     LAG_MARGIN_MS = 20,
 };
@@ -24,36 +24,8 @@ struct gate {
     struct api *spare;
     struct api *_Atomic owner;
     struct standby *standby;
-    struct forwarder *forwarder;
     struct workers *workers;
     _Atomic bool is_closed;
-};
-
-enum request_kind {
-    REQUEST_CHANGES,
-    REQUEST_READS,
-    REQUEST_READS_VIEWS, /* A standby has what it needs, if it may be stale. */
-    REQUEST_ASKS_NODE,
-};
-
-static const struct {
-    const char *method;
-    const char *pattern;
-    enum request_kind kind;
-} request_kinds[] = {
-    {"GET", "/v1/views/**", REQUEST_READS_VIEWS},
-    {"POST", "/v1/lookup", REQUEST_READS_VIEWS},
-    {"POST", "/query", REQUEST_READS_VIEWS},
-    {"POST", "/query-stream", REQUEST_READS_VIEWS},
-    {"GET", "/v1/cluster/locate/**", REQUEST_READS_VIEWS},
-    {"GET", "/v1/cluster", REQUEST_ASKS_NODE},
-    {"GET", "/clusterStatus", REQUEST_ASKS_NODE},
-    {"GET", "/healthcheck", REQUEST_ASKS_NODE},
-    {"GET", "/v1/ready", REQUEST_ASKS_NODE},
-    {"GET", "/metrics", REQUEST_ASKS_NODE},
-    {"GET", "/ui/**", REQUEST_ASKS_NODE},
-    {"GET", "/chc/*", REQUEST_ASKS_NODE},
-    {"GET", "/info", REQUEST_ASKS_NODE},
 };
 
 /* A request on its way. It is the request's `state`, until a handler here takes that. */
@@ -62,18 +34,25 @@ struct passage {
     struct gate *gate;
     struct http_request *request;
     const struct http_route *routes;
-    enum request_kind kind;
-    struct freshness freshness;
-    bool may_be_stale;
+    struct errand errand;
     int64_t patience_end_ms; /* For a node to take it. */
 
-    /* Of this round of attempts. */
-    bool has_tried_owner;
-    size_t standbys_tried;
-    struct forward_spec next; /* With no target, it pauses and begins another round. */
+    struct round round;
+    struct call_spec *calls; /* With none, it pauses and begins another round. */
+    size_t call_count;
     struct arena arena;
     struct error *trouble; /* The last, or NULL. */
 };
+
+static bool is_node_token(const struct api *api, const char *token)
+{
+    struct arena arena = {0};
+    struct census census = node_census(api->node, &arena);
+    bool is_known = census_find(&census, token) != NULL;
+
+    arena_free(&arena);
+    return is_known;
+}
 
 struct gate *gate_create(struct api *spare, struct standby *standby)
 {
@@ -81,15 +60,17 @@ struct gate *gate_create(struct api *spare, struct standby *standby)
 
     gate->spare = spare;
     gate->standby = standby;
-    gate->forwarder = forwarder_create(spare->node);
     gate->workers = workers_create(MOST_FORWARDS);
     spare->gate = gate;
+    spare->caller = caller_create(spare->node);
+    spare->is_node_token = is_node_token;
     return gate;
 }
 
 void gate_open(struct gate *gate, struct api *owner)
 {
     owner->gate = gate;
+    owner->caller = gate->spare->caller;
     gate->owner = owner;
 }
 
@@ -99,16 +80,16 @@ void gate_close(struct gate *gate)
 
     gate->is_closed = true;
     if (node_census(gate->spare->node, &arena).count > 1) {
-        usleep(CLOSING_MICROSECONDS);
+        poll(NULL, 0, CLOSING_MS);
     }
-    forwarder_interrupt(gate->forwarder);
+    caller_interrupt(gate->spare->caller);
     arena_free(&arena);
 }
 
 void gate_destroy(struct gate *gate)
 {
     workers_destroy(gate->workers);
-    forwarder_destroy(gate->forwarder);
+    caller_destroy(gate->spare->caller);
     free(gate);
 }
 
@@ -116,6 +97,10 @@ static struct gate *gate_of(const struct http_request *request)
 {
     return ((const struct api *)request->context)->gate;
 }
+
+/* Answering here */
+
+static http_handler enter_again;
 
 static void serve(struct http_request *request, const struct http_route *routes, struct api *api)
 {
@@ -125,18 +110,39 @@ static void serve(struct http_request *request, const struct http_route *routes,
     router_dispatch(routes, request);
 }
 
+/* What this node would answer with in that duty, or NULL if it cannot. */
+static struct api *find_api(const struct passage *passage, enum duty duty)
+{
+    const struct errand *errand = &passage->errand;
+    struct gate *gate = passage->gate;
+    struct api *spare = gate->spare;
+
+    if (duty == DUTY_OWNER ? gate->is_closed : !errand->may_be_stale) {
+        return NULL;
+    }
+    if (errand->bay == HOME_BAY) {
+        return duty == DUTY_OWNER ? gate->owner : standby_is_ready(gate->standby) ? spare : NULL;
+    }
+    struct board *board = bay_board(steward_bay(spare->steward, errand->bay), duty, errand->table);
+    struct api *api = board ? arena_alloc(&passage->request->arena, 1, sizeof *api) : NULL;
+
+    if (api) {
+        *api = *spare;
+        api->board = board;
+        api->bay = errand->bay;
+        api->offset_lag = duty == DUTY_OWNER ? NULL : &node_trail(api->node, api->bay)->offset_lag;
+        api->if_missing = enter_again;
+    }
+    return api;
+}
+
 /* On a worker */
 
 static void give_up(struct passage *passage)
 {
     struct error err;
 
-    error_set(&err, ERROR_UNAVAILABLE, "no node has taken the request in time");
-    error_cause(&err, "The cluster has no owner.");
-    if (passage->trouble) {
-        err = *passage->trouble;
-    }
-    error_hint(&err, "GET /v1/cluster shows the nodes.");
+    round_give_up(passage->trouble, &err);
     http_add_header(passage->request, MHD_HTTP_HEADER_RETRY_AFTER, "1");
     http_fail(passage->request, &err);
 }
@@ -144,30 +150,39 @@ static void give_up(struct passage *passage)
 static void attempt(struct passage *passage)
 {
     struct http_request *request = passage->request;
+    struct caller *caller = passage->gate->spare->caller;
 
     if (!passage->trouble) {
         passage->trouble = arena_alloc(&request->arena, 1, sizeof *passage->trouble);
     }
-    if (forward(passage->gate->forwarder, request, &passage->next, passage->trouble) ==
-            FORWARD_LOST &&
-        passage->kind == REQUEST_CHANGES) {
+    if (passage->errand.kind == ERRAND_FOLLOWS_ALL) {
+        forward_to_shards(caller, request, passage->calls, passage->call_count, passage->trouble);
+    } else if (forward(caller, request, passage->calls, passage->trouble) == FORWARD_LOST &&
+               passage->errand.kind == ERRAND_CHANGES) {
         error_hint(passage->trouble, "It may have done what was asked. Look before trying again.");
         http_fail(request, passage->trouble);
     }
+}
+
+/* Its table may have been dropped meanwhile, or made. */
+static void begin_round(struct passage *passage)
+{
+    poll(NULL, 0, ROUND_PAUSE_MS);
+    passage->round = (struct round){0};
+    passage->errand =
+        errand_of(passage->gate->spare, passage->request, passage->routes == api_connect_routes);
 }
 
 static void run_job(struct job *job)
 {
     struct passage *passage = (struct passage *)job;
 
-    if (passage->next.target) {
+    if (passage->call_count) {
         attempt(passage);
     } else if (clock_steady_ms() >= passage->patience_end_ms || passage->gate->is_closed) {
         give_up(passage);
     } else {
-        usleep(PAUSE_MICROSECONDS);
-        passage->has_tried_owner = false;
-        passage->standbys_tried = 0;
+        begin_round(passage);
     }
     arena_free(&passage->arena);
     http_resume(passage->request);
@@ -175,135 +190,154 @@ static void run_job(struct job *job)
 
 /* Choosing */
 
-static const struct member *untried_standby(const struct passage *passage,
-                                            const struct census *census)
+static struct call_spec usual_call(const struct passage *passage)
 {
-    size_t passed = 0;
+    const struct errand *errand = &passage->errand;
+    bool is_brief = errand->kind == ERRAND_READS_VIEWS || errand->kind == ERRAND_FOLLOWS_ALL;
+    int64_t limit_ms =
+        is_brief ? errand->freshness.timeout_ms + ROUND_MARGIN_MS : LONGEST_FORWARD_MS;
 
-    for (const struct member *member = census->members;
-         passage->may_be_stale && member < census->members + census->count; member++) {
-        if (member->duty == DUTY_STANDBY && !member->is_self && !member->is_silent &&
-            passed++ == passage->standbys_tried) {
-            return member;
+    return (struct call_spec){.listener =
+                                  passage->routes == api_connect_routes ? PEER_CONNECT : PEER_KSQL,
+                              .deadline_ms = clock_steady_ms() + limit_ms,
+                              .is_repeatable = errand->kind != ERRAND_CHANGES};
+}
+
+/* It calls even itself, so that all the shards' events come in one way. */
+static void choose_owners(struct passage *passage, const struct census *census)
+{
+    const struct errand *errand = &passage->errand;
+
+    passage->calls = arena_alloc(&passage->arena, errand->bay_count, sizeof *passage->calls);
+    for (uint32_t i = 0; i < errand->bay_count && !passage->round.has_tried_owner; i++) {
+        struct call_spec call = usual_call(passage);
+
+        call.bay = errand->bay + i;
+        call.slot = bay_slot(call.bay, census->slot_count);
+        call.target = census_owner(census, call.slot);
+        if (!call.target) {
+            passage->call_count = 0;
+            break;
+        }
+        if (call.target->is_self || !errand->freshness.is_local) {
+            passage->calls[passage->call_count++] = call;
         }
     }
+    passage->round.has_tried_owner = true;
+}
+
+/* Returns what this node should answer with, or NULL if it has chosen whom to call. */
+static struct api *choose(struct passage *passage)
+{
+    const struct errand *errand = &passage->errand;
+    struct gate *gate = passage->gate;
+    struct api *owner = errand->kind == ERRAND_FOLLOWS_ALL ? NULL : find_api(passage, DUTY_OWNER);
+
+    if (errand->kind == ERRAND_ASKS_NODE) {
+        return gate->owner ? gate->owner : gate->spare;
+    }
+    if (owner) {
+        return owner;
+    }
+    struct census census = node_census(gate->spare->node, &passage->arena);
+
+    passage->call_count = 0;
+    if (errand->kind == ERRAND_FOLLOWS_ALL) {
+        choose_owners(passage, &census);
+        return NULL;
+    }
+    struct api *standby = find_api(passage, DUTY_STANDBY);
+    struct round_terms terms = {errand->bay, errand->may_be_stale, standby != NULL};
+
+    passage->calls = arena_alloc(&passage->arena, 1, sizeof *passage->calls);
+    *passage->calls = usual_call(passage);
+    if (!round_choose(&passage->round, &census, terms, passage->calls)) {
+        return standby;
+    }
+    passage->call_count = passage->calls->target != NULL;
     return NULL;
-}
-
-static int64_t time_limit_ms(const struct passage *passage)
-{
-    return passage->kind == REQUEST_READS_VIEWS ? passage->freshness.timeout_ms + VIEW_MARGIN_MS
-                                                : LONGEST_FORWARD_MS;
-}
-
-/* False if this node should answer as a standby. */
-static bool choose_target(struct passage *passage)
-{
-    struct census census = node_census(passage->gate->spare->node, &passage->arena);
-    bool can_stand_in = passage->may_be_stale && standby_is_ready(passage->gate->standby);
-    const struct member *standby = untried_standby(passage, &census);
-    const struct member *target = census.owner;
-
-    if (target && !target->is_self && !passage->has_tried_owner &&
-        !(target->is_silent && (can_stand_in || standby))) {
-        passage->has_tried_owner = true;
-    } else if (can_stand_in) {
-        return false;
-    } else {
-        target = standby;
-        passage->standbys_tried++;
-    }
-    passage->next = (struct forward_spec){.target = target,
-                                          .deadline_ms = clock_steady_ms() + time_limit_ms(passage),
-                                          .is_repeatable = passage->kind != REQUEST_CHANGES,
-                                          .has_alternative = can_stand_in || standby};
-    if (target) {
-        passage->next.address =
-            passage->routes == api_connect_routes ? target->connect_address : target->address;
-        passage->next.listener = passage->routes == api_connect_routes ? PEER_CONNECT : PEER_KSQL;
-    }
-    return true;
 }
 
 /* It runs again after each attempt that gives no answer. */
 static void pass(struct http_request *request)
 {
     struct passage *passage = request->state;
-    struct gate *gate = passage->gate;
-    struct api *owner = gate->is_closed ? NULL : gate->owner;
+    struct api *api = choose(passage);
 
-    if (!owner && choose_target(passage)) {
-        if (http_suspend(request, pass)) {
-            workers_submit(gate->workers, &passage->job);
-        } else {
-            arena_free(&passage->arena);
-        }
+    if (!api && http_suspend(request, pass)) {
+        workers_submit(passage->gate->workers, &passage->job);
         return;
     }
     arena_free(&passage->arena);
-    serve(request, passage->routes, owner ? owner : gate->spare);
+    if (api) {
+        serve(request, passage->routes, api);
+    }
 }
 
-static bool meets_bound(const struct passage *passage)
+static bool meets_bound(const struct passage *passage, const struct api *standby)
 {
     const struct http_request *request = passage->request;
+    int64_t max_lag_ms = passage->errand.freshness.max_lag_ms;
     struct reading reading;
     struct error unused;
 
-    if (passage->freshness.max_lag_ms == INT64_MAX || !router_matches("/v1/views/*/**", request) ||
-        !board_read(passage->gate->spare->board, request->segments[2], &reading, &unused)) {
+    if (max_lag_ms == INT64_MAX || !router_matches("/v1/views/*/**", request) ||
+        !board_read(standby->board, request->segments[V1_NAME_SEGMENT], &reading, &unused)) {
         return false;
     }
-    bool is_met = reading.state == VIEW_LIVE &&
-                  reading_lag_ms(&reading) + LAG_MARGIN_MS <= passage->freshness.max_lag_ms;
+    bool is_met =
+        reading.state == VIEW_LIVE && reading_lag_ms(&reading) + LAG_MARGIN_MS <= max_lag_ms;
 
     reading_release(&reading);
     return is_met;
 }
 
-static enum request_kind kind_of(const struct http_request *request,
-                                 const struct http_route *routes)
+static bool owns_any_shard(const struct passage *passage)
 {
-    const char *method = strcmp(request->method, "HEAD") == 0 ? "GET" : request->method;
+    const struct errand *errand = &passage->errand;
+    bool owns_any = false;
 
-    for (size_t i = 0; routes == api_ksql_routes && i < COUNT_OF(request_kinds); i++) {
-        if (strcmp(request_kinds[i].method, method) == 0 &&
-            router_matches(request_kinds[i].pattern, request)) {
-            return request_kinds[i].kind;
-        }
+    for (uint32_t i = 0; i < errand->bay_count; i++) {
+        struct bay *bay = steward_bay(passage->gate->spare->steward, errand->bay + i);
+
+        owns_any |= bay_board(bay, DUTY_OWNER, errand->table) != NULL;
     }
-    return strcmp(method, "GET") == 0 ? REQUEST_READS : REQUEST_CHANGES;
-}
-
-/* The owner is left to refuse a parameter that is wrong. */
-static struct passage *begin_passage(struct http_request *request, const struct http_route *routes)
-{
-    struct passage *passage = arena_alloc(&request->arena, 1, sizeof *passage);
-    const char *accept = http_header(request, MHD_HTTP_HEADER_ACCEPT);
-    struct freshness *freshness = &passage->freshness;
-    struct error unused;
-
-    *passage = (struct passage){.job.run = run_job,
-                                .gate = gate_of(request),
-                                .request = request,
-                                .routes = routes,
-                                .kind = kind_of(request, routes)};
-    passage->may_be_stale = parameters_freshness(request, freshness, &unused) &&
-                            passage->kind == REQUEST_READS_VIEWS && !freshness->is_strong &&
-                            !freshness->after && !(accept && strstr(accept, "text/event-stream"));
-    passage->patience_end_ms = clock_steady_ms() + freshness->timeout_ms;
-    return passage;
+    return owns_any;
 }
 
 static void refuse_here(const struct passage *passage)
 {
+    bool is_standby = passage->errand.bay == HOME_BAY && standby_is_ready(passage->gate->standby);
     struct error err;
 
     error_set(&err, ERROR_UNAVAILABLE, "this node cannot answer by itself");
-    error_cause(&err, standby_is_ready(passage->gate->standby)
-                          ? "It is a standby, and only the owner serves such a request."
-                          : "It holds no copy of the data.");
+    error_cause(&err, is_standby ? "It is a standby, and only the owner serves such a request."
+                                 : "It holds no copy of the data that could serve it.");
     http_fail_with(passage->request, MHD_HTTP_MISDIRECTED_REQUEST, &err);
+}
+
+/* One that was chosen as the owner, and has yet to take over, answers as the standby that it was.
+ */
+static void begin_passage(struct passage *passage)
+{
+    struct http_request *request = passage->request;
+    const struct errand *errand = &passage->errand;
+    bool is_asked_here = errand->freshness.is_local || http_header(request, FORWARDED_HEADER);
+    bool is_for_one_bay = errand->kind != ERRAND_ASKS_NODE && errand->kind != ERRAND_FOLLOWS_ALL;
+    struct api *api = is_for_one_bay ? find_api(passage, DUTY_OWNER) : NULL;
+
+    if (is_for_one_bay && !api) {
+        api = find_api(passage, DUTY_STANDBY);
+        api = api && (is_asked_here || meets_bound(passage, api)) ? api : NULL;
+    }
+    if (api) {
+        serve(request, passage->routes, api);
+    } else if (is_asked_here && errand->kind != ERRAND_ASKS_NODE && !owns_any_shard(passage)) {
+        refuse_here(passage);
+    } else {
+        request->state = passage;
+        pass(request);
+    }
 }
 
 static void enter(struct http_request *request, const struct http_route *routes)
@@ -316,25 +350,20 @@ static void enter(struct http_request *request, const struct http_route *routes)
         router_dispatch(routes, request); /* It has taken pieces of the body. */
         return;
     }
-    if (owner && !gate->is_closed) {
+    if (owner && !gate->is_closed && !errand_may_be_spread(owner, request)) {
         serve(request, routes, owner);
         return;
     }
-    struct passage *passage = begin_passage(request, routes);
-    const char *chosen_as = http_header(request, FORWARDED_HEADER);
-    bool is_asked_here = passage->freshness.is_local ||
-                         (chosen_as && strcmp(chosen_as, duty_name(DUTY_STANDBY)) == 0);
+    struct passage *passage = arena_alloc(&request->arena, 1, sizeof *passage);
 
-    if (passage->kind == REQUEST_ASKS_NODE ||
-        (passage->may_be_stale && standby_is_ready(gate->standby) &&
-         (is_asked_here || meets_bound(passage)))) {
-        serve(request, routes, gate->spare);
-    } else if (chosen_as || is_asked_here) {
-        refuse_here(passage);
-    } else {
-        request->state = passage;
-        pass(request);
-    }
+    *passage =
+        (struct passage){.job.run = run_job,
+                         .gate = gate,
+                         .request = request,
+                         .routes = routes,
+                         .errand = errand_of(gate->spare, request, routes == api_connect_routes)};
+    passage->patience_end_ms = clock_steady_ms() + passage->errand.freshness.timeout_ms;
+    begin_passage(passage);
 }
 
 static void enter_connect(struct http_request *request)
@@ -345,6 +374,14 @@ static void enter_connect(struct http_request *request)
 static void enter_ksql(struct http_request *request)
 {
     enter(request, api_ksql_routes);
+}
+
+/* The bay has left this node since the request came in. Its last header says that it was taken. */
+static void enter_again(struct http_request *request)
+{
+    request->header_count--;
+    request->context = gate_of(request)->spare;
+    enter_ksql(request);
 }
 
 /* Another node keeps the whole body, to forward it. */

@@ -1,7 +1,8 @@
 /*
  * gate.h - on Kafka, decides which node answers each request.
  *
- * The owner answers everything. Another node forwards to it, once. A read that can be stale is
+ * A key of a table that is spread is for its bay, and most else is for the home. A node that does
+ * not own that bay forwards the request to the one that does, once. A read that can be stale is
  * answered by a standby if the owner is gone, or if it gives a max_lag_ms that this node meets.
  * While there is no owner, other requests wait for one.
  *
@@ -16,9 +17,9 @@
 extern const struct http_route gate_connect_routes[];
 extern const struct http_route gate_ksql_routes[];
 
-/* `spare` serves while this node does not own the work. It has the standby's board. */
+/* `spare` serves while this node does not own the home. It has the standby's board. */
 struct gate *gate_create(struct api *spare, struct standby *standby);
-/* From now on this node answers as the owner. */
+/* From now on this node answers as the home's owner. */
 void gate_open(struct gate *gate, struct api *owner);
 /* Sends other nodes elsewhere, and gives their requests a moment to end. */
 void gate_close(struct gate *gate);

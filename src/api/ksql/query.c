@@ -3,6 +3,7 @@
 #include <microhttpd.h>
 
 #include "api/access/rights.h"
+#include "api/cluster/shards.h"
 #include "base/json.h"
 #include "catalog/semantic/semantics.h"
 #include "format/json_reader.h"
@@ -206,7 +207,8 @@ static bool try_to_serve(struct http_request *request, bool may_wait)
 
     json_decref(asked.properties);
     json_decref(asked.variables);
-    if (is_prepared && (may_wait || query->prepared.kind == PREPARED_PULL)) {
+    if (is_prepared &&
+        (may_wait || (query->prepared.kind == PREPARED_PULL && !query_must_gather(query)))) {
         serve(query, request);
     } else if (is_prepared) {
         query_free(query);
@@ -240,6 +242,25 @@ static bool is_served_as_semantic(struct http_request *request, const struct dia
     return is_read && query_serve_semantic(request, asked.text, dialect->is_query_stream);
 }
 
+bool ksql_pulls_spread_table(const struct api *api, struct http_request *request)
+{
+    bool is_query_stream = strcmp(request->segments[0], "query-stream") == 0;
+    struct ksql_request asked = {0};
+    struct spread_table table = {0};
+    struct error unused;
+    bool is_read = request->body.length <= LONGEST_SEMANTIC_BODY &&
+                   read_body(request, is_query_stream ? &query_stream_dialect : &query_dialect,
+                             &request->arena, &asked, &unused);
+    const char *name = is_read ? catalog_find_pulled_name(&asked, &request->arena) : NULL;
+    bool is_spread =
+        name && shards_find(api, name, &table) && strcmp(table.query->table, name) == 0;
+
+    shards_release(&table);
+    json_decref(asked.properties);
+    json_decref(asked.variables);
+    return is_spread;
+}
+
 static void dispatch(struct http_request *request, const struct dialect *dialect)
 {
     if (is_served_as_semantic(request, dialect)) {
@@ -247,7 +268,11 @@ static void dispatch(struct http_request *request, const struct dialect *dialect
     }
     request->state = (void *)dialect;
     if (request->body.length > LONGEST_QUICK_BODY || !try_to_serve(request, false)) {
-        http_offload(request, HTTP_STATEMENT_POOL, serve_on_worker);
+        bool must_gather =
+            shards_are_any(request->context) && ksql_pulls_spread_table(request->context, request);
+
+        http_offload(request, must_gather ? HTTP_GATHER_POOL : HTTP_STATEMENT_POOL,
+                     serve_on_worker);
     }
 }
 

@@ -17,6 +17,8 @@ struct served_query {
     void *state; /* Of its kind. */
 };
 
+/* Whether serving it would wait for other nodes. */
+bool query_must_gather(const struct served_query *query);
 /* Each answers the request, and frees the query sooner or later. The last two may wait. */
 void query_serve_pull(struct served_query *query, struct http_request *request);
 void query_serve_push(struct served_query *query, struct http_request *request);
@@ -36,6 +38,9 @@ void query_end_in_error(struct served_query *query, enum query_error_code code,
 void query_refuse(const struct served_query *query, struct http_request *request,
                   const struct error *err);
 void query_free(struct served_query *query);
+
+/* Whether a request to either route is a pull query on a table that is spread. */
+bool ksql_pulls_spread_table(const struct api *api, struct http_request *request);
 
 http_handler ksql_query;
 http_handler ksql_query_stream;

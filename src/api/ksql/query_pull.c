@@ -1,14 +1,18 @@
 /* A pull query on a table: answered at once if it is small, and otherwise streamed. */
 #include <microhttpd.h>
 
+#include "api/cluster/gather.h"
+#include "api/cluster/round.h"
 #include "api/ksql/query.h"
 #include "cache/stream/pull.h"
+#include "cluster/steward.h"
 
 enum {
     QUICK_STEPS = 64, /* What the connection's own thread may read. */
     USUAL_ANSWER_BYTES = 512,
     STEPS_AT_ONCE = 4096,
     BYTES_AT_ONCE = 32 * 1024,
+    MOST_EXPECTED_KEYS = 10000,
 };
 
 static enum pull_step append_rows(struct served_query *query, size_t budget, struct buffer *out,
@@ -51,14 +55,127 @@ static void release(void *context)
     query_free(query);
 }
 
+/* Tables that are spread */
+
+/* How many keys WHERE allows, or 0 if it allows too many to list. */
+static size_t count_keys(const struct pull_plan *plan)
+{
+    size_t count = plan->choice_count >= plan->source->key.column_count;
+
+    for (size_t i = 0; i < plan->source->key.column_count && count; i++) {
+        count *= plan->choices[i].count;
+        count = count > MOST_EXPECTED_KEYS ? 0 : count;
+    }
+    return count;
+}
+
+/* One of those, by its number. */
+static const struct value *key_at(const struct pull_plan *plan, size_t number, struct arena *arena)
+{
+    struct value *key = arena_alloc(arena, plan->source->key.column_count + 1, sizeof *key);
+
+    for (size_t i = 0; i < plan->source->key.column_count; i++) {
+        key[i] = plan->choices[i].values[number % plan->choices[i].count];
+        number /= plan->choices[i].count;
+    }
+    return key;
+}
+
+static bool find_spread_table(const struct served_query *query, struct spread_table *out)
+{
+    const struct ksql_source *source = query->prepared.pull->source;
+
+    if (source->view || !shards_find(query->api, source->name, out)) {
+        return false;
+    }
+    if (out->query->key_count != source->key.column_count) {
+        shards_release(out); /* It has been made anew since the query was planned. */
+    }
+    return out->query != NULL;
+}
+
+/* The board that has the query's one key, if this node owns that. */
+static struct board *find_own_board(const struct served_query *query,
+                                    const struct spread_table *table)
+{
+    const struct pull_plan *plan = query->prepared.pull;
+    struct arena arena = {0};
+    uint32_t bay =
+        count_keys(plan) == 1 ? roll_bay_of_key(table->query, key_at(plan, 0, &arena)) : HOME_BAY;
+
+    arena_free(&arena);
+    return bay_board(steward_bay(query->api->steward, bay), DUTY_OWNER, table->query->table);
+}
+
+bool query_must_gather(const struct served_query *query)
+{
+    struct spread_table table;
+
+    if (!find_spread_table(query, &table)) {
+        return false;
+    }
+    bool must_gather = !find_own_board(query, &table);
+
+    shards_release(&table);
+    return must_gather;
+}
+
+/* It takes the table. */
+static bool read_spread_table(struct served_query *query, const struct http_request *request,
+                              struct spread_table *table, struct reading *out, struct error *err)
+{
+    const struct pull_plan *plan = query->prepared.pull;
+    struct board *board = find_own_board(query, table);
+    struct freshness freshness = parameters_usual_freshness();
+    struct freshness given;
+
+    if (board && board_read(board, table->query->table, out, err)) {
+        shards_release(table);
+        return true;
+    }
+    freshness.is_local = parameters_freshness(request, &given, err) && given.is_local;
+    struct gather *gather =
+        gather_open(query->api, table, &freshness, query->prepared.most_standby_lag, out);
+
+    for (size_t i = 0, count = count_keys(plan); i < count; i++) {
+        (plan->source->window ? gather_narrow : gather_expect)(gather,
+                                                               key_at(plan, i, &query->arena));
+    }
+    return true;
+}
+
+/* Serving */
+
+static bool read_source(struct served_query *query, const struct http_request *request,
+                        struct reading *out, struct error *err)
+{
+    const struct ksql_source *source = query->prepared.pull->source;
+    const struct api *api = query->api;
+    struct spread_table table;
+
+    if (find_spread_table(query, &table)) {
+        return read_spread_table(query, request, &table, out, err);
+    }
+    if (api->offset_lag && *api->offset_lag > query->prepared.most_standby_lag) {
+        round_refuse_standby(query->prepared.most_standby_lag, *api->offset_lag, err);
+        return false;
+    }
+    return board_read(api->board, source->view ? source->view : source->name, out, err);
+}
+
 void query_serve_pull(struct served_query *query, struct http_request *request)
 {
-    static const struct http_stream_spec spec = {
-        .fill = fill, .pool = HTTP_READ_POOL, .release = release};
     const struct pull_plan *plan = query->prepared.pull;
+    struct reading reading = {0};
     struct error err;
 
-    query->state = pull_open(plan, query->api->board, &query->arena, &err);
+    if (read_source(query, request, &reading, &err)) {
+        query->state = pull_open(plan, &reading, &query->arena, &err);
+    }
+    struct http_stream_spec spec = {.fill = fill,
+                                    .pool = reading.source ? HTTP_GATHER_POOL : HTTP_READ_POOL,
+                                    .release = release};
+
     if (!query->state) {
         query_refuse(query, request, &err);
         query_free(query);

@@ -55,7 +55,7 @@ bool query_serve_semantic(struct http_request *request, const char *text, bool i
         !semantics_claim_name(catalog, &name, arena)) {
         return false;
     }
-    if (catalog->standby_lag) {
+    if (catalog->is_standby) {
         error_set(&err, ERROR_UNAVAILABLE, "the cluster's owner is out of reach");
         error_cause(&err, "Only the owner answers for a semantic view.");
         query_refuse(NULL, request, &err);

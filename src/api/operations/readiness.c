@@ -3,6 +3,7 @@
 
 #include <microhttpd.h>
 
+#include "api/cluster/shards.h"
 #include "api/operations/operations.h"
 #include "base/clock.h"
 #include "base/metrics.h"
@@ -97,12 +98,12 @@ json_t *readiness_problems(const struct api *api, int64_t max_lag_ms, struct are
 }
 
 /* False if there is none. */
-static bool judge_view(struct board *board, const char *name, json_t *problems)
+static bool judge_view(const struct api *api, const char *name, json_t *problems)
 {
     struct reading reading;
     struct error unused;
 
-    if (!board_read(board, name, &reading, &unused)) {
+    if (!shards_describe(api, name, &reading, &unused)) {
         add_problem(problems, "view", name, "missing");
         return false;
     }
@@ -150,7 +151,7 @@ static void answer_readiness(struct http_request *request)
 
     for (size_t i = 0; i < request->parameter_count; i++) {
         if (strcmp(request->parameters[i].name, "view") == 0 &&
-            !judge_view(api->board, request->parameters[i].value, problems)) {
+            !judge_view(api, request->parameters[i].value, problems)) {
             refusal = MHD_HTTP_NOT_FOUND;
         }
     }

@@ -7,6 +7,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "api/cluster/shards.h"
 #include "api/operations/operations.h"
 #include "api/operations/readiness.h"
 #include "base/metrics.h"
@@ -42,16 +43,16 @@ static void add_view(struct metrics_page *page, const char *name, const struct r
     }
 }
 
-static void add_views(struct metrics_page *page, struct board *board, struct arena *arena)
+static void add_views(struct metrics_page *page, const struct api *api, struct arena *arena)
 {
     size_t count;
-    const char **names = board_names(board, arena, &count);
+    const char **names = shards_names(api, arena, &count);
 
     for (size_t i = 0; i < count; i++) {
         struct reading reading;
         struct error unused;
 
-        if (!catalog_hides_view(names[i]) && board_read(board, names[i], &reading, &unused)) {
+        if (!catalog_hides_view(names[i]) && shards_describe(api, names[i], &reading, &unused)) {
             add_view(page, names[i], &reading);
             reading_release(&reading);
         }
@@ -141,7 +142,7 @@ static void answer_scrape(struct http_request *request)
     if (api->engine) {
         add_connectors(&page, api->catalog, &request->arena);
     }
-    add_views(&page, api->board, &request->arena);
+    add_views(&page, api, &request->arena);
     add_store(&page);
     add_process(&page);
     metrics_page_finish(&page, &request->answer);

@@ -9,7 +9,7 @@
 
 enum {
     DEFAULT_TIMEOUT_MS = 30000,
-    FIRST_KEY_SEGMENT = 3
+    FIRST_KEY_SEGMENT = V1_NAME_SEGMENT + 1
 };
 
 static const struct {
@@ -96,10 +96,15 @@ static bool read_freshness_option(const struct http_field *parameter, struct fre
     return out->is_strong;
 }
 
+struct freshness parameters_usual_freshness(void)
+{
+    return (struct freshness){.timeout_ms = DEFAULT_TIMEOUT_MS, .max_lag_ms = INT64_MAX};
+}
+
 bool parameters_freshness(const struct http_request *request, struct freshness *out,
                           struct error *err)
 {
-    *out = (struct freshness){.timeout_ms = DEFAULT_TIMEOUT_MS, .max_lag_ms = INT64_MAX};
+    *out = parameters_usual_freshness();
     for (size_t i = 0; i < request->parameter_count; i++) {
         const struct http_field *parameter = &request->parameters[i];
 

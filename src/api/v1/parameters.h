@@ -5,6 +5,7 @@
 #include "http/request.h"
 
 enum {
+    V1_NAME_SEGMENT = 2, /* Of a view's path. */
     V1_DEFAULT_LIMIT = 1000,
     V1_LARGEST_LIMIT = 10000,
     V1_LONGEST_TIMEOUT_MS = 3600 * 1000
@@ -19,6 +20,8 @@ struct freshness {
     int64_t max_lag_ms; /* INT64_MAX if any will do. */
 };
 
+/* That of a request which gives none. */
+struct freshness parameters_usual_freshness(void);
 MUST_CHECK bool parameters_freshness(const struct http_request *request, struct freshness *out,
                                      struct error *err);
 

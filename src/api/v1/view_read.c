@@ -1,6 +1,7 @@
 #include "api/v1/view_read.h"
 
 #include <microhttpd.h>
+#include <stdlib.h>
 
 #include "api/access/rights.h"
 #include "api/api.h"
@@ -84,6 +85,25 @@ static const char *join_positions(struct view_read *read)
     return arena_text(arena, (struct slice){joined + 1, joined[1] ? strlen(joined) - 2 : 0});
 }
 
+void view_read_add_source(struct http_request *request, const char *position, int64_t lag_ms)
+{
+    static const char position_header[] = "Weir-Position";
+    const char *lag = write_digits(digits_room(request), (uint64_t)lag_ms, 10);
+
+    for (size_t i = 0; i < request->header_count; i++) {
+        struct http_field *pair = &request->headers[i];
+
+        if (pair[0].name == position_header) {
+            pair[0].value = arena_printf(&request->arena, "%s%s%s", pair[0].value,
+                                         *pair[0].value ? "," : "", position);
+            pair[1].value = strtoll(pair[1].value, NULL, 10) < lag_ms ? lag : pair[1].value;
+            return;
+        }
+    }
+    http_add_header(request, position_header, position);
+    http_add_header(request, "Weir-Lag-Ms", lag);
+}
+
 static void add_position_headers(struct view_read *read)
 {
     struct http_request *request = read->request;
@@ -98,9 +118,7 @@ static void add_position_headers(struct view_read *read)
 
         lag_ms = own_ms > lag_ms ? own_ms : lag_ms;
     }
-    http_add_header(request, "Weir-Position", position);
-    http_add_header(request, "Weir-Lag-Ms",
-                    write_digits(digits_room(request), (uint64_t)lag_ms, 10));
+    view_read_add_source(request, position, lag_ms);
 }
 
 static void refuse_for_now(struct http_request *request, const struct reading *reading,
@@ -269,7 +287,8 @@ void view_read_begin(struct view_read *read, struct http_request *request, const
             return;
         }
     }
-    view_read_begin_at(read, request, names, count, answer, 0, NULL);
+    view_read_begin_at(read, request, names, count, answer, 0,
+                       ((const struct api *)request->context)->if_missing);
 }
 
 void view_read_begin_at(struct view_read *read, struct http_request *request,
@@ -292,6 +311,9 @@ void view_read_begin_at(struct view_read *read, struct http_request *request,
     }
     int64_t now_ms = clock_steady_ms();
 
+    /* A shard's position says nothing of what other shards have sent it. */
+    read->freshness.is_strong |=
+        read->freshness.after && ((const struct api *)request->context)->bay;
     read->deadline_ms = now_ms + read->freshness.timeout_ms;
     read->barrier_due_ms =
         read->freshness.timeout_ms > BARRIER_DELAY_MS ? now_ms + BARRIER_DELAY_MS : now_ms;

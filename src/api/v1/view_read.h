@@ -41,6 +41,8 @@ void view_read_begin_at(struct view_read *read, struct http_request *request,
                         const char *const *names, size_t count, view_read_answer *answer,
                         uint64_t ticket, http_handler *if_missing);
 void view_read_release(struct view_read *read);
+/* Counts one more source in the answer's position and lag. */
+void view_read_add_source(struct http_request *request, const char *position, int64_t lag_ms);
 /* Ends a request whose answer has been written, with 200 or 304. */
 void view_read_succeed(struct http_request *request);
 struct board *view_read_board(const struct http_request *request);

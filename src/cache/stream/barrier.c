@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "cache/stream/lane.h"
+#include "cache/stream/shards/survey.h"
 
 void barrier_init(struct barrier *barrier, struct site *site)
 {
@@ -32,23 +33,35 @@ static size_t count_links(const struct site *site)
     return count;
 }
 
+static void take_requests(struct barrier *barrier)
+{
+    struct site *site = barrier->site;
+
+    pthread_mutex_lock(&barrier->lock);
+    bool is_asked = barrier->asked > barrier->taken;
+
+    barrier->taken = barrier->asked;
+    barrier->taken_ticket = barrier->asked_ticket;
+    pthread_mutex_unlock(&barrier->lock);
+    barrier->rounds_left = !is_asked ? 0 : site->postbox ? 1 : 1 + count_links(site);
+    barrier->survey_ticket =
+        is_asked && survey_has_spread_query(site->survey) ? survey_ask(site->survey) : 0;
+}
+
+/* Away from home there are no push queries, so the survey's word is enough. */
 bool barrier_prepare(struct barrier *barrier)
 {
+    struct site *site = barrier->site;
     struct error err;
 
     if (barrier->rounds_left == 0) {
-        pthread_mutex_lock(&barrier->lock);
-        bool is_asked = barrier->asked > barrier->taken;
-
-        barrier->taken = barrier->asked;
-        barrier->taken_ticket = barrier->asked_ticket;
-        pthread_mutex_unlock(&barrier->lock);
-        barrier->rounds_left = is_asked ? 1 + count_links(barrier->site) : 0;
+        take_requests(barrier);
     }
-    if (barrier->rounds_left == 0 || barrier->has_goals) {
+    if (barrier->rounds_left == 0 || barrier->has_goals ||
+        (barrier->survey_ticket && !survey_has_passed(site->survey, barrier->survey_ticket))) {
         return true;
     }
-    for (struct lane *lane = barrier->site->lanes; lane; lane = lane->next) {
+    for (struct lane *lane = site->postbox ? NULL : site->lanes; lane; lane = lane->next) {
         if (lane->query_count && !lane_set_goals(lane, &err) && err.code == ERROR_UNAVAILABLE) {
             return false;
         }
@@ -75,18 +88,25 @@ static bool has_reached_goals(const struct site *site)
     return true;
 }
 
+/* The survey passes over a query that has a stalled shard, wherever that is. */
+static bool has_kept_up(const struct query *query)
+{
+    return query_can_run(query) && (!placement_is_spread(&query->placement) ||
+                                    !survey_sum(query->site->survey, query->id).status.is_stalled);
+}
+
 bool barrier_advance(struct barrier *barrier, bool has_written)
 {
     const struct site *site = barrier->site;
 
     barrier->has_written |= has_written;
-    if (!barrier->has_goals || !has_reached_goals(site)) {
+    if (!barrier->has_goals || !(site->postbox || has_reached_goals(site))) {
         return false;
     }
     barrier->has_goals = false;
     barrier->rounds_left = barrier->has_written ? barrier->rounds_left - 1 : 0;
     for (size_t i = 0; barrier->rounds_left == 0 && i < site->query_count; i++) {
-        if (query_can_run(site->queries[i])) {
+        if (has_kept_up(site->queries[i])) {
             site->queries[i]->feed.mark.ticket = barrier->taken_ticket;
         }
     }

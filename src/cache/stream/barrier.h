@@ -3,6 +3,7 @@
  *
  * It works in rounds. Each notes the topics' ends, and waits for the lanes to reach them. What that
  * wrote may feed other queries, so another round follows, as many times as a chain can be long.
+ * Where queries are spread over a cluster, the survey first does that for all the persistent ones.
  *
  * Threads: whoever has passed the site's turnstile, unless it says otherwise.
  */
@@ -22,7 +23,8 @@ struct barrier {
 
     uint64_t taken; /* Of `asked` and its ticket, as of when the first round began. */
     uint64_t taken_ticket;
-    size_t rounds_left; /* With the one under way. 0 if there is none. */
+    size_t rounds_left;     /* With the one under way. 0 if there is none. */
+    uint64_t survey_ticket; /* If the rounds wait for one. */
     bool has_goals;
     bool has_written; /* Since the goals were set. */
 };

@@ -12,6 +12,7 @@ enum {
 
 static const char *signature_of(const struct query *query, struct buffer *text)
 {
+    buffer_printf(text, "%u of %u\n", query->shard, query->placement.shard_count);
     for (size_t i = 0; i < query->topic_source_count; i++) {
         const struct ksql_source *source = query->sources[i].codec.source;
 
@@ -99,7 +100,6 @@ static void add_query(struct lane *lane, struct query *query)
     lane->queries = memory_resize(lane->queries, lane->query_count + 1, sizeof *lane->queries);
     lane->queries[lane->query_count++] = query;
     query->lane = lane;
-    query->sounded_ms = 0; /* That was of another lane. */
 }
 
 void lane_join(struct query *query)
@@ -221,8 +221,10 @@ static void carry_query(const struct lane *lane, struct query *query)
         for (int32_t partition = 0; partition < lane->topics[i].partition_count; partition++) {
             int64_t position = lane->topics[i].positions[partition];
 
-            positions[partition] =
-                position > positions[partition] ? position : positions[partition];
+            if (position > positions[partition]) {
+                positions[partition] = position;
+                query->is_woken |= query->has_exchange; /* Other shards must hear of it. */
+            }
             is_at_present = is_at_present && positions[partition] >= query->ends[i][partition];
         }
     }
@@ -316,58 +318,40 @@ void lane_check_partitions(struct lane *lane)
     }
 }
 
-static bool read_ends(struct lane *lane, struct offset_range ***ends, struct error *err)
+bool lane_set_goals(struct lane *lane, struct error *err)
 {
-    if (!*ends) {
-        *ends = arena_alloc(&lane->arena, lane->topic_count, sizeof **ends);
+    if (!lane->goals) {
+        lane->goals = arena_alloc(&lane->arena, lane->topic_count, sizeof *lane->goals);
         for (size_t i = 0; i < lane->topic_count; i++) {
-            (*ends)[i] =
-                arena_alloc(&lane->arena, (size_t)lane->topics[i].partition_count, sizeof ***ends);
+            lane->goals[i] = arena_alloc(&lane->arena, (size_t)lane->topics[i].partition_count,
+                                         sizeof **lane->goals);
         }
     }
     for (size_t i = 0; i < lane->topic_count; i++) {
         const struct followed_topic *topic = &lane->topics[i];
 
-        if (!topics_read_ranges(lane->site->log, topic->name, (*ends)[i], topic->partition_count,
-                                err)) {
+        if (!topics_read_ranges(lane->site->log, topic->name, lane->goals[i],
+                                topic->partition_count, err)) {
             return false;
         }
     }
     return true;
 }
 
-static bool has_reached(const struct lane *lane, struct offset_range *const *ends)
+bool lane_has_reached_goals(const struct lane *lane)
 {
-    for (size_t i = 0; ends && i < lane->topic_count; i++) {
+    if (lane->query_count == 0 ||
+        (lane->query_count == 1 && query_awaits_client(lane->queries[0]))) {
+        return true;
+    }
+    for (size_t i = 0; lane->goals && i < lane->topic_count; i++) {
         for (int32_t partition = 0; partition < lane->topics[i].partition_count; partition++) {
-            if (lane->topics[i].positions[partition] < ends[i][partition].end) {
+            if (lane->topics[i].positions[partition] < lane->goals[i][partition].end) {
                 return false;
             }
         }
     }
     return true;
-}
-
-bool lane_set_goals(struct lane *lane, struct error *err)
-{
-    return read_ends(lane, &lane->goals, err);
-}
-
-bool lane_has_reached_goals(const struct lane *lane)
-{
-    return lane->query_count == 0 ||
-           (lane->query_count == 1 && query_awaits_client(lane->queries[0])) ||
-           has_reached(lane, lane->goals);
-}
-
-bool lane_sound(struct lane *lane, struct error *err)
-{
-    return read_ends(lane, &lane->sounding, err);
-}
-
-bool lane_has_reached_sounding(const struct lane *lane)
-{
-    return has_reached(lane, lane->sounding);
 }
 
 bool lane_reads_topic(const struct lane *lane, const char *name)

@@ -18,9 +18,7 @@ struct lane {
     struct followed_topic *topics;
     size_t topic_count;
     struct follower *follower;
-    struct offset_range **goals;    /* What it must read for a barrier, or NULL. */
-    struct offset_range **sounding; /* The same, for its queries to be current. */
-    int64_t sounded_ms;
+    struct offset_range **goals; /* What it must read for a barrier, or NULL. */
 
     struct query **queries; /* None is behind the lane. */
     size_t query_count;
@@ -42,7 +40,4 @@ void lane_check_partitions(struct lane *lane);
 /* Sets its goals to the topics' ends. It does I/O. */
 MUST_CHECK bool lane_set_goals(struct lane *lane, struct error *err);
 bool lane_has_reached_goals(const struct lane *lane);
-/* The same two, for its sounding. */
-MUST_CHECK bool lane_sound(struct lane *lane, struct error *err);
-bool lane_has_reached_sounding(const struct lane *lane);
 bool lane_reads_topic(const struct lane *lane, const char *name);

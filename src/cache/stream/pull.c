@@ -4,6 +4,7 @@
 
 #include "cache/operators/output.h"
 #include "cache/row_scan.h"
+#include "cache/row_source.h"
 #include "cache/stream/view_rows.h"
 #include "data/key.h"
 #include "data/ksql_type.h"
@@ -31,7 +32,7 @@ struct pull {
     int64_t first_window_ms; /* Bounds on WINDOWSTART, both included. */
     int64_t last_window_ms;
 
-    struct store_iterator *iterator;
+    struct row_cursor cursor;
     struct row_scan *ordered; /* In its place, for a view whose query has an order. */
     bool is_iterating;
     struct buffer key;
@@ -204,18 +205,13 @@ static void append_window(int64_t start_ms, struct buffer *key)
 
 static void seek(struct pull *pull)
 {
-    if (!pull->iterator) {
-        pull->iterator =
-            store_iterator_create(pull->reading.store, pull->reading.publication->snapshot,
-                                  STORE_STATE, pull->dial_count == 0);
-    }
     buffer_set(&pull->bytes, buffer_slice(&pull->key));
     if (windows_come_next(pull)) {
         append_window(pull->first_window_ms, &pull->key);
         append_window(pull->last_window_ms, &pull->bytes);
     }
     store_prefix_end(&pull->bytes);
-    store_iterator_seek(pull->iterator, buffer_slice(&pull->key), buffer_slice(&pull->bytes));
+    row_cursor_seek(&pull->cursor, buffer_slice(&pull->key), buffer_slice(&pull->bytes));
     pull->is_iterating = true;
 }
 
@@ -229,8 +225,7 @@ static enum store_result look_up(struct pull *pull, struct error *err)
     if (row_cache_get(reading->row_cache, key, ROW_AS_STORED, epoch, &pull->bytes)) {
         return STORE_FOUND;
     }
-    enum store_result result = store_get(reading->store, reading->publication->snapshot,
-                                         STORE_STATE, key, &pull->bytes, err);
+    enum store_result result = reading_get(reading, key, &pull->bytes, err);
 
     if (result == STORE_FOUND) {
         row_cache_put(reading->row_cache, key, ROW_AS_STORED, epoch, buffer_slice(&pull->bytes));
@@ -253,7 +248,7 @@ static enum store_result step(struct pull *pull, struct slice *stored, struct er
         return result;
     }
     if (pull->is_iterating) {
-        result = store_iterator_next(pull->iterator, &key, stored, err);
+        result = row_cursor_next(&pull->cursor, &key, stored, err);
         pull->is_iterating = result == STORE_FOUND;
         return result;
     }
@@ -359,8 +354,8 @@ static bool check_table(const struct pull *pull, struct error *err)
     return true;
 }
 
-struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct arena *arena,
-                       struct error *err)
+struct pull *pull_open(const struct pull_plan *plan, const struct reading *reading,
+                       struct arena *arena, struct error *err)
 {
     const struct ksql_source *source = plan->source;
     struct pull *pull = arena_alloc(arena, 1, sizeof *pull);
@@ -368,9 +363,7 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
     pull->plan = plan;
     pull->source = source;
     pull->view.source = source;
-    if (!board_read(board, source->view ? source->view : source->name, &pull->reading, err)) {
-        return NULL;
-    }
+    pull->reading = *reading;
     if (pull->reading.shape) {
         pull->reading.shape->read_count++;
     }
@@ -385,6 +378,7 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
     pull->first_window_ms = INT64_MIN;
     pull->last_window_ms = INT64_MAX;
     make_dials(pull, arena);
+    pull->cursor = (struct row_cursor){.reading = &pull->reading, .is_bulk = pull->dial_count == 0};
     if (pull->dial_count == 0 && output_lists_order(pull->stored)) {
         pull->ordered = row_scan_open(
             &pull->reading, &(struct row_selection){.in_query_order = true}, (struct slice){0});
@@ -398,9 +392,7 @@ struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct
 
 void pull_close(struct pull *pull)
 {
-    if (pull->iterator) {
-        store_iterator_destroy(pull->iterator);
-    }
+    row_cursor_close(&pull->cursor);
     row_scan_close(pull->ordered);
     view_rows_free(&pull->view);
     reading_release(&pull->reading);

@@ -18,9 +18,9 @@ enum pull_step {
     PULL_FAILED,
 };
 
-/* Fails with ERROR_UNAVAILABLE while the source is backfilling. */
-struct pull *pull_open(const struct pull_plan *plan, struct board *board, struct arena *arena,
-                       struct error *err);
+/* It takes the reading of its source. Fails with ERROR_UNAVAILABLE while that is backfilling. */
+struct pull *pull_open(const struct pull_plan *plan, const struct reading *reading,
+                       struct arena *arena, struct error *err);
 /*
  * Gives a value for each of the plan's columns, which last until the next call. Each key that it
  * seeks and each row that it reads takes one from the budget.

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "cache/space.h"
 #include "cache/stream/stage.h"
 #include "log/topics.h"
 
@@ -20,8 +21,12 @@ static void set_partition_count(struct query *query, struct followed_topic *topi
     if (count > topic->partition_count) {
         int64_t *positions = arena_alloc(&query->arena, (size_t)count, sizeof *positions);
 
-        for (int32_t i = 0; i < topic->partition_count; i++) {
-            positions[i] = topic->positions[i];
+        for (int32_t i = 0; i < count; i++) {
+            bool is_own = (uint32_t)i % query->placement.shard_count == query->shard;
+
+            positions[i] = i < topic->partition_count ? topic->positions[i]
+                           : is_own                   ? 0
+                                                      : FOLLOWER_UNREAD;
         }
         topic->positions = positions;
     }
@@ -48,7 +53,10 @@ static struct offset_range *read_ranges(struct query *query, struct followed_top
     }
     set_partition_count(query, topic, count);
     for (int32_t i = 0; i < count; i++) {
-        if (topic->positions[i] < ranges[i].start || topic->positions[i] > ranges[i].end) {
+        int64_t position = topic->positions[i];
+
+        if (position != FOLLOWER_UNREAD &&
+            (position < ranges[i].start || position > ranges[i].end)) {
             topic->positions[i] = ranges[i].start;
         }
     }
@@ -89,6 +97,37 @@ bool query_find_start(struct query *query, struct error *err)
     }
     query->knows_topics = true;
     return true;
+}
+
+/* A partition that it takes for one of these, and that does not exist, is dropped when it checks.
+ */
+void query_start_at(struct query *query, const struct progress *start)
+{
+    size_t count = query->topic_count;
+
+    for (size_t i = 0; i < count; i++) {
+        struct followed_topic *topic = &query->topics[i];
+
+        set_partition_count(query, topic, (int32_t)((start->count + count - 1) / count));
+        for (int32_t partition = 0; partition < topic->partition_count; partition++) {
+            if (topic->positions[partition] != FOLLOWER_UNREAD) {
+                topic->positions[partition] = progress_get(start, (size_t)partition * count + i);
+            }
+        }
+    }
+}
+
+const struct progress *query_known_ends(struct query *query)
+{
+    struct error err;
+
+    if (query->ends_epoch != query->epoch->number &&
+        !progress_read_ends(&query->known_ends, query->site->log, query->topics, query->topic_count,
+                            &err)) {
+        logger_report(LOGGER_DEBUG, &err);
+    }
+    query->ends_epoch = query->epoch->number;
+    return &query->known_ends;
 }
 
 /* One that ends at the present keeps to the partitions that it found. */
@@ -142,6 +181,9 @@ bool query_restore(struct query *query)
              clock++) {
             query->stages[i]->clocks[clock] = decode_signed(&record);
         }
+        if (query->stages[i]->class->restore) {
+            query->stages[i]->class->restore(query->stages[i], &record);
+        }
     }
     if (record.failed || record.rest.length) {
         state_damaged(&epoch->state, "a query's position");
@@ -169,8 +211,21 @@ void query_save(struct query *query)
              clock++) {
             buffer_append_signed(record, query->stages[i]->clocks[clock]);
         }
+        if (query->stages[i]->class->save) {
+            query->stages[i]->class->save(query->stages[i], record);
+        }
     }
+    query->has_unsaved_mail = false;
     epoch_put_record(query->epoch, query_record_kind, query->id, buffer_slice(record));
+}
+
+void query_measure(struct query *query)
+{
+    struct epoch *epoch = query->epoch;
+
+    space_start_key(&epoch->key, query->space);
+    query->status.state_bytes =
+        store_prefix_size(epoch->state.store, STORE_STATE, buffer_slice(&epoch->key));
 }
 
 /* Running */
@@ -240,6 +295,7 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
             struct query_source *source = &query->sources[i];
 
             if (source->has_event) {
+                query->read_ms = source->event.time_ms;
                 source->stage->class->take(source->stage, 0, &source->event);
             }
         }

@@ -2,7 +2,7 @@
  * query.h - one stream query as it runs: its stages, and its place in its topics.
  *
  * A persistent one keeps a record under query_record_kind: each topic's name and positions, and
- * then the clocks of each stage that has a number.
+ * then the clocks of each stage that has a number, each followed by what that stage saves.
  *
  * Threads: whoever has passed the site's turnstile, unless it says otherwise.
  */
@@ -10,6 +10,8 @@
 
 #include "cache/stream/meter.h"
 #include "cache/stream/report.h"
+#include "cache/stream/shards/placement.h"
+#include "cache/stream/shards/progress.h"
 #include "cache/stream/site.h"
 #include "cache/stream/streams.h"
 #include "log/follower.h"
@@ -41,6 +43,8 @@ struct query {
     const char *name;
     uint32_t id; /* Of a persistent one. */
     uint32_t space;
+    struct placement placement; /* Without its JSON. */
+    uint32_t shard;
 
     struct stage **stages; /* Each after its inputs. */
     size_t stage_count;
@@ -67,7 +71,13 @@ struct query {
     struct stream_query_status status;
     struct query_meter meter;
     int64_t current_ms; /* On Kafka, when it is known to have had all its input, or 0. */
-    int64_t sounded_ms; /* What that becomes when its lane has reached its sounding. */
+
+    /* Of one with an exchange. */
+    bool has_exchange;
+    bool has_unsaved_mail;
+    int64_t read_ms; /* The time of the last record that it read. */
+    struct progress known_ends;
+    uint64_t ends_epoch; /* In which they were read. */
 
     /* Of a queryable table. The feed has only an id, barriers and a mark. */
     struct posting *posting;
@@ -85,13 +95,20 @@ struct query {
 extern const char query_record_kind[];
 
 /* These two may be called from any thread, on a query that is not open. The second does I/O. */
-struct query *query_create(struct site *site, const struct stream_plan *plan, const char *name);
+struct query *query_create(struct site *site, const struct stream_plan *plan, const char *name,
+                           const struct placement *placement);
 MUST_CHECK bool query_find_start(struct query *query, struct error *err);
+/* In place of that, it takes its share of a progress. */
+void query_start_at(struct query *query, const struct progress *start);
+/* Its topics' ends, as of this epoch if the broker answers. It may do I/O. */
+const struct progress *query_known_ends(struct query *query);
 
 /* Whether any of its stages may store something. */
 bool query_is_stateful(const struct query *query);
 /* Takes up the stored record, if there is one. */
 bool query_restore(struct query *query);
+/* Sets the size in its status. */
+void query_measure(struct query *query);
 /* Adds its record to the epoch. */
 void query_save(struct query *query);
 /* Call it once the space is set. */

@@ -1,7 +1,8 @@
 /* Turns a plan into stages, and lists the topics that they read. */
 #include <stdlib.h>
 
-#include "cache/stream/stage.h"
+#include "cache/stream/shards/exchange.h"
+#include "cache/stream/shards/routing.h"
 
 static const struct stage_class *join_class(const struct stream_node *node)
 {
@@ -57,23 +58,92 @@ static void list_stage(struct query *query, struct stage *stage)
     query->stages[query->stage_count++] = stage;
 }
 
-static void add_input(struct stage *next, int side, const struct stream_node *node,
-                      bool is_looked_up)
+static struct stage *attach(struct stage *next, int side, const struct stage_class *class,
+                            const struct stream_node *node)
 {
-    struct stage *stage = new_stage(next->query, class_of(node, is_looked_up), node);
+    struct stage *stage = new_stage(next->query, class, node);
 
     stage->next = next;
     stage->side = side;
     stage->gives_old_rows = node->is_table && stage_needs_old_rows(next);
     next->inputs[side] = stage;
-    for (size_t i = 0; i < node->input_count; i++) {
-        bool is_table_side = stage->class == &lookup_join_stage && i == 1;
+    return stage;
+}
 
-        add_input(stage, (int)i, node->inputs[i],
-                  is_table_side || (is_looked_up && node->input_count == 1));
+/* What the stages further on need of an input. */
+struct needs {
+    bool is_looked_up;
+    bool heeds_order;
+};
+
+static void add_node(struct stage *next, int side, const struct stream_node *node,
+                     struct needs needs);
+
+static bool is_sharded(const struct stage *stage)
+{
+    return stage->query->placement.shard_count > 1;
+}
+
+static struct stage *attach_exchange(struct stage *next, int side, const struct stream_node *node,
+                                     struct needs needs)
+{
+    struct stage *stage = attach(next, side, &exchange_stage, node);
+    const struct stream_node *keyed =
+        next->node->kind == STREAM_AGGREGATE && next->next ? next->node : node;
+
+    exchange_init(stage, &(struct exchange_spec){.key_types = keyed->key_types,
+                                                 .key_count = keyed->key_count,
+                                                 .has_key_in_row = keyed != node,
+                                                 .keeps_order = needs.heeds_order});
+    return stage;
+}
+
+static void add_input(struct stage *next, int side, const struct stream_node *node,
+                      struct needs needs, bool must_be_placed)
+{
+    if (!must_be_placed || !is_sharded(next)) {
+        add_node(next, side, node, needs);
+        return;
     }
-    next->query->source_count += node->kind == STREAM_SOURCE;
-    list_stage(next->query, stage);
+    struct stage *exchange = attach_exchange(next, side, node, needs);
+
+    add_node(exchange, 0, node, needs);
+    list_stage(next->query, exchange);
+}
+
+/* A key's records are placed before they meet its kept row, so they need not be in one partition.
+ */
+static void add_placed_source(struct stage *table, struct needs needs)
+{
+    struct stage *exchange = attach_exchange(table, 0, table->node, needs);
+
+    list_stage(table->query, attach(exchange, 0, &stream_source_stage, table->node));
+    list_stage(table->query, exchange);
+}
+
+static void add_node(struct stage *next, int side, const struct stream_node *node,
+                     struct needs needs)
+{
+    struct query *query = next->query;
+
+    if (node->kind == STREAM_AGGREGATE && is_sharded(next)) {
+        node = routing_split_aggregate(node, &query->arena);
+    }
+    struct stage *stage = attach(next, side, class_of(node, needs.is_looked_up), node);
+
+    needs.heeds_order |= routing_heeds_order(node);
+    for (size_t i = 0; i < node->input_count; i++) {
+        struct needs of_input = needs;
+
+        of_input.is_looked_up = (stage->class == &lookup_join_stage && i == 1) ||
+                                (needs.is_looked_up && node->input_count == 1);
+        add_input(stage, (int)i, node->inputs[i], of_input, routing_gathers_keys(node));
+    }
+    if (is_sharded(stage) && routing_places_source(query->plan, node)) {
+        add_placed_source(stage, needs);
+    }
+    query->source_count += node->kind == STREAM_SOURCE;
+    list_stage(query, stage);
 }
 
 static size_t list_topic(struct query *query, const char *name)
@@ -92,8 +162,9 @@ static void list_sources(struct query *query, bool are_tables)
 {
     for (size_t i = 0; i < query->stage_count; i++) {
         struct stage *stage = query->stages[i];
+        bool reads_topic = !stage->inputs[0] && !stage->node->source->view;
 
-        if (stage->class == (are_tables ? &table_source_stage : &stream_source_stage)) {
+        if (reads_topic && stage->node->is_table == are_tables) {
             struct query_source *source = &query->sources[query->topic_source_count++];
 
             source->stage = stage;
@@ -104,7 +175,8 @@ static void list_sources(struct query *query, bool are_tables)
 }
 
 /* The last stage's number is 0, where readers look for a table's rows. */
-struct query *query_create(struct site *site, const struct stream_plan *plan, const char *name)
+struct query *query_create(struct site *site, const struct stream_plan *plan, const char *name,
+                           const struct placement *placement)
 {
     struct query *query = memory_alloc(1, sizeof *query);
     uint16_t number = 0;
@@ -112,10 +184,14 @@ struct query *query_create(struct site *site, const struct stream_plan *plan, co
     query->site = site;
     query->plan = plan;
     query->name = arena_string(&query->arena, name);
+    query->placement = *placement;
+    query->placement.topics = NULL;
+    query->placement.start = NULL;
+    query->shard = site->bay - placement->first_bay;
     query->epoch = plan->target ? &site->durable : &site->local;
     struct stage *last = new_stage(query, plan->target ? &target_stage : &push_stage, plan->root);
 
-    add_input(last, 0, plan->root, false);
+    add_input(last, 0, plan->root, (struct needs){0}, routing_places_target(plan));
     for (size_t i = 0; i < query->stage_count; i++) {
         query->stages[i]->number = query->stages[i]->class->is_stateful ? ++number : 0;
     }
@@ -163,6 +239,7 @@ void query_destroy(struct query *query)
         codec_close(&query->sources[i].codec);
     }
     query_meter_close(&query->meter);
+    progress_free(&query->known_ends);
     shape_release(query->shape);
     buffer_free(&query->feed.mark.position);
     buffer_free(&query->writes.keys.ids);

@@ -7,6 +7,9 @@
 #include "base/logger.h"
 #include "cache/stream/currency.h"
 #include "cache/stream/lane.h"
+#include "cache/stream/shards/exchange.h"
+#include "cache/stream/shards/postbox.h"
+#include "cache/stream/shards/survey.h"
 #include "cache/stream/stages/target.h"
 
 enum {
@@ -16,7 +19,7 @@ enum {
     STEPS_IN_A_TURN = 256,
     RETRY_MS = 250,
     /* Partitions are counted this often, and a quiet table lets go of its old snapshot. */
-    SURVEY_MS = 30000,
+    INSPECTION_MS = 30000,
 };
 
 static void end_pushes(struct site *site, const struct error *err)
@@ -70,6 +73,16 @@ static bool work_on_backlogs(struct site *site)
     return has_worked;
 }
 
+static bool has_backlog(const struct site *site)
+{
+    for (size_t i = 0; site->postbox && i < site->query_count; i++) {
+        if (site->queries[i]->has_backlog && query_can_run(site->queries[i])) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static bool is_epoch_over(const struct site *site, bool is_awaited)
 {
     return epoch_should_end(&site->durable) || epoch_should_end(&site->local) ||
@@ -87,6 +100,7 @@ static bool take_turns(struct site *site)
         bool has_worked = work_on_backlogs(site);
         bool awaits_log = false;
 
+        has_worked |= !has_backlog(site) && postbox_run(site->postbox);
         for (struct lane *lane = site->lanes; lane; lane = lane->next) {
             bool has_read = lane_run(lane);
 
@@ -136,7 +150,9 @@ static void update_position(struct query *query)
 
     for (size_t i = 0; i < query->topic_count; i++) {
         for (int32_t partition = 0; partition < query->topics[i].partition_count; partition++) {
-            consumed += query->topics[i].positions[partition];
+            int64_t position = query->topics[i].positions[partition];
+
+            consumed += position == FOLLOWER_UNREAD ? 0 : position;
         }
     }
     mark->position.length = 0;
@@ -177,6 +193,7 @@ bool runner_commit(struct runner *runner)
     for (size_t i = 0; i < site->query_count; i++) {
         query_flush(site->queries[i]);
     }
+    postbox_save(site->postbox);
     bool has_written = site->durable.outbox.first != NULL;
 
     announce_tables(runner);
@@ -187,6 +204,24 @@ bool runner_commit(struct runner *runner)
         fail(runner, &err);
     }
     return has_written;
+}
+
+/* What a backlog has yet to do may come of the records that it has read. */
+static void leave_note(struct query *query)
+{
+    struct site *site = query->site;
+    struct note note = {.key = {query->id, site->bay},
+                        .is_running = query_can_run(query),
+                        .is_busy =
+                            query->hides_table || (query->has_backlog && !query->topic_count),
+                        .row_count = row_count_of(query),
+                        .status = query->status};
+
+    if (!query->has_backlog) {
+        stage_progress(query->stages[query->stage_count - 1], &note.done);
+    }
+    survey_note(site->survey, &note);
+    progress_free(&note.done);
 }
 
 void runner_publish(struct runner *runner)
@@ -222,20 +257,29 @@ void runner_publish(struct runner *runner)
     board_post(site->board, posts, count);
     publication_release(publication);
     arena_reset(&site->scratch);
+    for (size_t i = 0; site->survey && i < site->query_count && !runner->has_failed; i++) {
+        if (site->queries[i]->plan->target) {
+            leave_note(site->queries[i]);
+        }
+    }
 }
 
-static void survey(struct runner *runner, int64_t now_ms)
+static void inspect(struct runner *runner, int64_t now_ms)
 {
     struct site *site = &runner->site;
 
-    if (now_ms >= runner->survey_ms) {
-        runner->survey_ms = now_ms + SURVEY_MS;
+    if (now_ms >= runner->inspection_ms) {
+        runner->inspection_ms = now_ms + INSPECTION_MS;
         for (struct lane *lane = site->lanes; lane; lane = lane->next) {
             lane_check_partitions(lane);
         }
+        for (size_t i = 0; site->postbox && i < site->query_count; i++) {
+            site->queries[i]->is_woken |= site->queries[i]->has_exchange;
+            query_measure(site->queries[i]);
+        }
     }
     if (site->query_count) {
-        keep_deadline(runner, runner->survey_ms);
+        keep_deadline(runner, runner->inspection_ms);
     }
 }
 
@@ -269,7 +313,7 @@ bool runner_run_epoch(struct runner *runner)
         end_pushes(site, runner->has_failed ? &runner->failure : &site->error);
         return false;
     }
-    survey(runner, now_ms);
+    inspect(runner, now_ms);
     for (size_t i = 0; i < site->query_count; i++) {
         prepare_query(site->queries[i], now_ms);
     }
@@ -283,9 +327,9 @@ bool runner_run_epoch(struct runner *runner)
     has_work |= barrier_advance(&runner->barrier, runner_commit(runner));
     runner_publish(runner);
     barrier_answer(&runner->barrier);
-    if (runner->herald && !runner->has_failed) {
+    if (site->survey && runner->herald && !runner->has_failed) {
         has_work |= currency_review(site);
-        keep_deadline(runner, site->sounding_ms ? site->sounding_ms : INT64_MAX);
+        keep_deadline(runner, postbox_tidy(site->postbox));
     }
     lanes_tidy(site);
     return review_queries(runner) || has_work || runner->has_failed;

@@ -13,7 +13,7 @@ struct runner {
     struct barrier barrier;
     struct herald *herald; /* NULL until every stored query has been added. */
     int64_t deadline_ms;   /* Of the next epoch, if nothing wakes it. */
-    int64_t survey_ms;
+    int64_t inspection_ms;
     _Atomic bool is_interrupted;
     _Atomic bool has_failed;
     struct error failure; /* It is set before the flag, and never again. */

@@ -13,6 +13,9 @@ struct site {
     struct log *log;
     struct board *board;
     const struct registry_settings *registry;
+    uint32_t bay;
+    struct survey *survey;   /* NULL on the embedded log. */
+    struct postbox *postbox; /* NULL at home. */
 
     struct epoch durable; /* Of persistent queries. */
     struct epoch local;   /* Of push queries. */
@@ -22,9 +25,7 @@ struct site {
     struct query **queries;
     size_t query_count;
     struct lane *lanes;
-    int64_t sounding_ms;     /* When the next is due, on the steady clock, or 0. See currency.h. */
-    int64_t most_current_ms; /* Of any table. */
-    int64_t confirmed_ms;    /* The log's, at the last sounding. */
+    int64_t most_current_ms; /* Of any table. See currency.h. */
 
     const char *processing_log;
     bool logs_rows;
@@ -32,3 +33,6 @@ struct site {
     struct outlet log_outlet;
     int64_t log_retry_ms;
 };
+
+/* A persistent one, or NULL. */
+struct query *site_find_query(const struct site *site, uint32_t id);

@@ -28,6 +28,9 @@ struct stage_class {
     void (*take)(struct stage *stage, int side, const struct event *event);
 
     /* The rest may be NULL. */
+    /* These two read and write its part of the query's record. Restoring comes before opening. */
+    void (*restore)(struct stage *stage, struct decoder *record);
+    void (*save)(struct stage *stage, struct buffer *record);
     void (*open)(struct stage *stage);
     /* Before the query's first record in each epoch. Failing stalls the query. */
     bool (*begin)(struct stage *stage, struct error *err);

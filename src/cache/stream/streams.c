@@ -7,6 +7,9 @@
 #include "cache/space.h"
 #include "cache/stream/lane.h"
 #include "cache/stream/runner.h"
+#include "cache/stream/shards/postbox.h"
+#include "cache/stream/shards/routing.h"
+#include "cache/stream/shards/survey.h"
 #include "cache/stream/stages/target.h"
 #include "format/registry/watch.h"
 #include "log/topics.h"
@@ -15,14 +18,22 @@
 enum {
     VIEWS_PART = 4,
     PERSISTENT_PART = 3,
-    PUSH_PART = 1
+    PUSH_PART = 1,
+    /* If some are spread, these are left at home, and the other bays share the persistent part. */
+    LESSER_VIEWS_PART = 3,
+    LESSER_PERSISTENT_PART = 1,
+};
+
+enum {
+    LEAST_EPOCH_BYTES = 64 * 1024
 };
 
 struct streams {
     struct runner runner;
     struct engine *engine;
     struct registry_watch *watch; /* NULL if there is no registry. */
-    size_t memory_bytes;
+    _Atomic size_t memory_bytes;
+    size_t engine_bytes;
     uint32_t push_count;
     pthread_t thread;
     bool has_thread;
@@ -34,13 +45,37 @@ static struct site *enter(struct streams *streams)
     return &streams->runner.site;
 }
 
-static void leave(struct streams *streams)
+static void share_memory(struct streams *streams)
 {
     struct site *site = &streams->runner.site;
+    size_t eighth = streams->memory_bytes / 8;
+    bool is_lesser = survey_has_spread_query(site->survey);
+    size_t views_part = is_lesser ? LESSER_VIEWS_PART : site->query_count ? VIEWS_PART : 8;
 
-    engine_set_memory(streams->engine,
-                      streams->memory_bytes / 8 * (site->query_count ? VIEWS_PART : 8));
-    turnstile_leave(&site->turnstile);
+    if (!streams->engine) {
+        epoch_set_memory(&site->durable, streams->memory_bytes);
+    } else if (streams->engine_bytes != eighth * views_part) {
+        streams->engine_bytes = eighth * views_part;
+        engine_set_memory(streams->engine, streams->engine_bytes);
+        epoch_set_memory(&site->durable,
+                         eighth * (is_lesser ? LESSER_PERSISTENT_PART : PERSISTENT_PART));
+    }
+}
+
+static void leave(struct streams *streams)
+{
+    share_memory(streams);
+    turnstile_leave(&streams->runner.site.turnstile);
+}
+
+void streams_set_memory(struct streams *streams, size_t memory_bytes)
+{
+    streams->memory_bytes = memory_bytes;
+}
+
+size_t streams_spread_memory(size_t memory_bytes)
+{
+    return memory_bytes / 8 * PERSISTENT_PART;
 }
 
 static bool others_wait(void *context)
@@ -51,13 +86,18 @@ static bool others_wait(void *context)
 }
 
 static bool open_epoch(struct streams *streams, struct epoch *epoch,
-                       const struct streams_spec *spec, size_t part, struct error *err)
+                       const struct streams_spec *spec, size_t memory_bytes, struct error *err)
 {
-    bool is_open = epoch_init(epoch, spec->store, spec->log, spec->memory_bytes / 8 * part, err);
+    bool is_open = epoch_init(epoch, spec->store, spec->log, memory_bytes, err);
 
     epoch->others_wait = others_wait;
     epoch->context = &streams->runner;
     return is_open;
+}
+
+static void wake(void *streams)
+{
+    streams_wake(streams);
 }
 
 struct streams *streams_open(const struct streams_spec *spec, struct error *err)
@@ -68,7 +108,9 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
     streams->engine = spec->engine;
     streams->memory_bytes = spec->memory_bytes;
     site->log = spec->log;
-    site->board = engine_board(spec->engine);
+    site->board = spec->engine ? engine_board(spec->engine) : spec->board;
+    site->bay = spec->bay;
+    site->survey = spec->survey;
     if (spec->registry) {
         streams->watch = registry_watch_open(spec->registry);
         site->registry = registry_watch_settings(streams->watch);
@@ -77,10 +119,19 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
     site->logs_rows = spec->logs_rows;
     turnstile_init(&site->turnstile);
     barrier_init(&streams->runner.barrier, site);
-    bool is_open = open_epoch(streams, &site->durable, spec, PERSISTENT_PART, err);
+    size_t eighth = spec->engine ? spec->memory_bytes / 8 : 0;
+    size_t durable_bytes = spec->engine ? eighth * PERSISTENT_PART : spec->memory_bytes;
+    bool is_open = open_epoch(streams, &site->durable, spec, durable_bytes, err);
 
-    is_open &= open_epoch(streams, &site->local, spec, PUSH_PART, err);
+    is_open &= open_epoch(streams, &site->local, spec, eighth * PUSH_PART + LEAST_EPOCH_BYTES, err);
     site->local.is_local = true;
+    if (is_open && spec->bay != HOME_BAY) {
+        site->postbox = postbox_open(site, spec->slot_count, err);
+        is_open = site->postbox != NULL;
+    }
+    if (site->survey) {
+        survey_join(site->survey, site->bay, wake, streams);
+    }
     if (!is_open) {
         streams_close(streams);
         return NULL;
@@ -88,7 +139,7 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
     return streams;
 }
 
-static struct query *find_query(const struct site *site, uint32_t id)
+struct query *site_find_query(const struct site *site, uint32_t id)
 {
     for (size_t i = 0; i < site->query_count; i++) {
         if (site->queries[i]->plan->target && site->queries[i]->id == id) {
@@ -151,9 +202,11 @@ static void erase_push_queries(struct epoch *epoch)
 
 static void *run_thread(void *argument)
 {
-    struct runner *runner = argument;
+    struct streams *streams = argument;
+    struct runner *runner = &streams->runner;
 
     for (int64_t deadline_ms = 0; turnstile_begin_turn(&runner->site.turnstile, deadline_ms);) {
+        share_memory(streams);
         bool may_have_work = runner_run_epoch(runner);
 
         deadline_ms = runner->deadline_ms;
@@ -171,7 +224,7 @@ bool streams_start(struct streams *streams, struct error *err)
     for (struct decoder list = {.rest = buffer_slice(&ids)}; list.rest.length;) {
         uint32_t id = (uint32_t)decode_big_endian(&list, sizeof id);
 
-        if (!find_query(site, id)) {
+        if (!site_find_query(site, id)) {
             erase_query(site, id);
         }
     }
@@ -180,7 +233,7 @@ bool streams_start(struct streams *streams, struct error *err)
     streams->runner.herald = herald_open(&site->durable, NOTICES_OF_TABLES);
     runner_commit(&streams->runner);
     leave(streams);
-    thread_start(&streams->thread, "streams", run_thread, &streams->runner);
+    thread_start(&streams->thread, "streams", run_thread, streams);
     streams->has_thread = true;
     return streams_is_healthy(streams, err);
 }
@@ -200,6 +253,10 @@ void streams_close(struct streams *streams)
     if (streams->has_thread) {
         pthread_join(streams->thread, NULL);
     }
+    if (site->survey) {
+        survey_leave(site->survey, site->bay);
+    }
+    postbox_close(site->postbox);
     while (site->query_count) {
         close_query(site, site->queries[site->query_count - 1]);
     }
@@ -232,17 +289,46 @@ static void post_table(struct streams *streams, struct query *query)
     feed->barriers =
         (struct barrier_source){.request = barrier_request, .context = &streams->runner.barrier};
     feed->mark.as_of_ms = log_outlives_store(query->site->log) ? 0 : clock_wall_ms();
-    query->shape = target_shape(query);
+    query->shape = target_shape(query->plan->target, query->id);
     query->posting =
         board_add(query->site->board, query->plan->target->name, &feed, 1, &query->writes);
+}
+
+json_t *streams_place(struct streams *streams, const struct stream_plan *plan,
+                      struct placement_wish wish, struct error *err)
+{
+    struct placement home = placement_read(NULL);
+    struct query *query = query_create(&streams->runner.site, plan, "", &home);
+    json_t *placement = query_find_start(query, err) ? routing_place(query, wish, err) : NULL;
+
+    query_destroy(query);
+    return placement;
+}
+
+static bool find_start(struct query *query, const struct placement *placement, struct error *err)
+{
+    struct progress start = {0};
+
+    if (!placement->start) {
+        return query_find_start(query, err);
+    }
+    progress_of_json(placement->start, &start);
+    query_start_at(query, &start);
+    progress_free(&start);
+    return true;
 }
 
 bool streams_add(struct streams *streams, const struct stream_query_spec *spec, struct error *err)
 {
     struct site *site = enter(streams);
-    struct query *replaced = find_query(site, spec->id);
-    struct query *query = query_create(site, spec->plan, spec->name);
+    struct query *replaced = site_find_query(site, spec->id);
+    struct placement placement = placement_read(spec->placement);
+    struct query *query = query_create(site, spec->plan, spec->name, &placement);
 
+    if (replaced && replaced->has_unsaved_mail) {
+        query_save(replaced);
+        runner_commit(&streams->runner);
+    }
     query->plan_arena = *spec->arena;
     *spec->arena = (struct arena){0};
     query->id = spec->id;
@@ -250,7 +336,7 @@ bool streams_add(struct streams *streams, const struct stream_query_spec *spec, 
     query->is_paused = spec->is_paused;
     bool is_new = !query_restore(query);
 
-    if (!streams_is_healthy(streams, err) || (is_new && !query_find_start(query, err))) {
+    if (!streams_is_healthy(streams, err) || (is_new && !find_start(query, &placement, err))) {
         query_destroy(query);
         leave(streams);
         return false;
@@ -259,7 +345,6 @@ bool streams_add(struct streams *streams, const struct stream_query_spec *spec, 
     if (spec->plan->is_queryable) {
         post_table(streams, query);
     }
-    site->sounding_ms = 0; /* A table has no known lag until it has been sounded. */
     if (replaced) {
         query->current_ms = replaced->current_ms;
         close_query(site, replaced);
@@ -275,7 +360,7 @@ bool streams_add(struct streams *streams, const struct stream_query_spec *spec, 
 
 void streams_set_paused(struct streams *streams, uint32_t id, bool is_paused)
 {
-    struct query *query = find_query(enter(streams), id);
+    struct query *query = site_find_query(enter(streams), id);
 
     if (query) {
         query->is_paused = is_paused;
@@ -286,7 +371,7 @@ void streams_set_paused(struct streams *streams, uint32_t id, bool is_paused)
 void streams_drop(struct streams *streams, uint32_t id)
 {
     struct site *site = enter(streams);
-    struct query *query = find_query(site, id);
+    struct query *query = site_find_query(site, id);
 
     if (query) {
         close_query(site, query);
@@ -324,13 +409,15 @@ bool streams_delete_topic(struct streams *streams, const char *name, struct erro
 void streams_status(struct streams *streams, uint32_t id, struct stream_query_status *out)
 {
     struct site *site = enter(streams);
-    const struct query *query = find_query(site, id);
-    struct buffer *prefix = &site->durable.key;
+    struct query *query = site_find_query(site, id);
 
-    *out = query ? query->status : (struct stream_query_status){0};
-    space_start_key(prefix, SPACE_OF_QUERIES | id);
-    out->state_bytes =
-        store_prefix_size(site->durable.state.store, STORE_STATE, buffer_slice(prefix));
+    *out = (struct stream_query_status){0};
+    if (query) {
+        query_measure(query);
+        *out = query->status;
+    } else if (site->survey) {
+        *out = survey_sum(site->survey, id).status;
+    }
     leave(streams);
 }
 
@@ -348,7 +435,8 @@ bool streams_settle(struct streams *streams, int64_t timeout_ms, struct error *e
 struct push_query *streams_open_push(struct streams *streams, const struct push_spec *spec,
                                      struct error *err)
 {
-    struct query *query = query_create(&streams->runner.site, spec->plan, spec->name);
+    struct placement home = placement_read(NULL);
+    struct query *query = query_create(&streams->runner.site, spec->plan, spec->name, &home);
 
     if (!streams_is_healthy(streams, err) || !query_find_start(query, err)) {
         query_destroy(query);

@@ -9,7 +9,8 @@
  * WINDOWSTART and WINDOWEND if it has windows, its value columns, and then ROWTIME, which the
  * shape's plan leaves out. Its key is its key columns and WINDOWSTART.
  *
- * The catalog decides what exists, and adds every persistent query again at each start.
+ * The catalog decides what exists, and adds every persistent query again at each start. On Kafka
+ * each bay has one of these, which runs its shards of the queries: see shards/placement.h.
  *
  * Threads: any. Unless it says otherwise, a call waits for the current epoch to end.
  */
@@ -20,12 +21,17 @@
 
 struct streams;
 struct push_query;
+struct survey;
 
 struct streams_spec {
     struct store *store;
     struct log *log;
-    struct engine *engine;
     size_t memory_bytes;
+    struct engine *engine; /* At home. It shares the memory, and has the board. */
+    struct board *board;   /* These three are for any other bay. */
+    uint32_t bay;
+    uint32_t slot_count;
+    struct survey *survey;                    /* NULL on the embedded log. */
     const struct registry_settings *registry; /* Or NULL. */
     const char *processing_log;               /* Its topic, which the catalog creates. Or NULL. */
     bool logs_rows;                           /* Whether that log may quote records. */
@@ -41,13 +47,28 @@ void streams_close(struct streams *streams);
 /* False once the store has failed. It does not wait. */
 MUST_CHECK bool streams_is_healthy(struct streams *streams, struct error *err);
 
+/* Away from home. It does not wait. */
+void streams_set_memory(struct streams *streams, size_t memory_bytes);
+/* What all the other bays of a node may have together. */
+size_t streams_spread_memory(size_t memory_bytes);
+
 struct stream_query_spec {
     uint32_t id; /* Never used twice. */
     const char *name;
     const struct stream_plan *plan;
     struct arena *arena; /* Of the plan. The call takes its contents, even if it fails. */
     bool is_paused;
+    json_t *placement; /* NULL on the embedded log. */
 };
+
+struct placement_wish {
+    uint32_t slot_count;
+    bool is_in_memory;
+};
+
+/* At home, on Kafka: chooses a new query's placement, as new JSON. It waits only for the broker. */
+json_t *streams_place(struct streams *streams, const struct stream_plan *plan,
+                      struct placement_wish wish, struct error *err);
 
 /*
  * A query with stored state takes it up. A new one has its starting positions stored by the time
@@ -60,10 +81,10 @@ void streams_set_paused(struct streams *streams, uint32_t id, bool is_paused);
 /* Stops it for good, and removes its state. */
 void streams_drop(struct streams *streams, uint32_t id);
 
-/* The counts are of this run. */
 /* As topics_delete. Persistent queries will read any topic that takes its name from the start. */
 MUST_CHECK bool streams_delete_topic(struct streams *streams, const char *name, struct error *err);
 
+/* The counts are of this run, added up over its shards. */
 struct stream_query_status {
     bool is_stalled; /* By `trouble`. It keeps trying. */
     struct error trouble;

@@ -6,6 +6,7 @@
 #include "catalog/ksql/records.h"
 #include "catalog/ksql/runners.h"
 #include "catalog/views.h"
+#include "connect/spread/link.h"
 #include "log/topics.h"
 
 /* What a statement will add. */
@@ -19,6 +20,8 @@ struct creation {
     const char *query_name; /* NULL if it has no query. */
     uint32_t query_id;
     bool is_paused;
+    const struct stream_plan *plan;
+    json_t *placement; /* Of the query that it replaces, or NULL. */
 };
 
 static const char *kind_in(const struct sql_statement *statement)
@@ -240,6 +243,50 @@ static json_t *query_record(const struct creation *creation)
                      "layout", creation->layout, "paused", creation->is_paused);
 }
 
+static bool wants_memory(json_t *properties)
+{
+    const char *store = json_string_value(json_object_get(properties, "default.dsl.store"));
+
+    return store && strcmp(store, "in_memory") == 0;
+}
+
+/* The embedded log has no placements, and a rehearsal's topics may not exist. */
+static bool place_query(const struct creation *creation, json_t *record)
+{
+    struct execution *execution = creation->execution;
+    const struct cluster_link *link = worker_link(execution->catalog->worker);
+    bool is_in_memory = wants_memory(execution->properties);
+
+    if (is_in_memory && !log_outlives_store(execution->catalog->log)) {
+        execution_refuse(execution, ERROR_UNSUPPORTED,
+                         "a query's state can be in memory only on Kafka");
+        error_cause(execution->err, "On the embedded log, its store is the only copy.");
+        error_hint(execution->err, "Unset default.dsl.store, or set data.dir to :memory:.");
+        return false;
+    }
+    if (!link || execution->session->is_rehearsal) {
+        return true;
+    }
+    json_t *placement = creation->placement
+                            ? json_incref(creation->placement)
+                            : streams_place(execution->catalog->ksql->streams, creation->plan,
+                                            (struct placement_wish){link->slot_count, is_in_memory},
+                                            execution->err);
+
+    return json_object_set_new(record, "placement", placement) == 0;
+}
+
+static bool put_query(const struct creation *creation, struct metastore *next)
+{
+    json_t *record = query_record(creation);
+
+    if (!place_query(creation, record)) {
+        json_decref(record);
+        return false;
+    }
+    return execution_put(creation->execution, next, creation->query_id, record);
+}
+
 static json_t *source_record(const struct sql_statement *statement,
                              const struct ksql_source *source)
 {
@@ -319,8 +366,7 @@ static bool commit(struct creation *creation, bool has_source)
     bool is_whole =
         (session->is_rehearsal || resolver_create_views(&creation->resolver, execution->err)) &&
         (!has_source || (put_processing_log(creation, next) && put_source(creation, next))) &&
-        (!creation->query_name ||
-         execution_put(execution, next, creation->query_id, query_record(creation)));
+        (!creation->query_name || put_query(creation, next));
 
     if (!execution_commit(execution, next, is_whole)) {
         return false;
@@ -401,6 +447,7 @@ json_t *run_create_source(struct execution *execution)
     }
     if (creation.source->is_read_only && creation.source->is_table) {
         name_query(&creation, "CST", creation.source->name);
+        creation.plan = ksql_plan_source_table(&planner, creation.source);
     }
     return commit(&creation, true) ? report(&creation) : NULL;
 }
@@ -429,6 +476,7 @@ static bool take_over(struct creation *creation)
     creation->query_id = query->id;
     creation->query_name = query->name;
     creation->is_paused = query->is_paused;
+    creation->placement = json_object_get(query->record, "placement");
     return true;
 }
 
@@ -445,6 +493,7 @@ json_t *run_create_as(struct execution *execution)
     if (!ksql_plan_persistent(&planner, execution->statement, NULL, &planned, execution->err)) {
         return NULL;
     }
+    creation.plan = planned.plan;
     creation.source = planned.plan->target;
     creation.wishes = planned.topic;
     creation.layout = planned.layout;
@@ -534,6 +583,7 @@ json_t *run_insert_query(struct execution *execution)
         (planned.query_id && !take_given_name(&creation, planned.query_id))) {
         return NULL;
     }
+    creation.plan = planned.plan;
     if (!planned.query_id) {
         name_query(&creation, "INSERTQUERY", "");
     }

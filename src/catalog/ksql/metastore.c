@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cache/stream/shards/placement.h"
 #include "catalog/ksql/records.h"
 
 static const char *const kind_names[] = {
@@ -51,6 +52,9 @@ static bool read_record(struct object *object, struct error *err)
     }
     object->kind = (enum object_kind)find_kind(kind);
     object->is_paused = is_paused;
+    struct placement placement = placement_read(json_object_get(object->record, "placement"));
+
+    object->is_spread = placement_is_spread(&placement);
     if (object->kind == OBJECT_TYPE) {
         object->type = records_read_type(json_object_get(object->record, "type"), &object->arena);
         return object->type != NULL;

@@ -40,6 +40,7 @@ struct object {
     const struct ksql_source **inputs;
     size_t input_count;
     bool is_paused;
+    bool is_spread; /* It runs in other bays than the home. */
 };
 
 struct metastore {

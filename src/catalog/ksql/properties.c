@@ -16,6 +16,7 @@ static const struct property {
 } honoured[] = {
     {"auto.offset.reset", NULL, "earliest latest"},
     {"cache.max.bytes.buffering", "10000000", NULL},
+    {"default.dsl.store", "rocksDB", "rocksDB in_memory"},
     {"ksql.cast.strings.preserve.nulls", "true", booleans},
     {"ksql.functions.collect_list.limit", NULL, NULL},
     {"ksql.functions.collect_set.limit", NULL, NULL},

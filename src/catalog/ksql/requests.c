@@ -170,8 +170,8 @@ static bool prepare_select(struct preparation *preparation)
         if (source->is_table) {
             return prepare_pull(preparation, source);
         }
-        return resolver->catalog->standby_lag ? refuse_waiting(preparation->err)
-                                              : prepare_push(preparation);
+        return resolver->catalog->is_standby ? refuse_waiting(preparation->err)
+                                             : prepare_push(preparation);
     }
     if (!resolver->is_locked) {
         return refuse_waiting(preparation->err);
@@ -191,7 +191,7 @@ static bool prepare_with_any_lock(struct preparation *preparation, bool may_wait
     struct catalog *catalog = preparation->resolver.catalog;
     bool is_prepared = prepare_select(preparation);
 
-    if (!is_prepared && may_wait && !catalog->standby_lag &&
+    if (!is_prepared && may_wait && !catalog->is_standby &&
         preparation->err->code == ERROR_UNAVAILABLE) {
         pthread_mutex_lock(&catalog->statement_lock);
         preparation->resolver.is_locked = true;
@@ -201,27 +201,43 @@ static bool prepare_with_any_lock(struct preparation *preparation, bool may_wait
     return is_prepared;
 }
 
-static bool check_standby(const struct catalog *catalog, const struct sql_statement *statement,
-                          json_t *properties, struct error *err)
+static int64_t read_standby_bound(json_t *properties)
 {
     const char *allows =
         json_string_value(json_object_get(properties, "ksql.query.pull.enable.standby.reads"));
     const char *bound =
         json_string_value(json_object_get(properties, "ksql.query.pull.max.allowed.offset.lag"));
-    int64_t lag = *catalog->standby_lag;
 
-    error_set(err, ERROR_UNAVAILABLE, "the cluster's owner is out of reach");
-    if (statement->kind == SQL_PRINT || statement->stream_query->emit != SQL_NO_EMIT) {
-        error_cause(err, "A standby answers only pull queries.");
-    } else if (allows && strcmp(allows, "false") == 0) {
-        error_cause(err, "ksql.query.pull.enable.standby.reads is false.");
-    } else if (bound && lag > strtoll(bound, NULL, 10)) {
-        error_cause(err,
-                    "This standby is %lld offsets behind, which is more than "
-                    "ksql.query.pull.max.allowed.offset.lag.",
-                    (long long)lag);
+    if (allows && strcmp(allows, "false") == 0) {
+        return -1;
     }
-    return !*err->cause;
+    return bound ? strtoll(bound, NULL, 10) : INT64_MAX;
+}
+
+static bool is_pull(const struct sql_statement *statement)
+{
+    return statement->kind == SQL_SELECT && statement->stream_query->emit == SQL_NO_EMIT;
+}
+
+static bool refuse_on_standby(struct error *err)
+{
+    error_set(err, ERROR_UNAVAILABLE, "the cluster's owner is out of reach");
+    error_cause(err, "A standby answers only pull queries.");
+    return false;
+}
+
+const char *catalog_find_pulled_name(const struct ksql_request *request, struct arena *arena)
+{
+    struct sql_script script;
+    struct error unused;
+
+    if (!script_parse(request, arena, &script, &unused) || !script.count ||
+        !is_pull(&script.statements[script.count - 1])) {
+        return NULL;
+    }
+    const struct sql_path *name = &script.statements[script.count - 1].stream_query->inputs[0].name;
+
+    return name->count == 1 ? sql_name_upper(name->parts, arena) : NULL;
 }
 
 /* A new reference. SET may come before the query, as in a script. */
@@ -277,8 +293,9 @@ bool catalog_prepare_query(struct catalog *catalog, const struct ksql_request *r
     }
     json_t *properties = read_properties(catalog->ksql->settings, request, &script, err);
     bool is_prepared =
-        properties && (!catalog->standby_lag || check_standby(catalog, statement, properties, err));
+        properties && (!catalog->is_standby || is_pull(statement) || refuse_on_standby(err));
 
+    out->most_standby_lag = read_standby_bound(properties);
     out->text = statement->text;
     if (is_prepared && statement->kind == SQL_PRINT) {
         is_prepared =

@@ -43,6 +43,8 @@ struct prepared_query {
     const char *id;   /* As clients are told it. */
     const char *text; /* Of the statement. */
     bool is_legacy;
+    /* How many offsets a standby may lack, to answer a pull query. Negative if none may. */
+    int64_t most_standby_lag;
     union {
         const struct pull_plan *pull;
         const struct stream_plan *push;
@@ -61,6 +63,9 @@ MUST_CHECK bool catalog_prepare_query(struct catalog *catalog, const struct ksql
                                       struct prepared_query *out, struct error *err);
 /* It may wait, unless the query was prepared without. */
 void catalog_release_query(struct catalog *catalog, struct prepared_query *query);
+
+/* The name that a pull query reads, as the dialect folds it, in `arena`. NULL for anything else. */
+const char *catalog_find_pulled_name(const struct ksql_request *request, struct arena *arena);
 
 /* The stream or table that rows may be inserted into, in `arena`. The name is an identifier. */
 const struct ksql_source *catalog_find_target(struct catalog *catalog, const char *name,

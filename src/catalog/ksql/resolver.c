@@ -123,7 +123,7 @@ static const char *find_view(struct resolver *resolver, const struct sql_name *n
     struct catalog *catalog = resolver->catalog;
     struct error unused;
 
-    if (catalog->standby_lag) {
+    if (catalog->is_standby) {
         return board_true_name(catalog->board, sql_name_lower(name, resolver->arena),
                                resolver->arena);
     }

@@ -3,6 +3,7 @@
 #include "base/logger.h"
 #include "catalog/ksql/records.h"
 #include "catalog/views.h"
+#include "connect/spread/link.h"
 #include "plan/ksql/planner.h"
 
 struct ksql_state *ksql_state_create(const struct ksql_settings *settings, struct streams *streams)
@@ -42,6 +43,16 @@ struct metastore *ksql_state_read(struct ksql_state *state)
 
     pthread_mutex_unlock(&state->lock);
     return metastore;
+}
+
+void ksql_state_share(struct ksql_state *state, struct metastore *next)
+{
+    pthread_mutex_lock(&state->lock);
+    struct metastore *last = state->metastore;
+
+    state->metastore = metastore_retain(next);
+    pthread_mutex_unlock(&state->lock);
+    metastore_release(last);
 }
 
 /* Serves a stored query the sources and types that it was planned with. */
@@ -94,23 +105,29 @@ struct stream_plan *ksql_state_replan(const struct object *query, struct arena *
                                                                                        : NULL;
 }
 
-static bool start_query(struct ksql_state *state, const struct object *query, struct error *err)
+bool ksql_state_start_query(struct streams *streams, const struct object *query, struct error *err)
 {
     struct arena arena = {0};
     struct stream_query_spec spec = {.id = query->id,
                                      .name = arena_string(&arena, query->name),
                                      .plan = ksql_state_replan(query, &arena, err),
                                      .arena = &arena,
-                                     .is_paused = query->is_paused};
+                                     .is_paused = query->is_paused,
+                                     .placement = json_object_get(query->record, "placement")};
 
     if (!spec.plan) {
         arena_free(&arena);
     }
-    if (!spec.plan || !streams_add(state->streams, &spec, err)) {
+    if (!spec.plan || !streams_add(streams, &spec, err)) {
         error_context(err, "starting query %s", query->name);
         return false;
     }
     return true;
+}
+
+static bool start_query(struct ksql_state *state, const struct object *query, struct error *err)
+{
+    return query->is_spread || ksql_state_start_query(state->streams, query, err);
 }
 
 bool ksql_state_resume(struct catalog *catalog, struct error *err)
@@ -175,6 +192,7 @@ static bool start_queries(struct ksql_state *state, const struct metastore *from
 bool ksql_state_commit(struct catalog *catalog, struct metastore *next, struct error *err)
 {
     struct ksql_state *state = catalog->ksql;
+    const struct cluster_link *link = worker_link(catalog->worker);
     struct metastore *last = state->metastore;
     const struct object *query;
     struct error undoing;
@@ -188,15 +206,17 @@ bool ksql_state_commit(struct catalog *catalog, struct metastore *next, struct e
         }
         return false;
     }
-    pthread_mutex_lock(&state->lock);
-    state->metastore = metastore_retain(next);
-    pthread_mutex_unlock(&state->lock);
+    metastore_retain(last);
+    ksql_state_share(state, next);
     for (size_t cursor = 0; (query = metastore_next(last, OBJECT_QUERY, &cursor));) {
-        if (!counterpart(next, query)) {
+        if (!counterpart(next, query) && !query->is_spread) {
             streams_drop(state->streams, query->id);
         }
     }
     metastore_release(last);
+    if (link) {
+        link->await(link->context, true);
+    }
     return true;
 }
 

@@ -39,6 +39,8 @@ MUST_CHECK bool ksql_state_resume(struct catalog *catalog, struct error *err);
 
 /* A new reference to the latest. */
 struct metastore *ksql_state_read(struct ksql_state *state);
+/* Makes it the latest. */
+void ksql_state_share(struct ksql_state *state, struct metastore *next);
 /*
  * Stores what differs in `next`, starts, pauses and stops queries to match, and shares it. It
  * needs the statement lock.
@@ -49,6 +51,10 @@ MUST_CHECK bool ksql_state_commit(struct catalog *catalog, struct metastore *nex
 /* Plans a query as it was when it was created. The plan is wholly in `arena`. */
 struct stream_plan *ksql_state_replan(const struct object *query, struct arena *arena,
                                       struct error *err);
+
+/* Gives it to a runtime that has one of its shards. */
+MUST_CHECK bool ksql_state_start_query(struct streams *streams, const struct object *query,
+                                       struct error *err);
 
 /* The id of a query that reads the view, in `arena`, or NULL. The first passes over push queries.
  */

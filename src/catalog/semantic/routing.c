@@ -205,7 +205,7 @@ void semantics_follow(struct catalog *catalog, const char *name, bool is_followi
 
 bool semantics_are_any(struct catalog *catalog)
 {
-    return catalog->standby_lag || (catalog->semantics && catalog->semantics->views);
+    return catalog->is_standby || (catalog->semantics && catalog->semantics->views);
 }
 
 static bool names_relation(struct catalog *catalog, const struct sql_name *name,
@@ -228,7 +228,7 @@ bool semantics_claim_name(struct catalog *catalog, const struct sql_name *name, 
 {
     struct error unused;
 
-    if (catalog->standby_lag) {
+    if (catalog->is_standby) {
         return standby_has_semantic_view(catalog, sql_name_lower(name, arena)) &&
                !names_relation(catalog, name, arena);
     }

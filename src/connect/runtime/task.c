@@ -455,11 +455,35 @@ void task_request_stop(struct task *task)
     pthread_mutex_unlock(&task->lock);
 }
 
+/* The caller holds the lock. */
+static bool is_settled(const struct task *task)
+{
+    return task->state == (task->is_paused ? TASK_PAUSED : TASK_RUNNING) || task->trouble ||
+           task->has_ended || task->is_stopping;
+}
+
+bool task_is_settled(struct task *task)
+{
+    pthread_mutex_lock(&task->lock);
+    bool has_settled = is_settled(task);
+
+    pthread_mutex_unlock(&task->lock);
+    return has_settled;
+}
+
+bool task_has_ended(struct task *task)
+{
+    pthread_mutex_lock(&task->lock);
+    bool has_ended = task->has_ended;
+
+    pthread_mutex_unlock(&task->lock);
+    return has_ended;
+}
+
 void task_await_state(struct task *task, int64_t deadline_ms)
 {
     pthread_mutex_lock(&task->lock);
-    while (task->state != (task->is_paused ? TASK_PAUSED : TASK_RUNNING) && !task->trouble &&
-           !task->has_ended && !task->is_stopping && clock_steady_ms() < deadline_ms) {
+    while (!is_settled(task) && clock_steady_ms() < deadline_ms) {
         clock_wait_until(&task->changed, &task->lock, deadline_ms);
     }
     pthread_mutex_unlock(&task->lock);

@@ -75,6 +75,9 @@ void task_set_paused(struct task *task, bool is_paused);
 void task_request_stop(struct task *task);
 /* Waits until it is in the state that was asked for, or says why not, or the deadline passes. */
 void task_await_state(struct task *task, int64_t deadline_ms);
+/* Whether the wait above, or the one below, would end at once. */
+bool task_is_settled(struct task *task);
+bool task_has_ended(struct task *task);
 /* After task_request_stop: waits until it has ended, and abandons it at the deadline. */
 void task_await_end(struct task *task, int64_t deadline_ms);
 struct task *task_retain(struct task *task);

@@ -4,6 +4,7 @@
 #include "base/logger.h"
 #include "connect/runtime/sink_task.h"
 #include "connect/runtime/source_task.h"
+#include "connect/runtime/views/sink_inputs.h"
 
 enum {
     MOST_TASKS = 64 /* Of one connector. Each has a thread, and on Kafka a client. */
@@ -49,10 +50,10 @@ static bool check_count(const struct connector_config *config, size_t count, str
     return false;
 }
 
-struct task_plan task_plan_make(const struct worker_config *settings, json_t *values)
+struct task_plan task_plan_make(struct worker *worker, json_t *values)
 {
     struct error err;
-    struct connector_config *config = connector_config_read(settings, values, &err);
+    struct connector_config *config = connector_config_read(worker_config_of(worker), values, &err);
     struct task_plan plan = {0};
 
     if (!config) {
@@ -61,6 +62,8 @@ struct task_plan task_plan_make(const struct worker_config *settings, json_t *va
     const char *class_name = count_tasks(config, &plan);
 
     if (check_count(config, plan.count, &err)) {
+        plan.can_spread = worker_link(worker) && plan.run &&
+                          (plan.run != sink_task_run || sink_inputs_are_topics(worker, config));
         plan.task_config = json_deep_copy(values);
         json_object_set_new(
             plan.task_config, "task.class",

@@ -46,17 +46,25 @@ static bool create(struct task *task, const char *name)
     return created;
 }
 
+static bool track(struct task *task, const char *name)
+{
+    struct error err;
+    bool is_added;
+
+    do {
+        is_added = used_topics_add(task->spec.used_topics, name, &err);
+    } while (!task->is_stopping && task_retries_log(task, is_added, &err));
+    return is_added;
+}
+
 static bool meet(struct task *task, const char *name)
 {
     const struct worker_config *settings = worker_config_of(task->spec.worker);
-    struct error err;
 
     if (settings->creates_topics && task->config->topic_group_count && !create(task, name)) {
         return false;
     }
-    return !settings->tracks_topics || task->is_abandoned ||
-           used_topics_add(task->spec.used_topics, name, &err) ||
-           (!task->is_stopping && task_fail(task, &err));
+    return !settings->tracks_topics || task->is_abandoned || track(task, name);
 }
 
 bool topic_use_note(struct topic_use *use, const char *name)

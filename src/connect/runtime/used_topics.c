@@ -9,6 +9,7 @@
 struct used_topics {
     struct store *store;
     struct log *log;
+    const struct cluster_link *link; /* If it is set, the rest serves only to count holders. */
     uint32_t connector_id;
     atomic_int holders;
     _Atomic uint64_t resets;
@@ -45,18 +46,26 @@ static bool load(struct used_topics *topics, struct error *err)
     return result == STORE_MISSING;
 }
 
-struct used_topics *used_topics_open(struct store *store, struct log *log, uint32_t connector_id,
-                                     struct error *err)
+struct used_topics *used_topics_open_shared(const struct cluster_link *link, uint32_t connector_id)
 {
     struct used_topics *topics = memory_alloc(1, sizeof *topics);
 
-    topics->store = store;
-    topics->log = log;
+    topics->link = link;
     topics->connector_id = connector_id;
     topics->holders = 1;
     topics->names = json_object();
     pthread_mutex_init(&topics->write_lock, NULL);
     pthread_mutex_init(&topics->names_lock, NULL);
+    return topics;
+}
+
+struct used_topics *used_topics_open(struct store *store, struct log *log, uint32_t connector_id,
+                                     struct error *err)
+{
+    struct used_topics *topics = used_topics_open_shared(NULL, connector_id);
+
+    topics->store = store;
+    topics->log = log;
     if (!load(topics, err)) {
         used_topics_release(topics);
         return NULL;
@@ -77,6 +86,57 @@ void used_topics_release(struct used_topics *topics)
         free(topics);
     }
 }
+
+/* In the bulletin */
+
+static const char *shared_key(const struct used_topics *topics, const char *name,
+                              struct buffer *key)
+{
+    key->length = 0;
+    buffer_printf(key, BULLETIN_USED_TOPICS "%u/%s", topics->connector_id, name);
+    return buffer_text(key);
+}
+
+/* A new object, by what follows the prefix in each name. */
+static json_t *list_shared(const struct used_topics *topics, const char *prefix)
+{
+    struct buffer key = {0};
+    json_t *names = topics->link->list(topics->link->context, shared_key(topics, prefix, &key));
+
+    buffer_free(&key);
+    return names;
+}
+
+static bool add_shared(const struct used_topics *topics, const char *name, struct error *err)
+{
+    json_t *matches = list_shared(topics, name);
+    struct buffer key = {0};
+    bool is_added =
+        json_object_get(matches, "") ||
+        link_append(topics->link, json_pack("{s{}}", shared_key(topics, name, &key)), err);
+
+    buffer_free(&key);
+    json_decref(matches);
+    return is_added;
+}
+
+static bool remove_shared(const struct used_topics *topics, struct error *err)
+{
+    json_t *names = list_shared(topics, "");
+    json_t *removals = json_object();
+    struct buffer key = {0};
+    const char *name;
+    json_t *unused;
+
+    json_object_foreach (names, name, unused) {
+        json_object_set_new(removals, shared_key(topics, name, &key), json_null());
+    }
+    buffer_free(&key);
+    json_decref(names);
+    return link_commit(topics->link, removals, err);
+}
+
+/* In the store */
 
 static bool commit(struct used_topics *topics, struct store_batch *batch, struct buffer *key,
                    struct error *err)
@@ -102,6 +162,9 @@ static bool add_new(struct used_topics *topics, const char *name, struct error *
 
 bool used_topics_add(struct used_topics *topics, const char *name, struct error *err)
 {
+    if (topics->link) {
+        return add_shared(topics, name, err);
+    }
     pthread_mutex_lock(&topics->write_lock);
     bool added = json_object_get(topics->names, name) || add_new(topics, name, err);
 
@@ -128,6 +191,9 @@ static bool remove_all(struct used_topics *topics, struct error *err)
 
 bool used_topics_reset(struct used_topics *topics, struct error *err)
 {
+    if (topics->link) {
+        return remove_shared(topics, err);
+    }
     pthread_mutex_lock(&topics->write_lock);
     bool removed = json_object_size(topics->names) == 0 || remove_all(topics, err);
 
@@ -137,7 +203,7 @@ bool used_topics_reset(struct used_topics *topics, struct error *err)
 
 uint64_t used_topics_resets(const struct used_topics *topics)
 {
-    return topics->resets;
+    return topics->link ? *topics->link->removal_count : topics->resets;
 }
 
 json_t *used_topics_list(struct used_topics *topics)
@@ -147,9 +213,12 @@ json_t *used_topics_list(struct used_topics *topics)
     json_t *unused;
 
     pthread_mutex_lock(&topics->names_lock);
-    json_object_foreach (topics->names, name, unused) {
+    json_t *names = topics->link ? list_shared(topics, "") : json_incref(topics->names);
+
+    json_object_foreach (names, name, unused) {
         json_array_append_new(list, json_string(name));
     }
     pthread_mutex_unlock(&topics->names_lock);
+    json_decref(names);
     return list;
 }

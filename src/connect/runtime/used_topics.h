@@ -1,7 +1,8 @@
 /*
  * used_topics.h - the topics that a connector's tasks have read or written.
  *
- * Each is stored under "used-topic/", the connector's id and its name.
+ * Each is stored under "used-topic/", the connector's id and its name. On Kafka, where any node
+ * may add one, they are in the bulletin instead.
  *
  * Ownership: it is counted, and each holder releases it.
  * Threads: any.
@@ -10,12 +11,13 @@
 
 #include <jansson.h>
 
-#include "log/log.h"
+#include "connect/spread/link.h"
 
 struct used_topics;
 
 struct used_topics *used_topics_open(struct store *store, struct log *log, uint32_t connector_id,
                                      struct error *err);
+struct used_topics *used_topics_open_shared(const struct cluster_link *link, uint32_t connector_id);
 struct used_topics *used_topics_retain(struct used_topics *topics);
 void used_topics_release(struct used_topics *topics);
 

@@ -23,6 +23,7 @@ struct aggregator_input {
 struct aggregator {
     const char *name;
     size_t state_size;
+    bool heeds_order; /* The same rows in another order may give another result. */
     void (*add)(const struct aggregator_call *call, void *state,
                 const struct aggregator_input *input, struct arena *arena);
     /* NULL if it cannot take a row back, and so cannot read a table. */

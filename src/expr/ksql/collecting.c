@@ -291,6 +291,7 @@ static const struct type *with_other_columns(const struct type *type,
 #define COLLECTOR(title, undoing, giving, ...)                                                     \
     &(const struct collector){.aggregator = {.name = (title),                                      \
                                              .state_size = sizeof(struct collection),              \
+                                             .heeds_order = true,                                  \
                                              .add = add,                                           \
                                              .undo = (undoing),                                    \
                                              .merge = merge,                                       \

@@ -11,7 +11,6 @@
 #include "log/kafka/transactor.h"
 
 enum {
-    SLOT = 0,
     WATCH_INTERVAL_MS = 500,
 };
 
@@ -53,7 +52,7 @@ bool changelog_check_group(const char *group, struct error *err)
 {
     struct buffer topic = {0};
 
-    buffer_printf(&topic, "%s" CHANGELOG_SUFFIX, group);
+    buffer_printf(&topic, "%s" CHANGELOG_SUFFIX "-128", group); /* The longest of its names. */
     bool is_valid = topics_check_name(buffer_text(&topic), err);
 
     if (!is_valid) {
@@ -231,13 +230,12 @@ struct changelog *changelog_open(struct log *log, const char *group, struct wait
     changelog->session = arena_printf(arena, "%016" PRIx64, random_id());
     changelog->shipper.store = log->store;
     /* A source task's id ends in a dash and a number, so this is none of theirs. */
-    struct transactor_spec spec = {.topic = changelog->topic.name,
-                                   .partition = SLOT,
-                                   .transactional_id =
-                                       arena_printf(arena, "%s-weir-slot%d", group, SLOT),
-                                   .check_no_successor = check_no_successor,
-                                   .find_last_commit = find_last_commit,
-                                   .context = changelog};
+    struct transactor_spec spec = {
+        .topic = changelog->topic.name,
+        .transactional_id = arena_printf(arena, "%s-weir-slot%u", group, cluster_of(log)->annex),
+        .check_no_successor = check_no_successor,
+        .find_last_commit = find_last_commit,
+        .context = changelog};
 
     changelog->transactor = transactor_create(log, &spec);
     pthread_mutex_init(&changelog->lock, NULL);

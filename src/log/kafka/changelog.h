@@ -3,9 +3,9 @@
  *
  * A commit is a transaction, and then the same write to the store, with a checkpoint that says
  * how far the store has come. Commits that arrive during a transaction share the next one.
- * Opening fences any other Weir of the group, and replays what the store lacks.
+ * Opening fences the topic's last writer, and replays what the store lacks.
  *
- * One partition holds one slot's state, under a transactional id of its own. A node has slot 0.
+ * Each store has a topic with one partition, and a transactional id of its own.
  *
  * Threads: any.
  */

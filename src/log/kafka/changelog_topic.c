@@ -12,8 +12,14 @@ enum {
 
 bool changelog_topic_create(struct log *log, struct changelog_topic *topic, struct error *err)
 {
-    snprintf(topic->name, sizeof topic->name, "%s" CHANGELOG_SUFFIX,
-             client_settings_text(log->settings, "group.id"));
+    const char *group = client_settings_text(log->settings, "group.id");
+    uint32_t annex = cluster_of(log)->annex;
+
+    if (annex) {
+        snprintf(topic->name, sizeof topic->name, "%s" CHANGELOG_SUFFIX "-%u", group, annex);
+    } else {
+        snprintf(topic->name, sizeof topic->name, "%s" CHANGELOG_SUFFIX, group);
+    }
     /* Compaction leaves the newest segment alone, so segments are small. */
     struct topic_spec spec = {
         .name = topic->name,

@@ -7,6 +7,7 @@ struct cluster {
     struct log log;
     struct client *admin; /* Shared by every thread. */
     struct changelog *changelog;
+    uint32_t annex; /* Its number, or 0. An annex borrows the admin client. */
 };
 
 extern const struct topics_backend kafka_topics;

@@ -99,6 +99,9 @@ static bool start_topic(struct kafka_follower *follower, size_t index, struct er
     }
     rd_kafka_metadata_destroy(metadata);
     for (int32_t partition = 0; partition < wanted->partition_count; partition++) {
+        if (wanted->positions[partition] == FOLLOWER_UNREAD) {
+            continue;
+        }
         struct shard *shard = &follower->shards[follower->shard_count++];
 
         shard->follower = follower;
@@ -158,11 +161,13 @@ static struct follower *open_follower(struct log *log, const struct follower_spe
     size_t shard_count = 0;
 
     for (size_t i = 0; i < spec->topic_count; i++) {
-        shard_count += (size_t)spec->topics[i].partition_count;
+        for (int32_t partition = 0; partition < spec->topics[i].partition_count; partition++) {
+            shard_count += spec->topics[i].positions[partition] != FOLLOWER_UNREAD;
+        }
     }
     follower->follower = (struct follower){.log = log, .spec = *spec};
     follower->topics = memory_alloc(spec->topic_count, sizeof *follower->topics);
-    follower->shards = memory_alloc(shard_count, sizeof *follower->shards);
+    follower->shards = memory_alloc(shard_count + 1, sizeof *follower->shards);
     follower->client = open_client(log, shard_count ? shard_count : 1, err);
     bool is_open = follower->client != NULL;
 
@@ -232,7 +237,7 @@ static int64_t time_of(struct shard *shard, const rd_kafka_message_t *message)
     const struct follower_spec *spec = &follower->follower.spec;
 
     if (follower->shard_count == 1) {
-        return 0;
+        return 0; /* There is nothing to merge it with. */
     }
     if (!spec->time_of) {
         return rd_kafka_message_timestamp(message, NULL);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "log/annex.h"
 #include "log/embedded/embedded.h"
 #include "log/identity.h"
 #include "log/kafka/admin.h"
@@ -45,7 +46,7 @@ static void close_cluster(struct log *log)
     if (cluster->changelog) {
         changelog_close(cluster->changelog);
     }
-    if (cluster->admin) {
+    if (cluster->admin && !cluster->annex) {
         client_close(cluster->admin);
     }
 }
@@ -168,4 +169,46 @@ bool kafka_take_over(struct log *log, bool (*is_stopping)(void), struct error *e
     cluster_of(log)->changelog =
         changelog_open(log, client_settings_text(log->settings, "group.id"), &wait, err);
     return cluster_of(log)->changelog != NULL;
+}
+
+struct log *annex_open(struct log *main_log, struct store *store, uint32_t number,
+                       struct error *err)
+{
+    struct cluster *cluster = memory_alloc(1, sizeof *cluster);
+    const char *group = client_settings_text(main_log->settings, "group.id");
+    struct log *log = &cluster->log;
+    struct checkpoint checkpoint;
+
+    log_init(log, &kafka_backend, store, main_log->settings);
+    log->cluster_id = memory_string(main_log->cluster_id);
+    cluster->admin = cluster_of(main_log)->admin;
+    cluster->annex = number;
+    if (!identity_claim_kafka(store, log->cluster_id, group, err) ||
+        !checkpoint_read(store, &checkpoint, err)) {
+        log_close(log);
+        return NULL;
+    }
+    log->standing.offset = checkpoint.offset;
+    return log;
+}
+
+void annex_step_down(struct log *annex)
+{
+    struct cluster *cluster = cluster_of(annex);
+
+    if (cluster->changelog) {
+        changelog_close(cluster->changelog);
+        cluster->changelog = NULL;
+    }
+    annex->standing.confirmed_ms = 0;
+    annex->is_replaced = false;
+    annex->is_interrupted = false;
+}
+
+bool annex_forget(struct log *annex, struct error *err)
+{
+    struct checkpoint checkpoint = {0};
+
+    annex->standing.offset = 0;
+    return checkpoint_start_again(&checkpoint, annex->store, err);
 }

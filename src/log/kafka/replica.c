@@ -114,6 +114,9 @@ static bool end_commit(struct replica *replica, struct error *err)
 /* An entry in pieces does not show its key. */
 static bool may_be_watched(const struct replica *replica, struct slice key)
 {
+    if (!replica->spec.watched_prefix) {
+        return false;
+    }
     return key.length < 2 || key.data[0] != 's' ||
            (key.data[1] == STORE_META &&
             slice_starts_with(slice_from(key, 2), slice_of(replica->spec.watched_prefix)));

@@ -213,8 +213,7 @@ static bool send_record(struct transactor *transactor, rd_kafka_topic_t *topic,
 bool transactor_send(void *context, struct slice key, struct slice value, struct error *err)
 {
     struct transactor *transactor = context;
-    struct topic_record record = {.partition = transactor->spec.partition,
-                                  .record = {.key = key, .value = value}};
+    struct topic_record record = {.record = {.key = key, .value = value}};
 
     return send_record(transactor, transactor->topic, &record, err);
 }

@@ -1,5 +1,6 @@
 /*
- * transactor.h - writes transactions to one partition, and records to others, through any outage.
+ * transactor.h - writes transactions to a topic's first partition, and records to others, through
+ * any outage.
  *
  * It begins a transaction again if the broker undoes it. If it never learns the outcome, it has a
  * new producer settle the transaction, and then looks in the partition.
@@ -15,7 +16,6 @@ struct transactor;
 
 struct transactor_spec {
     const char *topic;
-    int32_t partition;
     const char *transactional_id;
     /*
      * Asked before it takes its id back, after it has lost it in a way that a long outage

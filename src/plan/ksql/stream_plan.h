@@ -7,7 +7,7 @@
  * they need of the key, the time and the window.
  *
  * An expression that fails gives NULL, or false in a condition, and a line in the processing log.
- * Nothing is repartitioned, so formats and partition counts matter only at the two ends.
+ * Formats and partition counts matter only at the two ends: the runtime repartitions by itself.
  *
  * Ownership: a plan lives wholly in one arena, with its sources and types.
  */

@@ -7,6 +7,7 @@
 #include "cache/stream/stages/target.h"
 
 #include "cache/operators/output.h"
+#include "cache/space.h"
 #include "cache/stream/schedule.h"
 #include "data/key.h"
 #include "data/row.h"
@@ -43,9 +44,8 @@ static size_t visible_width(const struct ksql_source *source)
     return source->key.column_count + (source->window ? 2 : 0) + source->value.column_count;
 }
 
-struct shape *target_shape(const struct query *query)
+struct shape *target_shape(const struct ksql_source *source, uint32_t query_id)
 {
-    const struct ksql_source *source = query->plan->target;
     size_t key_count = source->key.column_count + (source->window != WINDOW_NONE);
     struct shape *shape = shape_create();
     struct column *columns = arena_alloc(&shape->arena, visible_width(source), sizeof *columns);
@@ -77,7 +77,7 @@ struct shape *target_shape(const struct query *query)
                           .has_key = true,
                           .key = schema.primary_key};
     shape->plan = plan;
-    shape->space = query->space;
+    shape->space = SPACE_OF_QUERIES | query_id;
     buffer_free(&encoded);
     return shape;
 }

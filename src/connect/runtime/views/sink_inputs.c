@@ -150,7 +150,7 @@ static bool take_names(struct sink_inputs *inputs, struct weir_list names)
         }
     }
     list_topics(inputs);
-    return task->spec.id > 0 ||
+    return task->spec.id > 0 || !worker_views(task->spec.worker) ||
            ledgers_keep_only(task->spec.worker, task->config->name,
                              (struct weir_list){inputs->names, inputs->count}, &err) ||
            task_fail(task, &err);
@@ -206,6 +206,35 @@ static enum input_kind judge(struct log *log, const char *name)
     }
     free(ranges);
     return kind;
+}
+
+static bool is_topic(struct worker *worker, const char *connector, const char *name)
+{
+    const struct view_source *views = worker_views(worker);
+    struct ledger ledger;
+    struct error unused;
+    int32_t count;
+    bool was_view = !ledger_open(&ledger, worker, connector, name, &unused) || ledger.exists;
+
+    ledger_close(&ledger);
+    if (was_view || !topics_check_name(name, &unused)) {
+        return false;
+    }
+    return views->exists(views->context, name)
+               ? judge(worker_log(worker), name) == INPUT_TOPIC
+               : topics_count_partitions(worker_log(worker), name, &count, &unused);
+}
+
+bool sink_inputs_are_topics(struct worker *worker, const struct connector_config *config)
+{
+    struct error unused;
+
+    for (size_t i = 0; i < config->topics.count; i++) {
+        if (!is_topic(worker, config->name, config->topics.items[i])) {
+            return false;
+        }
+    }
+    return ledgers_keep_only(worker, config->name, (struct weir_list){0}, &unused);
 }
 
 bool sink_inputs_review(struct sink_inputs *inputs)

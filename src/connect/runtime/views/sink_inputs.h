@@ -14,6 +14,12 @@
 
 struct sink_inputs;
 
+/*
+ * Whether no name means a view, and each is a topic's already, so that the tasks can run where
+ * there are no views. It then removes the ledgers of an earlier config. It waits for the log.
+ */
+bool sink_inputs_are_topics(struct worker *worker, const struct connector_config *config);
+
 /* On failure it fails the task. */
 struct sink_inputs *sink_inputs_open(struct task *task);
 void sink_inputs_close(struct sink_inputs *inputs);
