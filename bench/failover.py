@@ -1,4 +1,4 @@
-"""How soon a cluster reads and works again, after its owner is killed or stopped."""
+"""How soon a cluster reads and works again, after a key's owner is killed or stopped."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ def count_on(node: WeirServer) -> int | None:
 
 
 def measure_kill(kafka: KafkaServer, cluster: WeirCluster) -> list[Figure]:
-    roles = cluster.settle()
+    roles = cluster.settle(slot=cluster.slot_of("counts", "w0"))
     reader = roles["spare"][0]
     start = time.monotonic()
     roles["owner"][0].kill()
@@ -39,7 +39,7 @@ def measure_kill(kafka: KafkaServer, cluster: WeirCluster) -> list[Figure]:
 
 
 def measure_stop(cluster: WeirCluster) -> Figure:
-    roles = cluster.settle()
+    roles = cluster.settle(slot=cluster.slot_of("counts", "w0"))
     stopping = threading.Thread(target=roles["owner"][0].stop)
     end = time.monotonic() + 5
     failures = 0

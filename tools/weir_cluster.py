@@ -39,31 +39,38 @@ class WeirCluster:
     def running(self) -> list[WeirServer]:
         return [node for node in self.nodes if node.process]
 
-    def settle(self, nodes: list[WeirServer] | None = None) -> dict[str, list[WeirServer]]:
-        """Waits until the nodes agree that they are the cluster, and standbys have caught up.
+    def settle(
+        self, nodes: list[WeirServer] | None = None, slot: int = 0
+    ) -> dict[str, list[WeirServer]]:
+        """Waits until the nodes agree that they are the cluster, no slot moves, and none lags.
 
-        Returns them by role. By default they are all that are running.
+        Returns them by their duty in the slot. By default they are all that are running.
         """
         by_address = {address_of(node): node for node in nodes or self.running()}
 
-        def agreed_roles() -> dict[str, str] | None:
-            views = [node.api.get("/v1/cluster").checked()["nodes"] for node in by_address.values()]
-            roles = [{member["address"]: member["role"] for member in view} for view in views]
-            is_settled = (
-                all(each == roles[0] for each in roles)
-                and roles[0].keys() == by_address.keys()
-                and "owner" in roles[0].values()
-                and all(is_current(member) for member in views[0])
-            )
-            return roles[0] if is_settled else None
+        def agreed_slots() -> list[dict[str, Any]]:
+            views = [node.api.get("/v1/cluster").checked() for node in by_address.values()]
+            slots: list[dict[str, Any]] = views[0]["slots"]
+            is_settled = all(
+                view["slots"] == slots
+                and {member["address"] for member in view["nodes"]} == by_address.keys()
+                and all(is_current(member) for member in view["nodes"])
+                for view in views
+            ) and all(each["owner"] and "moving_to" not in each for each in slots)
+            return slots if is_settled else []
 
-        roles = wait_until(agreed_roles, "the cluster to settle", timeout=60)
-        assert roles
-        return {
-            role: [node for address, node in by_address.items() if roles[address] == role]
-            for role in ("owner", "standby", "spare")
-        }
+        chosen = wait_until(agreed_slots, "the cluster to settle", timeout=60)[slot]
+        duties: dict[str, list[WeirServer]] = {"owner": [], "standby": [], "spare": []}
+        for address, node in by_address.items():
+            is_standby = address in chosen["standbys"]
+            duty = "owner" if address == chosen["owner"] else "standby" if is_standby else "spare"
+            duties[duty].append(node)
+        return duties
+
+    def slot_of(self, name: str, key: object) -> int:
+        where = self.running()[0].api.get(f"/v1/cluster/locate/{name}/{key}").checked()
+        return int(where["slot"])
 
 
 def is_current(member: dict[str, Any]) -> bool:
-    return member["role"] == "spare" or (member["lag_ms"] is not None and member["lag_ms"] < 2000)
+    return member["lag_ms"] is not None and member["lag_ms"] < 2000

@@ -102,11 +102,12 @@ def test_any_node_answers_and_a_standby_takes_over(cluster, database, tmp_path):
     records = f"/v1/topics/{topic}/records"
     wait_until(lambda: len(spare.api.get(records).json()["records"]) == 2, "the second line")
     status = spare.connect_api.get("/connectors/source/status").checked()
-    assert status["tasks"][0]["worker_id"] == f"127.0.0.1:{standby.connect_api.port}"
+    assert status["connector"]["worker_id"] == f"127.0.0.1:{standby.connect_api.port}"
 
 
 @pytest.mark.thorough
 def test_a_standby_answers_within_bounds_while_the_owner_is_gone(cluster, database):
+    cluster.settings["cluster.slots"] = "1"
     owner, standby, spare = cluster.add(), cluster.add(), cluster.add()
     cache = shop(owner, database)
     cache.create_view("best", "SELECT id, total FROM totals ORDER BY total DESC, id LIMIT 3")
@@ -170,6 +171,11 @@ def test_a_frozen_owner_commits_nothing_and_joins_again(cluster, database, tmp_p
     assert [record["value"] for record in found] == ["once"]
 
 
+def changelog_offsets(node):
+    hosts = node.api.get("/clusterStatus").checked()["clusterStatus"]
+    return [host["hostStoreLags"]["stateStoreLags"] for host in hosts.values()]
+
+
 def check_lag_until_counted(node, name, written_at, wanted):
     """Every answer that lacks what was written says that it is older than that."""
     deadline = time.time() + 60
@@ -194,10 +200,9 @@ def test_lags_over_topics_hold_after_a_freeze_and_a_restart(cluster, kafka):
     owner.sql(WORD_COUNT.format(topic) + "INSERT INTO lines VALUES ('a');")
     check_lag_until_counted(standby, "counts", time.time(), 1)
     time.sleep(2)
-    offsets = [member["offset"] for member in owner.api.get("/v1/cluster").checked()["nodes"]]
+    offsets = changelog_offsets(owner)
     time.sleep(2)
-    nodes = owner.api.get("/v1/cluster").checked()["nodes"]
-    assert [member["offset"] for member in nodes] == offsets, "idle tables commit nothing"
+    assert changelog_offsets(owner) == offsets, "idle tables commit nothing"
     owner.sql("CREATE MATERIALIZED VIEW tally AS SELECT text, count(*) FROM lines GROUP BY text;")
     total = 1
 
@@ -289,4 +294,6 @@ def test_a_node_that_does_not_fit_refuses_to_join(kafka, tmp_path):
     topic = settings["group.id"] + "-weir-commands"
     kafka.kcat("-P", "-t", topic, "-K", " ", given=b'assignment {"format":2}\n')
     assert "cluster has format 2" in failure("serve", *words)
+    kafka.kcat("-P", "-t", topic, "-K", " ", given=b'assignment {"format":1,"slots":[{},{}]}\n')
+    assert "has 2 slots, and this node's cluster.slots is 8" in failure("serve", *words)
     assert "a host and a port" in failure("serve", *words, "--set", "application.server=weir-1")

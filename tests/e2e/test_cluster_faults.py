@@ -31,7 +31,7 @@ JOIN = """
         SELECT a.id, r.at_ms - a.at_ms AS took FROM asks a
         JOIN replies r WITHIN 5 SECONDS GRACE PERIOD 1 DAY ON a.id = r.id;"""
 BOUND_MS = 4000
-WATCHED = "w0"
+WATCHED = "w1"
 
 
 class Inputs:
@@ -141,12 +141,16 @@ def replace(cluster, node, chance):
     node.stop()
 
 
-def settled(cluster):
+def await_settled(cluster, slot):
     """A node that was replaced closes its ports for a moment."""
-    try:
-        return cluster.settle()
-    except (OSError, HTTPException, WeirError):
-        return None
+
+    def settled():
+        try:
+            return cluster.settle(slot=slot)
+        except (OSError, HTTPException, WeirError):
+            return None
+
+    return wait_until(settled, "the cluster", timeout=90)
 
 
 def committed(broker, topic):
@@ -182,16 +186,18 @@ def run_faults(chance, broker, cluster, database):
         Reader(cluster, "tick/1", "n", ticks),
         Reader(cluster, f"counts/{WATCHED}", "N", inputs),
     )
-    faults = [
-        (fault, role) for fault in (kill, wipe, freeze, replace) for role in ("owner", "standby")
-    ]
+    # The view's slot, that of the word which is read, and that word's standby.
+    targets = [("owner", 0), ("owner", cluster.slot_of("counts", WATCHED))]
+    targets += [("standby", targets[1][1])]
+    assert targets[1][1] != 0
+    faults = [(fault, *target) for fault in (kill, wipe, freeze, replace) for target in targets]
     faults += [None]
 
     with ticks.connection, Background(ticks.write), Background(readers[0].read), Background(
         readers[1].read
     ):
         for fault in chance.sample(faults, len(faults)):
-            roles = wait_until(lambda: settled(cluster), "the cluster", timeout=90)
+            roles = await_settled(cluster, fault[2] if fault else 0)
             order(database, 200)
             if not fault:
                 inputs.step()
@@ -203,7 +209,7 @@ def run_faults(chance, broker, cluster, database):
                 time.sleep(chance.random())
                 fault[0](cluster, roles[fault[1]][0], chance)
                 time.sleep(1)
-        wait_until(lambda: settled(cluster), "the cluster", timeout=90)
+        await_settled(cluster, 0)
 
     assert all(len(reader.answers) >= 3 for reader in readers)
     for cache.weir in cluster.running():

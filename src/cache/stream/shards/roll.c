@@ -44,36 +44,36 @@ bool roll_query_feeds(const struct roll_query *writer, const struct roll_query *
     return false;
 }
 
-struct ordering {
+struct sorting {
     const struct roll *roll;
     bool *is_visited;
     struct roll_query *next;
 };
 
-static void place(struct ordering *ordering, size_t index)
+static void place(struct sorting *sorting, size_t index)
 {
-    const struct roll_query *queries = ordering->roll->queries;
+    const struct roll_query *queries = sorting->roll->queries;
 
-    if (ordering->is_visited[index]) {
+    if (sorting->is_visited[index]) {
         return;
     }
-    ordering->is_visited[index] = true;
-    for (size_t i = 0; i < ordering->roll->count; i++) {
+    sorting->is_visited[index] = true;
+    for (size_t i = 0; i < sorting->roll->count; i++) {
         if (roll_query_feeds(&queries[i], &queries[index])) {
-            place(ordering, i);
+            place(sorting, i);
         }
     }
-    *ordering->next++ = queries[index];
+    *sorting->next++ = queries[index];
 }
 
 void roll_seal(struct roll *roll)
 {
     struct roll_query *ordered = arena_alloc(&roll->arena, roll->count, sizeof *ordered);
-    struct ordering ordering = {roll, arena_alloc(&roll->arena, roll->count, sizeof(bool)),
+    struct sorting sorting = {roll, arena_alloc(&roll->arena, roll->count, sizeof(bool)),
                                 ordered};
 
     for (size_t i = 0; i < roll->count; i++) {
-        place(&ordering, i);
+        place(&sorting, i);
     }
     roll->queries = ordered;
 }
