@@ -90,7 +90,7 @@ const struct http_route api_ksql_routes[] = {
      .summary = "Nodes, slots and lag"},
     {"GET", "/v1/cluster/locate/*/**", cluster_locate, .access = FOR_UNLIMITED_READERS,
      .summary = "A key's owner and standbys", .parameters = "view key"},
-    {"POST", "/v1/cluster/extracts/*", shards_serve_extract, .access = FOR_NODES},
+    {"POST", "/v1/cluster/internal/extracts/*", shards_serve_extract, .access = FOR_NODES},
     {"GET", "/clusterStatus", cluster_describe_for_ksql, .access = FOR_UNLIMITED_READERS,
      .summary = "Nodes and lag, in ksqlDB's shape"},
     {"GET", "/chc/live", ksql_answer_probe, .access = FOR_ANYONE,

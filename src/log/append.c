@@ -1,5 +1,6 @@
 /* topics_append: a request's records, through one producer that the log keeps. */
 #include "log/backend.h"
+#include "log/own_topics.h"
 
 bool record_rules_read(struct log *log, const char *topic, struct record_rules *rules,
                        struct error *err)
@@ -15,11 +16,12 @@ bool record_rules_read(struct log *log, const char *topic, struct record_rules *
     return is_read;
 }
 
-static struct producer *open_appender(struct log *log, struct error *err)
+static struct producer *open_appender(struct log *log, bool is_own, struct error *err)
 {
     struct producer_spec spec = {
         .client_id = "weir-appender",
         .transactional_id = log_has_free_transactions(log) ? "weir/appender" : NULL,
+        .may_write_internal = is_own,
         /* Above any request, so that only the topic's own limit counts. */
         .overrides = json_pack("{ss}", "max.request.size", "8388608"),
     };
@@ -32,33 +34,37 @@ static struct producer *open_appender(struct log *log, struct error *err)
 void appender_close(struct log *log)
 {
     pthread_mutex_lock(&log->append_lock);
-    if (log->appender) {
-        producer_close(log->appender);
-        log->appender = NULL;
+    for (size_t i = 0; i < COUNT_OF(log->appenders); i++) {
+        if (log->appenders[i]) {
+            producer_close(log->appenders[i]);
+            log->appenders[i] = NULL;
+        }
     }
     pthread_mutex_unlock(&log->append_lock);
 }
 
-static bool send_all(struct log *log, const struct topic_record *records, size_t count,
+static bool send_all(struct log *log, bool is_own, const struct topic_record *records, size_t count,
                      struct error *err)
 {
-    if (!log->appender) {
-        log->appender = open_appender(log, err);
+    struct producer **appender = &log->appenders[is_own];
+
+    if (!*appender) {
+        *appender = open_appender(log, is_own, err);
     }
-    if (!log->appender) {
+    if (!*appender) {
         return false;
     }
     bool is_sent = true;
 
     for (size_t i = 0; is_sent && i < count; i++) {
-        is_sent = producer_send(log->appender, &records[i], err);
+        is_sent = producer_send(*appender, &records[i], err);
     }
-    if (is_sent && producer_commit(log->appender, err)) {
+    if (is_sent && producer_commit(*appender, err)) {
         return true;
     }
     /* What it still holds must not arrive after the caller has heard of the failure. */
-    producer_close(log->appender);
-    log->appender = NULL;
+    producer_close(*appender);
+    *appender = NULL;
     return false;
 }
 
@@ -78,8 +84,17 @@ bool topics_append(struct log *log, const char *name, const struct topic_record 
         }
     }
     pthread_mutex_lock(&log->append_lock);
-    bool is_sent = send_all(log, records, count, err);
+    bool is_sent = send_all(log, false, records, count, err);
 
     pthread_mutex_unlock(&log->append_lock);
     return is_sent && log_sync(log, err);
+}
+
+bool own_topics_append(struct log *log, const struct topic_record *record, struct error *err)
+{
+    pthread_mutex_lock(&log->append_lock);
+    bool is_sent = send_all(log, true, record, 1, err);
+
+    pthread_mutex_unlock(&log->append_lock);
+    return is_sent;
 }

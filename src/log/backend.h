@@ -100,7 +100,7 @@ struct log {
     struct journal *journals;
 
     pthread_mutex_t append_lock;
-    struct producer *appender; /* Kept from one topics_append to the next. */
+    struct producer *appenders[2]; /* Kept from one append to the next: for users, and for Weir. */
 };
 
 struct producer {

@@ -15,6 +15,9 @@ MUST_CHECK bool own_topics_open_repartition(struct log *log, int32_t partitions,
                                             struct error *err);
 MUST_CHECK bool own_topics_open_bulletin(struct log *log, struct arena *arena, struct outlet *out,
                                          struct error *err);
+/* Appends a record, outside any transaction, and returns once it is durable. */
+MUST_CHECK bool own_topics_append(struct log *log, const struct topic_record *record,
+                                  struct error *err);
 /* Deletes a partition's records before the offset. */
 MUST_CHECK bool own_topics_purge(struct log *log, const char *topic, int32_t partition,
                                  int64_t offset, struct error *err);

@@ -24,7 +24,8 @@ struct producer_spec {
      * (64 MB) fails with ERROR_CONFIG.
      */
     const char *transactional_id;
-    json_t *overrides; /* An object of strings under Java's names, or NULL. */
+    bool may_write_internal; /* See topics_is_internal. */
+    json_t *overrides;       /* An object of strings under Java's names, or NULL. */
     /*
      * Called, from inside a later call, for a record that the log turned down after it was
      * sent. Returning true goes on without it. Otherwise, or if it is NULL, that call fails.

@@ -61,7 +61,7 @@ def test_every_node_reads_a_table_that_each_holds_a_part_of(cluster):
     shares = [node.rows("counts", local="true") for node in nodes]
     assert all(shares)
     assert sorted(sum(shares, []), key=lambda row: row["WORD"]) == expected
-    refused = nodes[0].api.post("/v1/cluster/extracts/COUNTS", b"")
+    refused = nodes[0].api.post("/v1/cluster/internal/extracts/COUNTS", b"")
     assert "only the cluster's nodes" in message_of(refused, 403)
 
     nodes[2].sql("DROP TABLE counts;")
@@ -79,7 +79,7 @@ SOURCES = """
     CREATE TABLE people (who STRING PRIMARY KEY, town STRING, at_ms BIGINT) WITH (
         kafka_topic = '{0}-people', value_format = 'JSON', key_format = 'JSON',
         timestamp = 'at_ms', partitions = 5);
-    CREATE TABLE towns (town STRING PRIMARY KEY, size INT) WITH (
+    CREATE TABLE towns (town STRING PRIMARY KEY, area INT) WITH (
         kafka_topic = '{0}-towns', value_format = 'JSON', key_format = 'JSON', partitions = 5);"""
 TABLES = {
     "by_page": "SELECT page, COUNT(*) AS n, MAX(id) AS last FROM clicks GROUP BY page",
@@ -96,7 +96,7 @@ TABLES = {
     "pairs": "SELECT c.who, COUNT(*) AS n FROM clicks c "
     "JOIN buys b WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON c.who = b.who GROUP BY c.who",
     "both_sides": "SELECT p.who, p.town, l.page FROM people p LEFT JOIN latest l ON p.who = l.who",
-    "sizes": "SELECT p.who, t.size FROM people p JOIN towns t ON p.town = t.town",
+    "sizes": "SELECT p.who, t.area FROM people p JOIN towns t ON p.town = t.town",
 }
 
 
@@ -111,7 +111,7 @@ def random_records(chance):
             + [("people", who, {"town": f"t{chance.randrange(4)}"})]
         )
         records.append((topic, {"key": key, "value": value | {"at_ms": at}, "timestamp": at}))
-    return records + [("towns", {"key": f"t{n}", "value": {"size": n}}) for n in range(3)]
+    return records + [("towns", {"key": f"t{n}", "value": {"area": n}}) for n in range(3)]
 
 
 def run_tables(node, records):
@@ -204,7 +204,8 @@ def test_events_come_from_every_shard(cluster):
     topic = unique("lines")
     first.sql(WORD_COUNT.format(topic))
     count_words(first, topic, WORDS[:20])
-    everything, one = Subscriber(second, "counts"), Subscriber(first, f"counts/{WORDS[5]}")
+    everything = Subscriber(second, "counts", key="WORD")
+    one = Subscriber(first, f"counts/{WORDS[5]}", key="WORD")
     assert {everything.next().data["WORD"] for _ in range(20)} == set(WORDS[:20])
     assert one.next().data["N"] == 1
     count_words(first, topic, WORDS[:20])
@@ -251,6 +252,7 @@ def test_tasks_spread_and_move_when_their_node_dies(cluster, kafka, tmp_path):
     nodes[0].api.request("PUT", f"/v1/topics/{topic}", {"partitions": 6}).checked()
     given.write_text("one\n")
     config = {"connector.class": "FileStreamSink", "tasks.max": "6", "topics": topic}
+    config["value.converter"] = "StringConverter"
     Connector(nodes[1].connect_api, "sink", config | {"file": str(written)})
     Connector(nodes[1].connect_api, "source", file_source(given, topic))
     wait_until(lambda: written.exists() and written.read_text() == "one\n", "the first line")

@@ -20,8 +20,9 @@ ITEMS = """
 class Subscriber:
     """Does what a browser's EventSource does, and keeps the rows that the events describe."""
 
-    def __init__(self, weir, path):
+    def __init__(self, weir, path, key="id"):
         self.weir = weir
+        self.key = key
         self.path = "/v1/views/" + path
         self.last_id = None
         self.rows = {}
@@ -52,9 +53,9 @@ class Subscriber:
         if event.type == "reset":
             self.rows.clear()
         elif event.type == "delete":
-            del self.rows[event.data["id"]]
+            del self.rows[event.data[self.key]]
         elif event.type == "message" and event.data:
-            self.rows[event.data["id"]] = event.data
+            self.rows[event.data[self.key]] = event.data
         return event
 
     def follow(self, expected):

@@ -10,7 +10,7 @@
 #include "http/router.h"
 
 static const char view_pattern[] = "/v1/views/*/**";
-static const char extract_pattern[] = "/v1/cluster/extracts/*";
+static const char extract_pattern[] = "/v1/cluster/internal/extracts/*";
 
 static bool locates_spread_table(const struct api *api, struct http_request *request)
 {
@@ -78,7 +78,8 @@ static void aim_at_named_bay(struct errand *errand, const struct http_request *r
     if ((is_extract || router_matches(view_pattern, request)) &&
         text_to_integer(slice_of(number), &bay) && bay > HOME_BAY && bay < MOST_BAYS) {
         errand->bay = (uint32_t)bay;
-        errand->table = request->segments[is_extract ? 3 : V1_NAME_SEGMENT];
+        errand->table =
+            request->segments[is_extract ? request->segment_count - 1 : V1_NAME_SEGMENT];
     }
 }
 

@@ -70,7 +70,7 @@ static enum outcome fetch_here(const struct fetch *fetch, struct board *board, i
 
 static const char *path_of(const struct fetch *fetch, int64_t left_ms, struct buffer *path)
 {
-    call_append_escaped("/v1/cluster/extracts/", fetch->table, path);
+    call_append_escaped("/v1/cluster/internal/extracts/", fetch->table, path);
     buffer_printf(path, "?timeout_ms=%" PRId64, left_ms);
     if (fetch->freshness.is_strong) {
         buffer_append_text(path, "&consistency=strong");

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/json.h"
-#include "log/topics.h"
+#include "log/own_topics.h"
 
 bool link_stage(const struct cluster_link *link, json_t *entries, struct outbox *outbox,
                 struct error *err)
@@ -49,7 +49,7 @@ bool link_append(const struct cluster_link *link, json_t *entries, struct error 
 
     for (const struct outbox_entry *entry = outbox.first; is_appended && entry;
          entry = entry->next) {
-        is_appended = topics_append(link->log, link->bulletin->topic, &entry->record, 1, err);
+        is_appended = own_topics_append(link->log, &entry->record, err);
     }
     if (is_appended) {
         link->await(link->context, false);

@@ -32,6 +32,7 @@ struct target {
 struct kafka_producer {
     struct producer producer;
     struct client *client;
+    bool may_write_internal;
     bool (*on_rejected)(void *context, const struct topic_record *record, const struct error *why);
     void *context;
     int64_t largest_record;
@@ -167,6 +168,7 @@ static struct producer *open_producer(struct log *log, const struct producer_spe
     };
 
     producer->producer.log = log;
+    producer->may_write_internal = spec->may_write_internal;
     producer->on_rejected = spec->on_rejected;
     producer->context = spec->context;
     producer->transactional_id =
@@ -316,7 +318,7 @@ static struct target *find_target(struct kafka_producer *producer, const char *n
     if (!target) {
         struct target fresh = {0};
 
-        if (topics_is_internal(producer->producer.log, name)) {
+        if (!producer->may_write_internal && topics_is_internal(producer->producer.log, name)) {
             error_set(err, ERROR_CONFIG, "topic \"%s\" is internal, and takes no records", name);
             return NULL;
         }
