@@ -188,7 +188,10 @@ build/bench/%: bench/%.c | build/packages/build
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $< -lpq -o $@
 
-bench: all build/packages/bench peers build/mysql/bin/mysqld \
+build/bench/java/Job.class: $(wildcard bench/java/*.java) | peers
+	javac -d $(@D) -cp "$$(tests/peers/run streams)" $^
+
+bench: all build/packages/bench peers build/mysql/bin/mysqld build/bench/java/Job.class \
 		$(patsubst %.c,build/%,$(wildcard bench/*.c))
 	PYTHONPATH=tools $(PYTHON) bench/main.py $(BENCH_FLAGS)
 

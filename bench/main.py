@@ -17,6 +17,7 @@ import jdbc
 import lookup_tables
 import memory
 import reads
+import scaling
 import semantic
 import streams
 import tpch_views
@@ -46,6 +47,8 @@ SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "debezium-mysql": partial(capture.measure, "mysql"),
     "streams": streams.measure,
     "failover": failover.measure,
+    "nodes": scaling.measure_sizes,
+    "restore": scaling.measure_restore,
     "tpch": tpch_views.measure,
     "semantic": semantic.measure,
     "lookup-tables": lookup_tables.measure,

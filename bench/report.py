@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+RUNS = 3
 
 
 @dataclass(frozen=True)
@@ -15,6 +17,7 @@ class Figure:
     baseline: float | None = None
     at_least: float | None = None
     at_most: float | None = None
+    spread: tuple[float, float] | None = None  # Of what is judged, over several runs.
 
     @property
     def judged(self) -> float:
@@ -36,9 +39,20 @@ class Figure:
             number(self.weir),
             "" if self.baseline is None else number(self.baseline),
             "" if self.baseline is None else f"{self.judged:.2f}",
+            "" if self.spread is None else " to ".join(map(number, self.spread)),
             target,
             target and ("MISSED" if self.missed else "met"),
         ]
+
+
+def combine(runs: Sequence[Sequence[Figure]]) -> list[Figure]:
+    """Each run gives the same figures. This gives the median run of each, with the spread."""
+    medians = []
+    for figures in zip(*runs, strict=True):
+        ordered = sorted(figures, key=lambda figure: figure.judged)
+        spread = (ordered[0].judged, ordered[-1].judged)
+        medians.append(replace(ordered[len(ordered) // 2], spread=spread))
+    return medians
 
 
 def number(value: float) -> str:
@@ -46,7 +60,7 @@ def number(value: float) -> str:
 
 
 def table(figures: Sequence[Figure]) -> str:
-    rows = [["", "Weir", "Baseline", "Ratio", "Target", ""]]
+    rows = [["", "Weir", "Baseline", "Ratio", "Spread", "Target", ""]]
     rows += [figure.cells() for figure in figures]
     widths = [max(len(cell) for cell in column) for column in zip(*rows, strict=True)]
     lines = []

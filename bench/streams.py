@@ -6,20 +6,16 @@ import json
 import random
 import resource
 import socket
-import subprocess
-import tempfile
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
+from jvm import open_jobs
 from kafka_server import KafkaServer, unique
 from processes import cpu_seconds, memory_mb
 from reads import requests_made
 from report import Figure
-from weir_server import ROOT, WeirServer
-
-from connect import JAVA_OPTIONS
+from weir_server import WeirServer
 
 PINGS = 3_000_000
 PROFILES = 10_000
@@ -74,33 +70,8 @@ def result_of(kafka: KafkaServer, job: str, topic: str) -> object:
     return dict(record.partition(b"<=>")[::2] for record in records)
 
 
-@contextmanager
-def open_java(kafka: KafkaServer) -> Iterator[subprocess.Popen[str]]:
-    classpath = subprocess.check_output([ROOT / "tests/peers/run", "streams"], text=True).strip()
-    command = ["java", *JAVA_OPTIONS.split(), "-cp", classpath, str(ROOT / "bench/Streams.java")]
-    with (
-        tempfile.TemporaryDirectory(prefix="weir-streams-") as directory,
-        subprocess.Popen(
-            [*command, kafka.address, directory],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        ) as process,
-    ):
-        yield process
-
-
-def run_java(java: subprocess.Popen[str], job: str, topic: str, count: int) -> float:
-    assert java.stdin and java.stdout
-    before = cpu_seconds(java.pid)
-    print(job, "pings", "profiles", topic, count, file=java.stdin, flush=True)
-    if not java.stdout.readline():
-        raise RuntimeError("Kafka Streams has exited")
-    return count / (cpu_seconds(java.pid) - before)
-
-
-def settle(weir: WeirServer) -> None:
-    while weir.api.post("/v1/topics/pings/records?wait=true", {"records": []}).status == 503:
+def settle(weir: WeirServer, topic: str = "pings") -> None:
+    while weir.api.post(f"/v1/topics/{topic}/records?wait=true", {"records": []}).status == 503:
         pass
 
 
@@ -117,13 +88,13 @@ def run_weir(weir: WeirServer, job: str, topic: str, count: int) -> float:
 
 def compare(kafka: KafkaServer, weir: WeirServer, count: int) -> list[Figure]:
     figures = []
-    with open_java(kafka) as java:
+    with open_jobs(kafka) as java:
         for job in QUERIES:
             # Java's first run is for its compiler.
             topics = [unique(job) for _ in range(3)]
             for topic in topics[:2]:
                 weir.api.request("PUT", f"/v1/topics/{topic}", {"partitions": PARTITIONS}).checked()
-            theirs = [run_java(java, job, topic, count) for topic in topics[:2]][-1]
+            theirs = [count / java.run(job, topic, count) for topic in topics[:2]][-1]
             ours = run_weir(weir, job, topics[2], count)
             if result_of(kafka, job, topics[1]) != result_of(kafka, job, topics[2]):
                 raise AssertionError(f"{job}: the results differ")

@@ -24,7 +24,9 @@ def append(node, topic, records):
 
 def count_words(node, topic, words):
     lines = [" ".join(words[start : start + 10]) for start in range(0, len(words), 10)]
-    append(node, topic, [{"value": {"text": line}, "partition": n % 3} for n, line in enumerate(lines)])
+    append(
+        node, topic, [{"value": {"text": line}, "partition": n % 3} for n, line in enumerate(lines)]
+    )
 
 
 def owners(node):
@@ -45,7 +47,9 @@ def test_every_node_reads_a_table_that_each_holds_a_part_of(cluster):
         assert node.rows("counts", limit=70) == expected
         assert node.rows("counts", N="eq.2", WORD="gt.w040") == expected[41:50]
         assert node.api.post("/v1/lookup", lookups).checked()["rows"] == [*expected, None]
-        assert pull(node, "SELECT * FROM counts;").json()[1:] == [list(r.values()) for r in expected]
+        assert pull(node, "SELECT * FROM counts;").json()[1:] == [
+            list(r.values()) for r in expected
+        ]
         some = pull(node, "SELECT n FROM counts WHERE word IN ('w001', 'w002', 'w200', 'x');")
         assert some.json()[1:] == [[2], [2], [1]]
         assert node.lookup("counts", "none").status == 404

@@ -48,6 +48,13 @@ def start_queries(weir, sources):
     return topics
 
 
+def read_by_key(weir, topic):
+    """On Kafka, keys of different shards come in any order."""
+    records = read(weir, topic)
+    is_sharded = "bootstrap.servers" in weir.settings
+    return sorted(records, key=lambda record: record[0]) if is_sharded else records
+
+
 def check_crashes(weir, count, kills, before_start=lambda: None):
     rng = random.Random(2)
     sources = preload(weir, count)
@@ -62,9 +69,9 @@ def check_crashes(weir, count, kills, before_start=lambda: None):
     run(weir, "RESUME ALL;")
     settle(weir, sources[0])
     for one, other in zip(crashed, calm, strict=True):
-        records = read(weir, one)
+        records = read_by_key(weir, one)
         assert len(records) > count / 20
-        assert records == read(weir, other)
+        assert records == read_by_key(weir, other)
     assert weir.rows(crashed[0]) == weir.rows(calm[0])
 
 

@@ -231,6 +231,11 @@ static void carry_query(const struct lane *lane, struct query *query)
     if (is_at_present) {
         query_end(query, PUSH_COMPLETED, NULL);
     }
+    if (query->has_exchange && query->read_ms != query->last_ms &&
+        follower_is_at_end(lane->follower)) {
+        query->read_ms = query->last_ms; /* So one wild time does not put off all that follows. */
+        query->is_woken = true;
+    }
     query->is_live |= follower_is_at_end(lane->follower) && !query->plan->ends_at_present;
 }
 

@@ -295,7 +295,8 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
             struct query_source *source = &query->sources[i];
 
             if (source->has_event) {
-                query->read_ms = source->event.time_ms;
+                query->last_ms = source->event.time_ms;
+                query->read_ms = time_later(query->read_ms, query->last_ms);
                 source->stage->class->take(source->stage, 0, &source->event);
             }
         }

@@ -75,7 +75,8 @@ struct query {
     /* Of one with an exchange. */
     bool has_exchange;
     bool has_unsaved_mail;
-    int64_t read_ms; /* The time of the last record that it read. */
+    int64_t last_ms; /* The time of the last record that it read. */
+    int64_t read_ms; /* The latest of those, since it was last at the end of its topics. */
     struct progress known_ends;
     uint64_t ends_epoch; /* In which they were read. */
 

@@ -25,7 +25,7 @@ struct exchange {
     struct line *lines;
     uint64_t *unordered_ends; /* A line's parcels before this wait for nobody. */
     struct parcel sent;       /* The last, with no events. */
-    int64_t passed_ms;        /* The time of the last event that it, or its sibling, passed on. */
+    int64_t passed_ms;        /* The turn of the last event that it, or its sibling, passed on. */
     int64_t waiting_ms;       /* Since when it has passed none on, or 0. */
 };
 
@@ -75,6 +75,15 @@ static void refuse_event(struct query *query, size_t size)
     report_unwritten_row(query, NULL, err);
 }
 
+/* The turn of what the stage gives now. */
+static int64_t turn_of(const struct stage *stage)
+{
+    if (stage->class == &exchange_stage) {
+        return ((const struct exchange *)stage)->passed_ms;
+    }
+    return stage->inputs[0] ? turn_of(stage->inputs[0]) : stage->query->read_ms;
+}
+
 static void route(struct exchange *exchange, uint32_t shard, const struct event *event)
 {
     struct stage *stage = &exchange->stage;
@@ -85,7 +94,9 @@ static void route(struct exchange *exchange, uint32_t shard, const struct event 
         stage_emit(stage, event);
         return;
     }
-    parcel_append_event(stage->query, stage->node, event, &sack->events);
+    int64_t turn_ms = exchange->spec.keeps_order ? turn_of(stage->inputs[0]) : 0;
+
+    parcel_append_event(stage->query, stage->node, event, turn_ms, &sack->events);
     size_t size = sack->events.length - start;
 
     if (size > LARGEST_EVENT_BYTES && shard != stage->query->shard) {
@@ -122,14 +133,6 @@ static void take(struct stage *stage, int side, const struct event *event)
     if (part.row || part.old_row) {
         route(exchange, shard, &part);
     }
-}
-
-static int64_t promise_of(const struct stage *stage)
-{
-    if (stage->class == &exchange_stage) {
-        return ((const struct exchange *)stage)->passed_ms;
-    }
-    return stage->inputs[0] ? promise_of(stage->inputs[0]) : stage->query->read_ms;
 }
 
 void stage_progress(const struct stage *stage, struct progress *out)
@@ -198,14 +201,16 @@ static void flush(struct stage *stage)
     struct parcel parcel = {.query = query->id,
                             .exchange = stage->number,
                             .sender = query->shard,
-                            .promise_ms = promise_of(stage->inputs[0])};
+                            .promise_ms =
+                                exchange->spec.keeps_order ? turn_of(stage->inputs[0]) : 0};
     bool has_events = false;
 
     for (uint32_t i = 0; i < exchange->shard_count; i++) {
         has_events |= exchange->sacks[i].events.length > 0;
     }
     stage_progress(stage->inputs[0], &parcel.done);
-    if (has_events || !progress_equal(&parcel.done, &exchange->sent.done)) {
+    if (has_events || parcel.promise_ms < exchange->sent.promise_ms ||
+        !progress_equal(&parcel.done, &exchange->sent.done)) {
         parcel_set_widths(&parcel, stage->node);
         if (has_events && exchange->spec.keeps_order) {
             progress_copy(&parcel.due, query_known_ends(query));
@@ -214,6 +219,7 @@ static void flush(struct stage *stage)
             send_sack(exchange, i, parcel);
         }
         progress_copy(&exchange->sent.done, &parcel.done);
+        exchange->sent.promise_ms = parcel.promise_ms;
     }
     parcel_free(&parcel);
 }
@@ -268,7 +274,7 @@ static bool must_wait(struct exchange *const *merged, size_t count, const struct
     return false;
 }
 
-/* At equal times, a table goes before the stream that is joined with it. */
+/* At equal turns, a table goes before the stream that is joined with it. */
 static struct line *find_earliest(struct exchange *const *merged, size_t count)
 {
     struct line *earliest = NULL;
@@ -340,6 +346,9 @@ static bool begin(struct stage *stage, struct error *err)
 
 static void restore(struct stage *stage, struct decoder *record)
 {
+    stage->query->last_ms = decode_signed(record);
+    stage->query->read_ms = decode_signed(record);
+    self(stage)->passed_ms = decode_signed(record);
     for (uint32_t i = 0; i < self(stage)->shard_count; i++) {
         line_restore(&self(stage)->lines[i], record);
     }
@@ -354,6 +363,9 @@ static void open_exchange(struct stage *stage)
 
 static void save(struct stage *stage, struct buffer *record)
 {
+    buffer_append_signed(record, stage->query->last_ms);
+    buffer_append_signed(record, stage->query->read_ms);
+    buffer_append_signed(record, self(stage)->passed_ms);
     for (uint32_t i = 0; i < self(stage)->shard_count; i++) {
         line_save(&self(stage)->lines[i], record);
     }

@@ -6,10 +6,10 @@
  * knows which input it has had all of.
  *
  * Where order changes a result, as for windows and joins of streams, the receiver merges its
- * senders' events by time. It waits for a sender that is known to have more to read, just as one
- * follower of all the partitions would. So a shard that is slow, or is being moved, makes no event
- * late. What waits is in the store. Elsewhere nothing waits, and a shard's own events go straight
- * on.
+ * senders' events by their *turns*: the latest time that the sender had read. That is the order of
+ * one follower of all the partitions, and like one it waits for a sender that is known to have more
+ * to read. So a shard that is slow, or is being moved, makes no event late. What waits is in the
+ * store. Elsewhere nothing waits, and a shard's own events go straight on.
  */
 #pragma once
 

@@ -46,7 +46,7 @@ static void settle(struct line *line)
             buffer_free(&line->bytes);
         }
     }
-    line->next_ms = line_is_empty(line) ? INT64_MAX : parcel_next_time(line->parcel.events);
+    line->next_ms = line_is_empty(line) ? INT64_MAX : parcel_next_turn(line->parcel.events);
 }
 
 void line_add(struct line *line, struct slice parcel)

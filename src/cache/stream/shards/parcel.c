@@ -116,9 +116,10 @@ static const struct topic_record *decode_cause(const struct query *query, struct
 }
 
 void parcel_append_event(const struct query *query, const struct stream_node *node,
-                         const struct event *event, struct buffer *out)
+                         const struct event *event, int64_t turn_ms, struct buffer *out)
 {
-    buffer_append_signed(out, event->time_ms);
+    buffer_append_signed(out, turn_ms);
+    buffer_append_signed(out, event->time_ms - turn_ms);
     buffer_append_byte(out, (event->key ? HAS_KEY : 0) | (event->row ? HAS_ROW : 0) |
                                 (event->old_row ? HAS_OLD_ROW : 0) |
                                 (query->record ? HAS_CAUSE : 0));
@@ -134,7 +135,7 @@ void parcel_append_event(const struct query *query, const struct stream_node *no
     }
 }
 
-int64_t parcel_next_time(struct slice events)
+int64_t parcel_next_turn(struct slice events)
 {
     return decode_signed(&(struct decoder){.rest = events});
 }
@@ -160,7 +161,9 @@ void parcel_decode_event(const struct parcel *parcel, const struct query *query,
                          const struct stream_node *node, struct decoder *decoder,
                          struct arena *arena, struct event *out, const struct topic_record **cause)
 {
-    *out = (struct event){.time_ms = decode_signed(decoder)};
+    int64_t turn_ms = decode_signed(decoder);
+
+    *out = (struct event){.time_ms = time_add(turn_ms, decode_signed(decoder))};
     uint8_t flags = decode_byte(decoder);
 
     if (node->window != WINDOW_NONE) {

@@ -3,8 +3,8 @@
  *
  *     parcel   the query's id, the exchange's number, the sender's shard, `promise_ms`, `done`,
  *              `due`, the three widths, and then events to the end
- *     event    its time, flags for the parts that it has, its window, key, row and old row, and
- *              the record that caused it: topic's index, partition, offset and headers
+ *     event    its turn and time, flags for the parts that it has, its window, key, row and old
+ * row, and the record that caused it: topic's index, partition, offset and headers
  *
  * This is part of the storage format. Parcels wait in Kafka, and in their receiver's state.
  */
@@ -21,7 +21,7 @@ struct parcel {
     uint16_t exchange;
     uint32_t sender;
     /* These two hold once its events have been passed on. */
-    int64_t promise_ms;   /* The sender's later events are no earlier, if its input is in order. */
+    int64_t promise_ms;   /* The sender's later events have no earlier turn. */
     struct progress done; /* The sender has sent all that comes of the records before these. */
     struct progress due;  /* The topics' ends when it was sent, if order matters. */
     /* A query that is replaced may gain columns at the end of each of these parts of a row. */
@@ -38,8 +38,8 @@ void parcel_free(struct parcel *parcel);
 
 /* The event is from that node, and its cause is the record that the query has in hand. */
 void parcel_append_event(const struct query *query, const struct stream_node *node,
-                         const struct event *event, struct buffer *out);
-int64_t parcel_next_time(struct slice events);
+                         const struct event *event, int64_t turn_ms, struct buffer *out);
+int64_t parcel_next_turn(struct slice events);
 /* The results are in the arena and the parcel's bytes. `*cause` may be NULL. */
 void parcel_decode_event(const struct parcel *parcel, const struct query *query,
                          const struct stream_node *node, struct decoder *decoder,
