@@ -310,6 +310,13 @@ static bool check_with_stores(struct check *check, struct worker_config *config,
 {
     struct log *chosen = log_connect(stores[0], check->settings.log, has_waited_enough, err);
 
+    if (!chosen && err->code == ERROR_UNAVAILABLE) {
+        struct error last = *err; /* Its message is of a server that stops. */
+
+        error_set(err, ERROR_UNAVAILABLE, "Kafka did not answer in time");
+        error_cause(err, "%s", last.cause);
+        error_hint(err, "Check bootstrap.servers, and the settings for security.");
+    }
     if (!chosen) {
         logger_report(LOGGER_ERROR, err);
     } else if (log_outlives_store(chosen)) {

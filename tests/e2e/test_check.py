@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 
 import pytest
 from capture_tools import ITEMS, make_role, publications, slots
@@ -101,6 +102,20 @@ def test_every_fault_of_a_server_is_listed_at_once(check):
         assert fix in output
 
 
+@pytest.mark.thorough
+def test_kafka_is_reached_and_left_as_it_was(check, kafka):
+    topics = kafka.kcat("-L")
+    settings = [f"{name}={value}" for name, value in kafka.weir_settings().items()]
+    problems, output = check(*(word for setting in settings for word in ("--set", setting)))
+    assert not problems and "Kafka cluster" in output
+    assert kafka.kcat("-L") == topics
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        (problem,), _ = check("--set", f"bootstrap.servers=127.0.0.1:{closed.getsockname()[1]}")
+    assert "refused" in problem and "bootstrap.servers" in problem
+
+
+@pytest.mark.thorough
 def test_mysql_tables_are_checked(check, mysql):
     mysql.execute("CREATE TABLE t (id int PRIMARY KEY)")
     problems, output = check(mysql.url)

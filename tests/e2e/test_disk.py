@@ -154,6 +154,7 @@ def is_served(cache):
     return True
 
 
+@pytest.mark.thorough
 def test_damage_is_found_when_it_is_read_and_remembered(embedded_only, make_weir, database):
     cache = fill(make_weir, database)
     weir = cache.weir

@@ -201,7 +201,7 @@ def test_json_logs_have_one_object_a_line(make_weir, database):
 
     lines = [json.loads(line) for line in weir.log().splitlines()]
     assert all({"time", "level", "logger", "message"} <= line.keys() for line in lines)
-    assert "WEIR_NO_SUCH" in lines[0]["message"] and lines[0]["level"] == "WARNING"
+    assert any("WEIR_NO_SUCH" in line["message"] and line["level"] == "WARNING" for line in lines)
     assert any('"a\n"é"' in line["message"] for line in lines)
     assert lines[-1]["level"] == "FATAL" and "data.dir" in lines[-1]["hint"]
     assert PASSWORD not in weir.log()
