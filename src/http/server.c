@@ -149,12 +149,16 @@ static ssize_t read_line(void *context, uint64_t position, char *out, size_t roo
     return end ? end - out : length ? (ssize_t)length : MHD_CONTENT_READER_END_OF_STREAM;
 }
 
+/* libmicrohttpd would send a last chunk even for HEAD, and spoil the connection's next answer. */
 static struct MHD_Response *make_response(struct http_request *request)
 {
-    if (request->status == MHD_HTTP_OK && request->stream) {
+    bool may_be_chunked =
+        request->status == MHD_HTTP_OK && strcmp(request->method, MHD_HTTP_METHOD_HEAD) != 0;
+
+    if (may_be_chunked && request->stream) {
         return http_stream_respond(request->stream);
     }
-    if (request->status == MHD_HTTP_OK && request->sends_lines_apart) {
+    if (may_be_chunked && request->sends_lines_apart) {
         http_cork(http_socket(request), true);
         return MHD_create_response_from_callback(MHD_SIZE_UNKNOWN, HTTP_BLOCK_WITHOUT_CHUNKS,
                                                  read_line, request, NULL);

@@ -59,6 +59,14 @@ def test_the_size_of_a_request(small):
     assert small.api.post("/inserts-stream", line).status == 413
 
 
+def test_head_of_a_stream_leaves_the_connection_fit(small):
+    then = b"GET /chc/live HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n"
+    small.rows("items")
+    with connect(small, EVENTS.replace(b"GET", b"HEAD") + then) as client:
+        first, second, body = client.makefile("rb").read().split(b"\r\n\r\n")
+    assert (first[:12], second[:12], body) == (b"HTTP/1.1 200", b"HTTP/1.1 200", b"{}")
+
+
 def test_the_size_and_number_of_records(small):
     for records, cause in [([{"value": "x" * 2 * MEGABYTE}], "limit"), ([{}] * 100_001, "100000")]:
         answer = small.api.post("/v1/topics/notes/records", {"records": records})

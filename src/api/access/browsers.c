@@ -56,8 +56,8 @@ static bool is_private_name(struct slice name)
 static bool is_known_host(const struct access_settings *settings, const char *machine,
                           const struct http_request *request, struct slice name)
 {
-    const char *own[] = {"localhost",           request->client->listener->address,
-                         machine,     settings->own_hosts[0], settings->own_hosts[1]};
+    const char *own[] = {"localhost", request->client->listener->address, machine,
+                         settings->own_hosts[0], settings->own_hosts[1]};
 
     for (size_t i = 0; i < COUNT_OF(own); i++) {
         if (own[i] && covers(own[i], name)) {
