@@ -9,7 +9,7 @@ from certificates import self_signed
 from weir_server import WeirServer, binary
 
 GRANTS = {
-    "limited": {"roles": "read", "views": "open,sales,CLICKS,later"},
+    "limited": {"roles": "read", "views": "open,sales,CLICKS,COUNTS,later"},
     "reader": {"roles": "read"},
     "ingester": {"roles": "ingest"},
     "admin": {"roles": "admin"},

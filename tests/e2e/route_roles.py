@@ -4,6 +4,7 @@ import re
 
 from weir_server import ROOT
 
+NODES = set()  # And no user.
 ADMINS = {"admin"}
 INGESTERS = ADMINS | {"ingester"}
 UNLIMITED_READERS = ADMINS | {"reader"}
@@ -24,6 +25,7 @@ KSQL_ROUTES = [
     (ADMINS, "GET", "/status /status/*/*/* /v1/backup"),
     (ADMINS, "PUT DELETE", "/v1/topics/*"),
     (ADMINS, "POST", "/ksql/terminate /heartbeat /lag"),
+    (NODES, "POST", "/v1/cluster/internal/extracts/*"),
 ]
 CONNECT_ROUTES = [
     (ANYONE, "GET", "/health"),

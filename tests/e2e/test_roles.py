@@ -34,7 +34,7 @@ def test_every_route_with_each_role_and_with_none(limited, listener):
             sign_in(limited, role)
             for verb in [method, "HEAD"] if method == "GET" else [method]:
                 status = client.request(verb, path, None if method == "GET" else {}).status
-                refusal = None if role in callers else 403 if role else 401
+                refusal = None if role in callers else 403 if role or not callers else 401
                 assert (status if status in (401, 403) else None) == refusal, (verb, path, role)
 
 

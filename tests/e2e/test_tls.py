@@ -10,9 +10,14 @@ import pytest
 from access_tools import OBJECTS, credential_settings, run_weir, sign_in, tls_settings, token_of
 from certificates import self_signed
 from harness import Cache, Database, refusal
+from kafka_server import unique
+from ksql_tools import ask
 from mysql_server import MariadbServer
 from mysql_tools import ROLE, MysqlCache, MysqlDatabase
 from postgres_server import PostgresServer
+from test_cluster import WORD_COUNT
+from test_cluster_shards import WORDS, count_words
+from test_events import ACCEPT
 from weir_cluster import WeirCluster
 from weir_server import Client
 
@@ -21,7 +26,7 @@ HTTPS = "listeners.https.ssl."
 
 def first_event(weir, path):
     connection = weir.api.connect()
-    connection.request("GET", path, headers={"Accept": "text/event-stream", **weir.api.headers})
+    connection.request("GET", path, headers=ACCEPT | weir.api.headers)
     event = next(line for line in connection.getresponse() if line.startswith(b"data:"))
     connection.close()
     return event
@@ -91,6 +96,35 @@ def test_nodes_verify_each_other_and_pass_on_the_caller(kafka, tmp_path):
         sign_in(spare, "admin")
         cluster.settle()
         assert "certificate" in refusal(spare.rows, "open", timeout_ms=500)
+
+
+@pytest.mark.thorough
+def test_a_table_that_is_spread_keeps_to_its_readers(kafka, tmp_path):
+    settings = kafka.weir_settings() | tls_settings(tmp_path) | credential_settings()
+    with WeirCluster(settings) as cluster:
+        nodes = [sign_in(cluster.add(), "admin") for _ in range(2)]
+        cluster.settle()
+        topic = unique("lines")
+        hidden = f"""CREATE TABLE hidden WITH (kafka_topic = '{topic}-hidden') AS
+            SELECT word, COUNT(*) AS n FROM words GROUP BY word;"""
+        nodes[0].sql(WORD_COUNT.format(topic) + hidden)
+        count_words(nodes[0], topic, WORDS)
+        for node in nodes:
+            sign_in(node, "limited")
+            assert [row["WORD"] for row in node.rows("counts")] == WORDS
+            assert len(node.rows("counts", local="true")) < len(WORDS)
+            assert list(node.views()) == ["COUNTS"]
+            for name, status in [("counts", 200), ("hidden", 403)]:
+                lookups = [{"view": name, "key": [word]} for word in WORDS]
+                answers = [node.lookup(name, word) for word in WORDS[:10]] + [
+                    node.lookup(name),
+                    node.api.post("/v1/lookup", {"lookups": lookups}),
+                    ask(node, f"SELECT * FROM {name};"),
+                ]
+                assert {answer.status for answer in answers} == {status}
+            assert first_event(node, "/v1/views/counts").startswith(b"data:")
+            events = node.api.request("GET", "/v1/views/hidden", headers=ACCEPT)
+            assert events.status == 403
 
 
 @pytest.mark.thorough
