@@ -239,6 +239,30 @@ def test_moving_a_connector_repeats_no_record(reader, make_weir, tmp_path):
     reader.api.get("/v1/topics/weir-PAGES_READ").checked()
 
 
+def anchors(path):
+    text = re.sub(r"^```.*?^```$", "", path.read_text(), flags=re.M | re.S)
+    headings = re.findall(r"^#+ (.*)", text, re.M)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    found = re.findall(r"\]\(([^):\s]+)\)", (ROOT / page).read_text())
+    for name, _, anchor in (link.partition("#") for link in found):
+        yield ((ROOT / page).parent / name).resolve() if name else ROOT / page, anchor
+
+
+def test_links_lead_somewhere_and_the_readme_to_every_page():
+    broken = [
+        f"{page}: {path.name}#{anchor}"
+        for page in pages()
+        for path, anchor in links(page)
+        if not path.exists() or (anchor and anchor not in anchors(path))
+    ]
+    assert broken == []
+    listed = {path for path, _ in links("README.md")}
+    assert [page for page in pages()[1:] if ROOT / page not in listed] == []
+
+
 def test_the_references_are_current():
     for path in (ROOT / "docs/reference").iterdir():
         printed = subprocess.check_output([binary(), "reference", path.stem], text=True)
