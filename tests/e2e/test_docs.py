@@ -239,14 +239,17 @@ def test_moving_a_connector_repeats_no_record(reader, make_weir, tmp_path):
     reader.api.get("/v1/topics/weir-PAGES_READ").checked()
 
 
+def prose(path):
+    return re.sub(r"^```.*?^```$", "", path.read_text(), flags=re.M | re.S)
+
+
 def anchors(path):
-    text = re.sub(r"^```.*?^```$", "", path.read_text(), flags=re.M | re.S)
-    headings = re.findall(r"^#+ (.*)", text, re.M)
+    headings = re.findall(r"^#+ (.*)", prose(path), re.M)
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
 def links(page):
-    found = re.findall(r"\]\(([^):\s]+)\)", (ROOT / page).read_text())
+    found = re.findall(r"\]\(([^):\s]+)\)", prose(ROOT / page))
     for name, _, anchor in (link.partition("#") for link in found):
         yield ((ROOT / page).parent / name).resolve() if name else ROOT / page, anchor
 
