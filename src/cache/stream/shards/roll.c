@@ -69,8 +69,7 @@ static void place(struct sorting *sorting, size_t index)
 void roll_seal(struct roll *roll)
 {
     struct roll_query *ordered = arena_alloc(&roll->arena, roll->count, sizeof *ordered);
-    struct sorting sorting = {roll, arena_alloc(&roll->arena, roll->count, sizeof(bool)),
-                                ordered};
+    struct sorting sorting = {roll, arena_alloc(&roll->arena, roll->count, sizeof(bool)), ordered};
 
     for (size_t i = 0; i < roll->count; i++) {
         place(&sorting, i);
