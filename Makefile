@@ -24,7 +24,7 @@ TEST_PACKAGES := $(DEMO_PACKAGES) libcmocka-dev python3-pytest python3-pytest-xd
 	locales prometheus \
 	chromium chromium-driver python3-selenium
 PEER_PACKAGES := $(TEST_PACKAGES) postgresql-postgis
-BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat python3-pymysql
+BENCH_PACKAGES := $(DEMO_PACKAGES) wrk kcat python3-pymysql redis-server
 LINT_PACKAGES := clang-format clang-tidy shellcheck mypy python3-venv python3-psycopg libcmocka-dev
 
 PYTHON := /usr/bin/python3
@@ -184,7 +184,7 @@ soak: all build/packages/test peers build/tests/test_operators
 demo: all build/packages/demo
 	@PYTHONPATH=tools $(PYTHON) demo/demo.py $(if $(KEEP),--keep)
 
-build/bench/%: bench/%.c | build/packages/build
+build/bench/%: bench/%.c $(wildcard bench/*.h) | build/packages/build
 	@mkdir -p $(@D)
 	$(CC) $(CPPFLAGS) $(CFLAGS) $< -lpq -o $@
 

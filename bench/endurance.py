@@ -13,7 +13,6 @@ import selectors
 import signal
 import socket
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -24,11 +23,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from postgres_server import PostgresServer, binary_directory
-from processes import memory_mb
+from processes import memory_mb, running
 from report import Figure, table
-from shop import POSTGRES_SETTINGS, VIEW, Shop, open_shop
+from shop import POSTGRES_SETTINGS, VIEW, Shop, Size, open_shop
 
-SCALE = 0.1
+SIZE = Size(customers=10_000, orders=500_000)
 # The store grows between compactions. With the least memory, those come many times in a run.
 MEMORY_LIMIT = "64MB"
 READERS = 800
@@ -80,16 +79,6 @@ def repeating(step: Callable[[], None]) -> Iterator[None]:
         finally:
             stopping.set()
         outcome.result()
-
-
-@contextmanager
-def running(*command: object) -> Iterator[subprocess.Popen[str]]:
-    words = [str(word) for word in command]
-    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 class Subscribers:
@@ -177,8 +166,7 @@ def run_windows(shop: Shop, wrk: int, seconds: float) -> list[Window]:
 
 
 def run_load(shop: Shop, seconds: float) -> list[Window]:
-    script = shop.postgres.directory / "transaction.sql"
-    script.write_text(TRANSACTION.format(orders=shop.orders))
+    script = shop.script(TRANSACTION.format(orders=shop.orders))
     ample = round(seconds) + 600
     writing = ["-n", "-Mprepared", f"-R{TRANSACTIONS_PER_SECOND}", f"-T{ample}", f"-f{script}"]
     reading = ["-t1", f"-c{READERS}", f"-d{ample}", "--timeout=60"]
@@ -245,7 +233,7 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     with (
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as postgres,
-        open_shop(postgres, "shop", SCALE) as shop,
+        open_shop(postgres, "shop", 1, SIZE) as shop,
     ):
         shop.weir.settings["memory.limit"] = MEMORY_LIMIT
         shop.weir.restart()

@@ -49,14 +49,14 @@ def run_source(shop: Shop, query: str) -> tuple[float, float]:
 
 
 def measure_source(shop: Shop) -> list[Figure]:
-    twice = "SELECT o.* FROM orders o, (VALUES (1), (2)) AS turns"
-    count = shop.value(f"SELECT count(*) FROM ({twice}) AS q")
+    query = "SELECT * FROM orders"
+    count = shop.value(f"SELECT count(*) FROM ({query}) AS q")
     start = time.monotonic()
-    copy = f"--command=COPY ({twice}) TO STDOUT"
+    copy = f"--command=COPY ({query}) TO STDOUT"
     shop.postgres.run("psql", "--no-psqlrc", "--output=/dev/null", copy, shop.url)
     baseline = count / (time.monotonic() - start)
-    rate, peak = run_source(shop, twice)
-    _, small_peak = run_source(shop, f"{twice} LIMIT {count // 10}")
+    rate, peak = run_source(shop, query)
+    _, small_peak = run_source(shop, f"{query} LIMIT {count // 10}")
     return [
         Figure("JDBC source, rows/s, vs COPY TO", rate, baseline, at_least=0.5),
         Figure("JDBC source, peak MB, vs a tenth of the rows", peak, small_peak, at_most=1.25),
@@ -96,7 +96,7 @@ def time_sink(shop: Shop, directory: Path, count: int) -> float:
 
 
 def measure_sink(shop: Shop) -> list[Figure]:
-    count = shop.orders // 5
+    count = shop.orders // 10
     shop.database.execute(f"CREATE TABLE by_psql {COLUMNS}; CREATE TABLE by_weir {COLUMNS}")
     with tempfile.TemporaryDirectory(prefix="weir-bench-") as name:
         script = Path(name) / "orders.sql"

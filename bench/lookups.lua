@@ -1,14 +1,16 @@
--- For wrk: looks up uniformly random customers. The argument is how many there are.
-local customers
+-- For wrk: looks up random customers. The arguments are how many there are, and "skewed" for
+-- Zipf's law.
+local customers, is_skewed
 
 function init(arguments)
   customers = tonumber(arguments[1])
+  is_skewed = arguments[2] == "skewed"
   math.randomseed(os.time())
 end
 
 function request()
-  return "GET /v1/views/customer_totals/" .. math.random(customers)
-    .. " HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
+  local id = is_skewed and math.floor(customers ^ math.random()) or math.random(customers)
+  return "GET /v1/views/customer_totals/" .. id .. " HTTP/1.1\r\nHost: 127.0.0.1\r\n\r\n"
 end
 
 function done(summary)

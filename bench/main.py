@@ -6,13 +6,18 @@ It fails if a target is missed or the view differs from the database.
 from __future__ import annotations
 
 import argparse
+import json
 import signal
 import sys
 from collections.abc import Callable
+from dataclasses import asdict
 from functools import partial
 
+import against_stack
 import capture
+import chart
 import failover
+import growth
 import jdbc
 import lookup_tables
 import memory
@@ -22,19 +27,33 @@ import semantic
 import streams
 import tpch_views
 import writes
+from nexmark import runs as nexmark
 from postgres_server import PostgresServer
-from report import Figure, number, table
-from shop import POSTGRES_SETTINGS, Shop, open_shop
+from report import RUNS, Figure, combine, number, table
+from shop import POSTGRES_SETTINGS, SIZE, Shop, open_shop
+from weir_server import ROOT
 
 import connect
 
-MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
-    "load": writes.measure_load,
+FIGURES = ROOT / "build/bench/figures"
+CHART = ROOT / "build/bench/speed.svg"
+Measure = Callable[[Shop], list[Figure]]
+
+
+def repeated(measure: Measure) -> Measure:
+    return lambda shop: combine([measure(shop) for _ in range(RUNS)])
+
+
+MEASURES: dict[str, Measure] = {
+    "load": repeated(writes.measure_load),
     "lookups": reads.measure_lookups,
-    "latency": writes.measure_latency,
-    "backlog-large": writes.measure_large_transactions,
-    "backlog-small": writes.measure_small_transactions,
-    "backlog-mixed": writes.measure_mixed_transactions,
+    "lookups-under-changes": reads.measure_under_changes,
+    "latency": repeated(writes.measure_latency),
+    "backlog-large": repeated(writes.measure_large_transactions),
+    "backlog-skewed": repeated(writes.measure_skewed_transactions),
+    "backlog-small": repeated(writes.measure_small_transactions),
+    "backlog-mixed": repeated(writes.measure_mixed_transactions),
+    "stack": against_stack.measure,
     "update-all": memory.measure_huge_transaction,
     "idle": memory.measure_idle,
     "jdbc-source": jdbc.measure_source,
@@ -42,6 +61,10 @@ MEASURES: dict[str, Callable[[Shop], list[Figure]]] = {
 }
 # Each of these starts its own servers.
 SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
+    "data": growth.measure_data,
+    "views": growth.measure_views,
+    "nexmark": nexmark.measure_streams,
+    "nexmark-views": nexmark.measure_views,
     "connect": connect.measure,
     "debezium-postgres": partial(capture.measure, "postgres"),
     "debezium-mysql": partial(capture.measure, "mysql"),
@@ -75,11 +98,25 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def keep(name: str, figures: list[Figure]) -> list[Figure]:
+    """For the chart, which has the latest figures of every measure."""
+    FIGURES.mkdir(parents=True, exist_ok=True)
+    (FIGURES / f"{name}.json").write_text(json.dumps([asdict(figure) for figure in figures]))
+    return figures
+
+
+def write_chart() -> None:
+    paths = [FIGURES / f"{name}.json" for name in [*MEASURES, *SEPARATE_MEASURES]]
+    kept = [fields for path in paths if path.exists() for fields in json.loads(path.read_text())]
+    CHART.write_text(chart.draw([Figure(**fields) for fields in kept if fields["is_headline"]]))
+    print(f"The chart is {CHART.relative_to(ROOT)}.")
+
+
 def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
     figures = []
     for name in names:
         print(f"{name}: ", end="", flush=True)
-        measured = MEASURES[name](shop)
+        measured = keep(name, MEASURES[name](shop))
         summary = ", ".join(
             number(figure.weir) + (f" vs {number(figure.baseline)}" if figure.baseline else "")
             for figure in measured
@@ -90,13 +127,15 @@ def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
 
 
 def measure_cache(chosen: list[str], scale: float) -> bool:
-    """Returns whether all is well. The other measures need the load."""
+    """Returns whether all is well."""
     print("Filling a throwaway PostgreSQL.", flush=True)
     with (
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as postgres,
-        open_shop(postgres, "shop", scale) as shop,
+        open_shop(postgres, "shop", scale, SIZE) as shop,
     ):
-        figures = run_measures(shop, [name for name in MEASURES if name in ["load", *chosen]])
+        if "load" not in chosen:
+            shop.create_view()
+        figures = run_measures(shop, [name for name in MEASURES if name in chosen])
         is_equal = shop.view_equals_database()
         figures += memory.measure_peak(shop)
         print(f"\n{shop.customers:,} customers, {shop.orders:,} orders\n\n{table(figures)}\n")
@@ -106,7 +145,7 @@ def measure_cache(chosen: list[str], scale: float) -> bool:
 
 def measure_separately(name: str, scale: float) -> bool:
     print(f"{name}:", flush=True)
-    figures = SEPARATE_MEASURES[name](scale)
+    figures = keep(name, SEPARATE_MEASURES[name](scale))
     print(f"\n{table(figures)}\n\nWeir's results equal its baseline's.")
     return not any(figure.missed for figure in figures)
 
@@ -119,6 +158,7 @@ def main() -> int:
     verdicts = [
         measure_separately(name, arguments.scale) for name in SEPARATE_MEASURES if name in chosen
     ]
+    write_chart()
     return 0 if is_cache_well and all(verdicts) else 1
 
 

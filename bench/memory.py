@@ -6,7 +6,7 @@ import time
 
 from processes import memory_mb
 from report import Figure
-from shop import Shop, open_shop
+from shop import SIZE, Shop, open_shop
 
 IDLE_TARGET_MB = 50
 DEFAULT_MEMORY_LIMIT_MB = 256
@@ -19,7 +19,7 @@ def idle_mb(shop: Shop) -> float:
 
 
 def measure_idle(shop: Shop) -> list[Figure]:
-    with open_shop(shop.postgres, "small", SMALL_SCALE) as small:
+    with open_shop(shop.postgres, "small", SMALL_SCALE, SIZE) as small:
         small.create_view()
         fresh = idle_mb(small)
     shop.stop_weir()

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import statistics
 import subprocess
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 
@@ -29,3 +31,19 @@ def memory_mb(pid: int, field: str) -> float:
 def output_of(*command: object) -> str:
     words = [str(word) for word in command]
     return subprocess.run(words, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def percentiles_ms(*command: object) -> dict[str, float]:
+    """Of the seconds that a program prints, a line each."""
+    cuts = statistics.quantiles(map(float, output_of(*command).split()), n=100)
+    return {"median": 1000 * cuts[49], "p99": 1000 * cuts[98]}
+
+
+@contextmanager
+def running(*command: object) -> Iterator[subprocess.Popen[str]]:
+    words = [str(word) for word in command]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

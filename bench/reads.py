@@ -1,16 +1,23 @@
-"""Lookups for each second of server CPU, beside PostgreSQL running the query on an index."""
+"""What a lookup costs beside PostgreSQL and Redis, and how long it takes while changes arrive."""
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from processes import cpu_seconds, output_of
-from report import Figure
-from shop import QUERY, Shop
+from postgres_server import binary_directory
+from processes import cpu_seconds, output_of, percentiles_ms, running
+from redis_server import Redis, open_redis
+from report import RUNS, Figure, combine
+from shop import PROGRAMS, QUERY, Shop
+from writes import INSERT, measure_large_transactions
 
 CONNECTIONS = 32
+SECONDS = 5
+TRANSACTION_ROWS = 100
 
 
 def requests_made(script: Path, url: str, seconds: int, *arguments: object) -> int:
@@ -22,32 +29,85 @@ def requests_made(script: Path, url: str, seconds: int, *arguments: object) -> i
     return requests
 
 
-def run_wrk(shop: Shop, seconds: int) -> int:
+def run_wrk(shop: Shop, seconds: int, spread: str = "uniform") -> int:
     script = Path(__file__).with_name("lookups.lua")
-    return requests_made(script, shop.weir.api.url, seconds, shop.customers)
+    return requests_made(script, shop.weir.api.url, seconds, shop.customers, spread)
 
 
 def run_pgbench(shop: Shop, seconds: int) -> int:
-    script = shop.postgres.directory / "lookup.sql"
     query = QUERY.format(where="WHERE c.id = :id")
-    script.write_text(f"\\set id random(1, {shop.customers})\n{query};\n")
-    script.chmod(0o644)
+    script = shop.script(f"\\set id random(1, {shop.customers})\n{query};\n")
     options = ["-n", "-Mprepared", f"-c{CONNECTIONS}", f"-T{seconds}", f"-f{script}"]
     output = shop.postgres.run("pgbench", *options, shop.url)
     time.sleep(0.5)  # So that no backend ends, and moves its time to its parent, during the count.
     return int(output.partition("actually processed:")[2].split()[0])
 
 
+def run_redis_benchmark(redis: Redis, shop: Shop, seconds: int) -> int:
+    requests = 80_000 * seconds
+    options = ["-p", redis.port, "-c", CONNECTIONS, "-n", requests, "-r", shop.customers]
+    output_of("redis-benchmark", *options, "-q", "GET", "__rand_int__")
+    return requests
+
+
+def fill_redis(redis: Redis, shop: Shop) -> None:
+    """With the view's rows, under the keys that redis-benchmark makes."""
+    rows = [json.dumps(row, default=float, separators=(",", ":")) for row in shop.weir_rows()]
+    redis.fill({f"{number:012}": row for number, row in enumerate(rows)})
+
+
 def per_cpu_second(shop: Shop, pid: int, run: Callable[[Shop, int], int]) -> float:
-    seconds = shop.scaled(10, at_least=2)
-    run(shop, seconds)  # Warms the caches.
     before = cpu_seconds(pid)
-    requests = run(shop, seconds)
+    requests = run(shop, shop.scaled(SECONDS, at_least=2))
     return requests / (cpu_seconds(pid) - before)
 
 
-def measure_lookups(shop: Shop) -> list[Figure]:
+def warm_up(shop: Shop) -> None:
+    shop.await_quiet()
+    run_wrk(shop, shop.scaled(max(SECONDS, shop.customers // 25_000), at_least=2))
+
+
+def compare_lookups(shop: Shop, redis: Redis) -> list[Figure]:
     postmaster = int((shop.postgres.data_directory / "postmaster.pid").read_text().split()[0])
-    baseline = per_cpu_second(shop, postmaster, run_pgbench)
+    query = per_cpu_second(shop, postmaster, run_pgbench)
+    get = per_cpu_second(shop, redis.pid, partial(run_redis_benchmark, redis))
     weir = per_cpu_second(shop, shop.weir.pid, run_wrk)
-    return [Figure("Lookups per server CPU-second, vs the query", weir, baseline, at_least=10)]
+    skewed = per_cpu_second(shop, shop.weir.pid, partial(run_wrk, spread="skewed"))
+    name = f"Lookups per CPU-second, {shop.customers:,} keys"
+    return [
+        Figure(f"{name}, vs Redis GET", weir, get, at_least=0.6, is_headline=True),
+        Figure(f"{name}, vs the query", weir, query, at_least=20, is_headline=True),
+        Figure(f"{name}, skewed, vs uniform", skewed, weir),
+    ]
+
+
+def measure_lookups(shop: Shop) -> list[Figure]:
+    with open_redis() as redis:
+        fill_redis(redis, shop)
+        warm_up(shop)
+        run_pgbench(shop, shop.scaled(SECONDS, at_least=2))
+        return combine([compare_lookups(shop, redis) for _ in range(RUNS)])
+
+
+def slowest_lookups_ms(shop: Shop) -> float:
+    seconds = shop.scaled(SECONDS, at_least=2)
+    return percentiles_ms(PROGRAMS / "lookups", shop.weir.api.port, seconds, shop.customers)["p99"]
+
+
+def compare_under_changes(shop: Shop, rows_a_second: float) -> list[Figure]:
+    shop.catch_up()
+    shop.await_quiet()
+    quiet = slowest_lookups_ms(shop)
+    script = shop.script(INSERT.format(TRANSACTION_ROWS))
+    options = ["-n", "-c2", f"-R{rows_a_second / TRANSACTION_ROWS}", "-T600", f"-f{script}"]
+    with running(binary_directory() / "pgbench", *options, shop.url):
+        time.sleep(1)
+        busy = slowest_lookups_ms(shop)
+    name = "Lookup p99 ms at half the top rate of changes, vs none"
+    return [Figure(name, busy, quiet, at_most=2, is_headline=True)]
+
+
+def measure_under_changes(shop: Shop) -> list[Figure]:
+    [top] = measure_large_transactions(shop)
+    warm_up(shop)
+    return combine([compare_under_changes(shop, top.weir / 2) for _ in range(RUNS)])

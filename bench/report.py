@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 RUNS = 3
 
@@ -18,6 +19,7 @@ class Figure:
     at_least: float | None = None
     at_most: float | None = None
     spread: tuple[float, float] | None = None  # Of what is judged, over several runs.
+    is_headline: bool = False  # The chart shows it.
 
     @property
     def judged(self) -> float:
@@ -31,7 +33,7 @@ class Figure:
     def cells(self) -> list[str]:
         target = ""
         if self.at_least is not None:
-            target = f">= {self.at_least:g}"
+            target = f">= {self.at_least:.4g}"
         elif self.at_most is not None:
             target = f"<= {self.at_most:g}"
         return [
@@ -49,7 +51,7 @@ def combine(runs: Sequence[Sequence[Figure]]) -> list[Figure]:
     """Each run gives the same figures. This gives the median run of each, with the spread."""
     medians = []
     for figures in zip(*runs, strict=True):
-        ordered = sorted(figures, key=lambda figure: figure.judged)
+        ordered = sorted(figures, key=attrgetter("judged"))
         spread = (ordered[0].judged, ordered[-1].judged)
         medians.append(replace(ordered[len(ordered) // 2], spread=spread))
     return medians

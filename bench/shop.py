@@ -6,15 +6,23 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
 from typing import Any
 
 import psycopg
 from postgres_server import PostgresServer
-from processes import memory_mb
-from weir_server import ROOT, WeirServer, parse_json, wait_until
+from processes import cpu_seconds, memory_mb
+from weir_server import ROOT, Client, WeirServer, parse_json, wait_until
 
-CUSTOMERS = 100_000
-ORDERS = 5_000_000
+
+@dataclass(frozen=True)
+class Size:
+    customers: int
+    orders: int
+
+
+SIZE = Size(customers=100_000, orders=10_000_000)
 PROGRAMS = ROOT / "build/bench"
 VIEW = "customer_totals"
 QUERY = """
@@ -50,6 +58,7 @@ class Shop:
     database: psycopg.Connection[tuple[Any, ...]]
     weir: WeirServer
     scale: float
+    size: Size
     earlier_peak_mb: float = 0
 
     @property
@@ -58,18 +67,46 @@ class Shop:
 
     @property
     def customers(self) -> int:
-        return self.scaled(CUSTOMERS)
+        return self.scaled(self.size.customers)
 
     @property
     def orders(self) -> int:
         """At the start."""
-        return self.scaled(ORDERS)
+        return self.scaled(self.size.orders)
 
     def scaled(self, count: int, at_least: int = 1) -> int:
         return max(round(count * self.scale), at_least)
 
     def value(self, query: str) -> Any:
         return self.database.execute(query).fetchall()[0][0]
+
+    def script(self, text: str) -> Path:
+        """A file for pgbench, which replaces the last."""
+        path = self.postgres.directory / "script.sql"
+        path.write_text(text)
+        path.chmod(0o644)
+        return path
+
+    def write_backlog(self, transaction: str, count: int) -> None:
+        self.database.execute("SET synchronous_commit = off")
+        self.database.execute(
+            f"DO $$ BEGIN FOR i IN 1..{count} LOOP {transaction}; COMMIT; END LOOP; END $$"
+        )
+        self.database.execute("RESET synchronous_commit")
+        self.database.execute("CHECKPOINT")
+
+    def place_order(self) -> Any:
+        """Returns its customer's new row."""
+        customer = self.value("INSERT INTO orders DEFAULT VALUES RETURNING customer_id")
+        query = QUERY.format(where=f"WHERE c.id = {customer}")
+        return parse_json(self.value(f"SELECT row_to_json(t)::text FROM ({query}) t"))
+
+    def await_quiet(self) -> None:
+        """Returns once Weir has finished its flushes and compactions."""
+        before = -1.0
+        while (spent := cpu_seconds(self.weir.pid)) > before + 0.05:
+            before = spent
+            time.sleep(0.5)
 
     def create_view(self) -> None:
         self.weir.sql(f"CREATE MATERIALIZED VIEW {VIEW} AS {QUERY.format(where='')};")
@@ -109,23 +146,38 @@ class Shop:
         """The slot that the baselines in C read."""
         self.database.execute("SELECT pg_create_logical_replication_slot('bare', 'pgoutput')")
         yield
-        idle = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = 'bare'"
-        wait_until(lambda: bool(self.value(idle)), "the bare client to leave")
-        self.database.execute("SELECT pg_drop_replication_slot('bare')")
+        self.drop_slot("bare")
+
+    def drop_slot(self, name: str) -> None:
+        idle = f"SELECT NOT active FROM pg_replication_slots WHERE slot_name = '{name}'"
+        wait_until(lambda: bool(self.value(idle)), "the slot's client to leave")
+        self.database.execute(f"SELECT pg_drop_replication_slot('{name}')")
+
+    def weir_rows(self) -> list[Any]:
+        self.catch_up()
+        return self.weir.rows(VIEW)
 
     def view_equals_database(self) -> bool:
-        self.catch_up()
         query = f"SELECT row_to_json(t)::text FROM ({QUERY.format(where='')}) t ORDER BY id"
-        return self.weir.rows(VIEW) == [parse_json(row) for (row,) in self.database.execute(query)]
+        return self.weir_rows() == [parse_json(row) for (row,) in self.database.execute(query)]
+
+
+def shows(server: Client, row: Any) -> bool:
+    """Whether Weir or its peer is up, and has that row for its customer."""
+    try:
+        response = server.get(f"/v1/views/{VIEW}/{row['id']}")
+    except (OSError, HTTPException):
+        return False
+    return response.status == 200 and bool(response.json() == row)
 
 
 @contextmanager
-def open_shop(postgres: PostgresServer, name: str, scale: float) -> Iterator[Shop]:
+def open_shop(postgres: PostgresServer, name: str, scale: float, size: Size) -> Iterator[Shop]:
     """A filled database, and a Weir with its default settings and a connector, but no view."""
     with postgres.connect() as admin:
         admin.execute(f"CREATE DATABASE {name}")
     with postgres.connect(name) as database, WeirServer() as weir:
-        shop = Shop(postgres, name, database, weir, scale)
+        shop = Shop(postgres, name, database, weir, scale, size)
         database.execute(SCHEMA.format(customers=shop.customers, orders=shop.orders))
         database.execute("VACUUM ANALYZE")
         database.execute("CHECKPOINT")

@@ -60,14 +60,17 @@ def fill(kafka: KafkaServer, count: int) -> None:
         kafka.kcat(*options, "pings", given="".join(lines).encode())
 
 
-def result_of(kafka: KafkaServer, job: str, topic: str) -> object:
-    """A table's last value for each key, and a stream's records in any order."""
+def records_of(kafka: KafkaServer, topic: str) -> list[tuple[bytes, bytes]]:
     records = kafka.kcat("-C", "-e", "-t", topic, "-f", "%k<=>%s<end>").split(b"<end>")[:-1]
     if not records:
         raise AssertionError(f"topic {topic} is empty")
-    if QUERIES[job][0] == "STREAM":
-        return sorted(records)
-    return dict(record.partition(b"<=>")[::2] for record in records)
+    return [record.partition(b"<=>")[::2] for record in records]
+
+
+def result_of(kafka: KafkaServer, job: str, topic: str) -> object:
+    """A table's last value for each key, and a stream's records in any order."""
+    records = records_of(kafka, topic)
+    return sorted(records) if QUERIES[job][0] == "STREAM" else dict(records)
 
 
 def settle(weir: WeirServer, topic: str = "pings") -> None:
