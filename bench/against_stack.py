@@ -54,7 +54,7 @@ def compare_restart(shop: Shop, stack: Stack) -> list[Figure]:
     ours = time.monotonic() - start
     start = time.monotonic()
     stack.start()
-    wait_until(lambda: shows(stack.api, expected), "the stack", LONGEST_WAIT_SECONDS)
+    stack.await_row(expected)
     name = "Restart to a correct answer, s, vs the JVM stack"
     return [Figure(name, ours, time.monotonic() - start, at_most=0.05, is_headline=True)]
 

@@ -47,6 +47,10 @@ CONNECTOR = {
     "transforms.row.type": "io.debezium.transforms.ExtractNewRecordState",
     "transforms.key.type": f"{TRANSFORMS}ExtractField$Key",
     "transforms.key.field": "id",
+    "transforms.key.predicate": "table",
+    "predicates": "table",
+    "predicates.table.type": f"{TRANSFORMS}predicates.TopicNameMatches",
+    "predicates.table.pattern": "shop.public.*",
 }
 SLOT = "debezium"
 
@@ -110,8 +114,15 @@ class Stack:
 
     def catch_up(self) -> None:
         """Returns once a new order shows. One partition keeps the orders in their order."""
-        expected = self.shop.place_order()
-        wait_until(lambda: shows(self.api, expected), "the JVM stack", LONGEST_WAIT_SECONDS)
+        self.await_row(self.shop.place_order())
+
+    def await_row(self, expected: Any) -> None:
+        def has_row() -> bool:
+            if not self.application or self.application.poll() is not None:
+                raise RuntimeError("the Kafka Streams application has exited")
+            return shows(self.api, expected)
+
+        wait_until(has_row, "the JVM stack", LONGEST_WAIT_SECONDS * self.shop.scale + 60)
 
     def rows(self) -> list[Any]:
         lines = self.api.get(f"/v1/views/{VIEW}/").body.splitlines()

@@ -8,6 +8,7 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.Serde;
 import org.apache.kafka.streams.KafkaStreams;
 import org.apache.kafka.streams.StreamsBuilder;
+import org.apache.kafka.streams.errors.StreamsUncaughtExceptionHandler.StreamThreadExceptionResponse;
 import org.apache.kafka.streams.kstream.Consumed;
 import org.apache.kafka.streams.kstream.KStream;
 import org.apache.kafka.streams.processor.StateRestoreListener;
@@ -68,7 +69,15 @@ public final class Job {
         settings.put("consumer.max.poll.records", 2000);
         settings.put("main.consumer.session.timeout.ms", 6000);
         settings.put("main.consumer.heartbeat.interval.ms", 1000);
-        return new KafkaStreams(builder.build(), settings);
+        KafkaStreams streams = new KafkaStreams(builder.build(), settings);
+        streams.setUncaughtExceptionHandler(Job::halt);
+        return streams;
+    }
+
+    static StreamThreadExceptionResponse halt(Throwable problem) {
+        problem.printStackTrace();
+        Runtime.getRuntime().halt(1);
+        return StreamThreadExceptionResponse.SHUTDOWN_CLIENT;
     }
 
     double run(KafkaStreams streams) throws InterruptedException {

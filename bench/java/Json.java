@@ -21,7 +21,8 @@ final class Json {
 
     static JsonNode read(byte[] bytes) {
         try {
-            return bytes == null ? null : MAPPER.readTree(bytes);
+            JsonNode node = bytes == null ? null : MAPPER.readTree(bytes);
+            return node == null || node.isNull() ? null : node;
         } catch (IOException problem) {
             throw new UncheckedIOException(problem);
         }

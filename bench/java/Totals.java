@@ -105,6 +105,7 @@ public final class Totals {
         HttpServer server = HttpServer.create(new InetSocketAddress("127.0.0.1", Integer.parseInt(arguments[2])), 64);
         server.createContext(PATH, exchange -> answer(streams, exchange));
         Runtime.getRuntime().addShutdownHook(new Thread(streams::close));
+        streams.setUncaughtExceptionHandler(Job::halt);
         streams.start();
         server.start();
     }

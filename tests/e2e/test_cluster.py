@@ -12,6 +12,7 @@ import pytest
 from connect_client import Connector, file_source
 from harness import Cache
 from kafka_server import unique
+from task_tools import append
 from test_command_line import failure
 from test_events import Subscriber
 from test_kafka import TOTALS, order, shop
@@ -98,7 +99,7 @@ def test_any_node_answers_and_a_standby_takes_over(cluster, database, tmp_path):
     assert set(tolerant) == set(strong) == {200}
     order(database, 10)
     cache.check()
-    path.write_text("before\nafter\n")
+    append(path, "after\n")
     records = f"/v1/topics/{topic}/records"
     wait_until(lambda: len(spare.api.get(records).json()["records"]) == 2, "the second line")
     status = spare.connect_api.get("/connectors/source/status").checked()

@@ -6,6 +6,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import task_tools
 from connect_client import Connector, file_source
 from kafka_server import unique
 from test_cluster import WORD_COUNT, cluster, pull, reading  # noqa: F401
@@ -276,11 +277,11 @@ def test_tasks_spread_and_move_when_their_node_dies(cluster, kafka, tmp_path):
     cluster.settle()
     wait_until(lambda: workers(survivor, "source"), "the source to move")
     wait_until(lambda: len(workers(survivor, "sink")) == 6, "the sink's tasks to move")
-    given.write_text("one\ntwo\n")
+    task_tools.append(given, "two\n")
     wait_until(lambda: written.read_text() == "one\ntwo\n", "the second line", timeout=90)
 
     survivor.connect_api.delete("/connectors/source").checked()
-    given.write_text("one\ntwo\nthree\n")
+    task_tools.append(given, "three\n")
     time.sleep(2)
     assert len(kafka.kcat("-C", "-e", "-t", topic).splitlines()) == 2
 

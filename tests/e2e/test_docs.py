@@ -8,6 +8,7 @@ from daemons import RedisServer
 from harness import PASSWORD
 from manual import Reader, examples, pages
 from postgres_server import PostgresServer, binary_directory
+from task_tools import append
 from weir_server import ROOT, binary
 
 # The shop of which the pages speak.
@@ -226,7 +227,7 @@ def test_moving_a_connector_repeats_no_record(reader, make_weir, tmp_path):
     *connect, statements, query = examples("docs/migrating.md")
     for block in connect:
         reader.follow(block)
-    lines.write_text("before\nafter\n")
+    append(lines, "after\n")
     reader.expect("curl localhost:8088/v1/topics/lines/records", '…"after"…')
     assert len(reader.api.get("/v1/topics/lines/records").checked()["records"]) == 1
 
