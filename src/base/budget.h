@@ -22,9 +22,20 @@ enum budget_share {
     BUDGET_ROW_CACHE = 5,
 };
 
+static inline size_t budget_rest(size_t limit)
+{
+    return limit / 2 < BUDGET_FIXED_BYTES ? limit / 2 : limit - BUDGET_FIXED_BYTES;
+}
+
 static inline size_t budget_bytes(size_t limit, enum budget_share share)
 {
-    size_t fixed = limit / 2 < BUDGET_FIXED_BYTES ? limit / 2 : BUDGET_FIXED_BYTES;
+    return budget_rest(limit) / 64 * share;
+}
 
-    return (limit - fixed) / 64 * share;
+/* The limit whose shares are that fraction of this one's. The fixed part is not taken again. */
+static inline size_t budget_part(size_t limit, size_t numerator, size_t denominator)
+{
+    size_t rest = budget_rest(limit) / denominator * numerator;
+
+    return rest + (rest < BUDGET_FIXED_BYTES ? rest : BUDGET_FIXED_BYTES);
 }

@@ -7,7 +7,8 @@
 #include "base/memory.h"
 
 enum {
-    FIRST_CAPACITY = 16
+    FIRST_CAPACITY = 16,
+    CACHE_LINE_BYTES = 64
 };
 
 uint64_t map_hash(struct slice key)
@@ -28,6 +29,29 @@ void *map_find(const struct map *map, struct slice key, uint64_t hash)
         }
     }
     return NULL;
+}
+
+void map_prefetch_slot(const struct map *map, uint64_t hash)
+{
+    if (map->count) {
+        __builtin_prefetch(&map->slots[hash & (map->capacity - 1)]);
+    }
+}
+
+void map_prefetch_item(const struct map *map, uint64_t hash, size_t bytes)
+{
+    if (map->count == 0) {
+        return;
+    }
+    size_t mask = map->capacity - 1;
+    size_t i = hash & mask;
+
+    while (map->slots[i].item && map->slots[i].hash != hash) {
+        i = (i + 1) & mask;
+    }
+    for (size_t offset = 0; map->slots[i].item && offset < bytes; offset += CACHE_LINE_BYTES) {
+        __builtin_prefetch((const char *)map->slots[i].item + offset);
+    }
 }
 
 static void place(struct map *map, struct map_slot slot)

@@ -32,6 +32,13 @@ void map_remove(struct map *map, const struct map_item *item, uint64_t hash);
 /* Frees the table but not the items, and leaves the map empty. */
 void map_free(struct map *map);
 
+/*
+ * In a large map, a search waits for memory twice. Calling these two for several hashes, first one
+ * and then the other, makes those waits overlap. `bytes` is how much of the item will be read.
+ */
+void map_prefetch_slot(const struct map *map, uint64_t hash);
+void map_prefetch_item(const struct map *map, uint64_t hash, size_t bytes);
+
 static inline size_t map_size(const struct map *map)
 {
     return map->capacity * sizeof *map->slots;

@@ -64,9 +64,8 @@ static bool open_store(struct bay *bay, struct error *err)
     struct buffer path = {0};
 
     buffer_printf(&path, "%s/slot-%u", spec->data_directory, bay_slot(bay->number, slot_count));
-    bay->store =
-        store_open_beside(spec->streams.store, has_disk ? buffer_text(&path) : STORE_IN_MEMORY,
-                          spec->streams.memory_bytes / slot_count, err);
+    bay->store = store_open_beside(
+        spec->streams.store, has_disk ? buffer_text(&path) : STORE_IN_MEMORY, slot_count, err);
     buffer_free(&path);
     bay->log = bay->store ? annex_open(spec->streams.log, bay->store, bay->number, err) : NULL;
     if (bay->store && !bay->log) {
@@ -206,7 +205,7 @@ static bool open_streams(struct bay *bay, struct error *err)
     spec.log = bay->log;
     spec.board = bay->own_board;
     spec.bay = bay->number;
-    spec.memory_bytes = streams_spread_memory(spec.memory_bytes) / spec.slot_count;
+    spec.memory_bytes = streams_spread_memory(spec.memory_bytes, spec.slot_count);
     bay->streams = streams_open(&spec, err);
     return bay->streams != NULL;
 }

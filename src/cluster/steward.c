@@ -95,7 +95,7 @@ static enum duty choose_duty(struct steward *steward, uint32_t number, struct sl
 static bool direct_bays(struct steward *steward, struct slot_duties duties, struct slot_work *work)
 {
     uint32_t count = census_bay_count(steward->link.slot_count);
-    size_t memory_bytes = streams_spread_memory(steward->spec.bays.streams.memory_bytes);
+    size_t memory_bytes = steward->spec.bays.streams.memory_bytes;
     enum duty chosen[MOST_BAYS];
     size_t owned_count = 0;
     bool have_acted = true;
@@ -113,7 +113,7 @@ static bool direct_bays(struct steward *steward, struct slot_duties duties, stru
 
         if (steward->bays[i]) {
             bay_set_duty(steward->bays[i], chosen[i],
-                         memory_bytes / (owned_count ? owned_count : 1));
+                         streams_spread_memory(memory_bytes, owned_count ? owned_count : 1));
             struct bay_state state = bay_state(steward->bays[i], steward->roll);
 
             work->busy |= state.is_busy || chosen[i] == DUTY_OWNER ? bit : 0;

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/budget.h"
 #include "base/logger.h"
 #include "base/memory.h"
 #include "store/directory.h"
@@ -66,10 +67,10 @@ bool store_may_mend(const struct error *err)
            slice_starts_with(slice_of(err->cause), slice_of(DISK_FAILURE));
 }
 
-static bool open_database(struct store *store, const char *directory, size_t memory_bytes,
+static bool open_database(struct store *store, const char *directory, size_t buffer_bytes,
                           struct error *err)
 {
-    rocksdb_options_t *options = tuning_database(memory_bytes);
+    rocksdb_options_t *options = tuning_database(buffer_bytes);
     rocksdb_options_t *family_options[STORE_FAMILY_COUNT];
     struct buffer path = {0};
     char *problem = NULL;
@@ -78,7 +79,7 @@ static bool open_database(struct store *store, const char *directory, size_t mem
         rocksdb_options_set_env(options, store->memory_files);
     }
     for (int family = 0; family < STORE_FAMILY_COUNT; family++) {
-        family_options[family] = tuning_family(family, store->cache, memory_bytes);
+        family_options[family] = tuning_family(family, store->cache, buffer_bytes);
     }
     buffer_printf(&path, "%s/store", store->memory_files ? "" : directory);
     store->database = rocksdb_open_column_families(
@@ -88,6 +89,10 @@ static bool open_database(struct store *store, const char *directory, size_t mem
         rocksdb_options_destroy(family_options[family]);
     }
     rocksdb_options_destroy(options);
+    buffer_append_text(&path, "/incoming");
+    store->bulk_path = memory_string(buffer_text(&path));
+    store->bulk_bytes = 2 * buffer_bytes;
+    store->bulk_options = tuning_family(STORE_STATE, store->cache, buffer_bytes);
     buffer_free(&path);
     return store_succeeded(store, problem, "open", err);
 }
@@ -123,7 +128,7 @@ static bool clear_suspicion(struct store *store, struct error *err)
     return true;
 }
 
-static bool open_on_disk(struct store *store, const char *directory, size_t memory_bytes,
+static bool open_on_disk(struct store *store, const char *directory, size_t buffer_bytes,
                          struct error *err)
 {
     receipt_open(&store->receipt, store->directory);
@@ -138,7 +143,7 @@ static bool open_on_disk(struct store *store, const char *directory, size_t memo
     if (!directory_takes_writes(store->directory)) {
         return fail_on_disk("write to", err);
     }
-    if (!open_database(store, directory, memory_bytes, err)) {
+    if (!open_database(store, directory, buffer_bytes, err)) {
         return false;
     }
     fchmodat(store->directory, "store", S_IRWXU, 0);
@@ -168,8 +173,8 @@ static int64_t measure(void *context, const char *property)
     return (int64_t)sum;
 }
 
-struct store *store_open_beside(struct store *first, const char *directory, size_t memory_bytes,
-                                struct error *err)
+static struct store *open_store(struct store *first, const char *directory, size_t memory_bytes,
+                                size_t buffer_bytes, struct error *err)
 {
     bool in_memory = strcmp(directory, STORE_IN_MEMORY) == 0;
     int claimed = in_memory ? -1 : directory_claim(directory, err);
@@ -180,13 +185,14 @@ struct store *store_open_beside(struct store *first, const char *directory, size
     struct store *store = memory_alloc(1, sizeof *store);
 
     store->directory = claimed;
+    store->memory_bytes = memory_bytes;
     pthread_mutex_init(&store->sync_lock, NULL);
     store->memory_files = in_memory ? rocksdb_create_mem_env() : NULL;
     store->borrows_cache = first != NULL;
     store->cache = first ? first->cache : tuning_block_cache(memory_bytes);
     store->latest = rocksdb_readoptions_create();
     store->unsynced = rocksdb_writeoptions_create();
-    if (!(in_memory ? open_database : open_on_disk)(store, directory, memory_bytes, err)) {
+    if (!(in_memory ? open_database : open_on_disk)(store, directory, buffer_bytes, err)) {
         error_context(err, "data directory \"%s\"", directory);
         store_close(store);
         return NULL;
@@ -197,10 +203,20 @@ struct store *store_open_beside(struct store *first, const char *directory, size
     return store;
 }
 
+/* Together they have the buffers of two of the first's families, which streams leave idle. */
+struct store *store_open_beside(struct store *first, const char *directory, size_t count,
+                                struct error *err)
+{
+    size_t buffer_bytes = 2 * budget_bytes(first->memory_bytes, BUDGET_WRITE_BUFFER) / count;
+
+    return open_store(first, directory, first->memory_bytes, buffer_bytes, err);
+}
+
 struct store *store_open_for_restoring(const char *directory, size_t memory_bytes,
                                        struct error *err)
 {
-    return store_open_beside(NULL, directory, memory_bytes, err);
+    return open_store(NULL, directory, memory_bytes,
+                      budget_bytes(memory_bytes, BUDGET_WRITE_BUFFER), err);
 }
 
 struct store *store_open(const char *directory, size_t memory_bytes, struct error *err)
@@ -262,6 +278,8 @@ void store_close(struct store *store)
     if (store->database) {
         close_database(store);
     }
+    rocksdb_options_destroy(store->bulk_options);
+    free(store->bulk_path);
     rocksdb_writeoptions_destroy(store->unsynced);
     rocksdb_readoptions_destroy(store->latest);
     if (!store->borrows_cache) {

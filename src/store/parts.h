@@ -1,4 +1,4 @@
-/* parts.h - what opening.c and store.c share. */
+/* parts.h - what the store's files share. */
 #pragma once
 
 #include <pthread.h>
@@ -17,6 +17,10 @@ struct store {
     rocksdb_column_family_handle_t *families[STORE_FAMILY_COUNT];
     rocksdb_readoptions_t *latest;
     rocksdb_writeoptions_t *unsynced;
+    size_t memory_bytes;
+    size_t bulk_bytes;
+    rocksdb_options_t *bulk_options;
+    char *bulk_path;
     struct sweeper *sweeper;
     struct health *health; /* NULL until it has opened. */
 

@@ -174,6 +174,17 @@ bool store_batch_next(const struct store_batch *batch, size_t *place, struct sto
     return true;
 }
 
+void store_batch_add(struct store_batch *batch, const struct store_change *change)
+{
+    if (change->kind == STORE_PUT) {
+        store_batch_put(batch, change->family, change->key, change->value);
+    } else if (change->kind == STORE_DELETE) {
+        store_batch_delete(batch, change->family, change->key);
+    } else {
+        store_batch_delete_prefix(batch, change->family, change->key);
+    }
+}
+
 static uint64_t range_size(struct store *store, enum store_family family, struct slice start,
                            struct slice end)
 {

@@ -36,8 +36,11 @@ enum store_result {
 
 /* Creates the directory if need be. Refuses one that is in use, damaged or of a newer format. */
 struct store *store_open(const char *directory, size_t memory_bytes, struct error *err);
-/* As store_open. It shares the block cache of the first, which must outlive it. */
-struct store *store_open_beside(struct store *first, const char *directory, size_t memory_bytes,
+/*
+ * As store_open, for one of `count` that hold little but STORE_STATE. They share the block cache of
+ * the first, which must outlive them.
+ */
+struct store *store_open_beside(struct store *first, const char *directory, size_t count,
                                 struct error *err);
 void store_close(struct store *store);
 /* Whether the error is a store's own failure to read or write, rather than damage or another's. */
@@ -82,9 +85,16 @@ struct store_change {
 
 /* Gives the batch's changes in order: start with `*place` 0. They last until the batch changes. */
 bool store_batch_next(const struct store_batch *batch, size_t *place, struct store_change *out);
+void store_batch_add(struct store_batch *batch, const struct store_change *change);
 
 /* Empties the batch. Only a log back end calls this: all else writes through log_commit. */
 MUST_CHECK bool store_write(struct store *store, struct store_batch *batch, struct error *err);
+/*
+ * As store_write, and much cheaper for a batch of about store_bulk_bytes, but a crash may keep its
+ * changes to STORE_STATE without the others. One thread at a time.
+ */
+MUST_CHECK bool store_write_bulk(struct store *store, struct store_batch *batch, struct error *err);
+size_t store_bulk_bytes(const struct store *store);
 MUST_CHECK bool store_sync(struct store *store, struct error *err);
 
 struct store_snapshot *store_snapshot_create(struct store *store);

@@ -4,7 +4,8 @@
 
 enum {
     MEGABYTE = 1024 * 1024,
-    LEVEL_COUNT = 7,
+    LOGGED_BUFFERS = 12,
+    XXH3_CHECKSUM = 4,  /* Of ChecksumType. Debian's build does CRC32C without the processor's. */
     LOG_ONLY_HEADER = 5 /* Of InfoLogLevel. */
 };
 
@@ -21,7 +22,7 @@ rocksdb_cache_t *tuning_block_cache(size_t memory_bytes)
     return cache;
 }
 
-rocksdb_options_t *tuning_database(size_t memory_bytes)
+rocksdb_options_t *tuning_database(size_t buffer_bytes)
 {
     rocksdb_options_t *options = rocksdb_options_create();
 
@@ -33,7 +34,7 @@ rocksdb_options_t *tuning_database(size_t memory_bytes)
     rocksdb_options_set_max_file_opening_threads(options, 1);
     rocksdb_options_set_max_open_files(options, 2048);
     /* This bounds what a restart must replay. */
-    rocksdb_options_set_max_total_wal_size(options, memory_bytes / 2);
+    rocksdb_options_set_max_total_wal_size(options, LOGGED_BUFFERS * buffer_bytes);
     rocksdb_options_set_max_manifest_file_size(options, 16 * MEGABYTE);
     /* Debian's build aborts at the next line after one that it could not write. */
     rocksdb_options_set_info_log_level(options, LOG_ONLY_HEADER);
@@ -49,6 +50,7 @@ static void set_table_format(rocksdb_options_t *options, rocksdb_cache_t *cache,
     rocksdb_block_based_table_options_t *table = rocksdb_block_based_options_create();
 
     rocksdb_block_based_options_set_block_cache(table, cache);
+    rocksdb_block_based_options_set_checksum(table, XXH3_CHECKSUM);
     rocksdb_block_based_options_set_cache_index_and_filter_blocks(table, true);
     rocksdb_block_based_options_set_pin_top_level_index_and_filter(table, true);
     rocksdb_block_based_options_set_index_type(
@@ -64,13 +66,8 @@ static void set_table_format(rocksdb_options_t *options, rocksdb_cache_t *cache,
 
 static void tune_keyed_family(rocksdb_options_t *options)
 {
-    int compression[LEVEL_COUNT];
-
-    for (size_t level = 0; level < LEVEL_COUNT; level++) {
-        /* The first level's files are soon rewritten. */
-        compression[level] = level == 0 ? rocksdb_no_compression : rocksdb_lz4_compression;
-    }
-    rocksdb_options_set_compression_per_level(options, compression, LEVEL_COUNT);
+    /* Alike on all levels, so that a load's files, which seldom overlap, move down as they are. */
+    rocksdb_options_set_compression(options, rocksdb_lz4_compression);
     rocksdb_options_set_level_compaction_dynamic_level_bytes(options, true);
     rocksdb_options_set_level0_file_num_compaction_trigger(options, 8);
     rocksdb_options_set_level0_slowdown_writes_trigger(options, 40);
@@ -82,14 +79,12 @@ static void tune_keyed_family(rocksdb_options_t *options)
 }
 
 rocksdb_options_t *tuning_family(enum store_family family, rocksdb_cache_t *cache,
-                                 size_t memory_bytes)
+                                 size_t buffer_bytes)
 {
     rocksdb_options_t *options = rocksdb_options_create();
     bool is_keyed = family == STORE_TABLES || family == STORE_STATE;
-    size_t buffer_bytes =
-        family == STORE_META ? MEGABYTE : budget_bytes(memory_bytes, BUDGET_WRITE_BUFFER);
 
-    rocksdb_options_set_write_buffer_size(options, buffer_bytes);
+    rocksdb_options_set_write_buffer_size(options, family == STORE_META ? MEGABYTE : buffer_bytes);
     rocksdb_options_set_max_write_buffer_number(options, 2);
     rocksdb_options_set_arena_block_size(options, 128 * 1024);
     rocksdb_options_set_target_file_size_base(options, 32 * MEGABYTE);

@@ -6,6 +6,7 @@
 #include "store/store.h"
 
 rocksdb_cache_t *tuning_block_cache(size_t memory_bytes);
-rocksdb_options_t *tuning_database(size_t memory_bytes);
+/* `buffer_bytes` is the size of one write buffer. */
+rocksdb_options_t *tuning_database(size_t buffer_bytes);
 rocksdb_options_t *tuning_family(enum store_family family, rocksdb_cache_t *cache,
-                                 size_t memory_bytes);
+                                 size_t buffer_bytes);

@@ -8,8 +8,24 @@
  */
 #include "cache/operators/accumulator.h"
 
+#include <stdlib.h>
+
 #include "data/key.h"
 #include "data/row.h"
+
+enum {
+    CHANGES_AT_ONCE = 16,
+    USUAL_GROUP_BYTES = 256 /* With its key and its accumulators' state, which follow it. */
+};
+
+/* A change on its way to its group. */
+struct arrival {
+    struct change change;
+    struct value *keys;
+    size_t key_start; /* In `group_keys`. */
+    size_t key_length;
+    uint64_t hash;
+};
 
 struct group {
     struct map_item item; /* The group key. */
@@ -25,7 +41,8 @@ struct aggregate {
     struct map groups;
     struct sort_list order;
     size_t released; /* By the flush that is under way. */
-    struct buffer group_key;
+    struct value *arriving_keys;
+    struct buffer group_keys;
     struct buffer key;
     struct buffer stored;
     struct buffer value_order;
@@ -132,28 +149,40 @@ static struct group *add_group(struct aggregate *aggregate, struct slice key, ui
     return group;
 }
 
-static struct group *hold_group(struct aggregate *aggregate, const struct value *keys)
+static struct slice key_of(const struct aggregate *aggregate, const struct arrival *arrival)
+{
+    struct slice rest = slice_from(buffer_slice(&aggregate->group_keys), arrival->key_start);
+
+    return (struct slice){rest.data, arrival->key_length};
+}
+
+static void encode_key(struct aggregate *aggregate, struct arrival *arrival)
 {
     const struct plan_aggregate *plan = plan_of(aggregate);
-    struct slice stored;
 
-    aggregate->group_key.length = 0;
+    arrival->key_start = aggregate->group_keys.length;
     for (size_t i = 0; i < plan->key_count; i++) {
-        key_encode(plan->keys[i]->type, &keys[i], &aggregate->group_key);
+        key_encode(plan->keys[i]->type, &arrival->keys[i], &aggregate->group_keys);
     }
-    struct slice key = buffer_slice(&aggregate->group_key);
-    uint64_t hash = map_hash(key);
-    struct group *group = map_find(&aggregate->groups, key, hash);
+    arrival->key_length = aggregate->group_keys.length - arrival->key_start;
+    arrival->hash = map_hash(key_of(aggregate, arrival));
+}
+
+static struct group *hold_group(struct aggregate *aggregate, const struct arrival *arrival)
+{
+    struct slice key = key_of(aggregate, arrival);
+    struct group *group = map_find(&aggregate->groups, key, arrival->hash);
+    struct slice stored;
 
     if (group) {
         return group;
     }
-    group = add_group(aggregate, key, hash);
+    group = add_group(aggregate, key, arrival->hash);
     if (state_get(&aggregate->step.epoch->state, STORE_STATE, stored_key(aggregate, group),
                   &stored)) {
         load_stored_group(aggregate, group, stored);
     } else {
-        start_new_group(aggregate, group, keys);
+        start_new_group(aggregate, group, arrival->keys);
     }
     return group;
 }
@@ -194,17 +223,43 @@ static void add_to_group(struct aggregate *aggregate, struct group *group, struc
     }
 }
 
+/* Returns how many it took. */
+static size_t take_arrivals(struct aggregate *aggregate, struct arrival *out)
+{
+    const struct plan_aggregate *plan = plan_of(aggregate);
+    struct step *step = &aggregate->step;
+    size_t count = 0;
+
+    aggregate->group_keys.length = 0;
+    while (count < CHANGES_AT_ONCE && !queue_is_empty(&step->inputs[0]) && !step_is_full(step)) {
+        struct arrival *arrival = &out[count];
+
+        arrival->change = queue_pop(&step->inputs[0]);
+        arrival->keys = aggregate->arriving_keys + count * plan->key_count;
+        if (step_eval_all(step, plan->keys, plan->key_count, arrival->change, arrival->keys)) {
+            encode_key(aggregate, arrival);
+            map_prefetch_slot(&aggregate->groups, arrival->hash);
+            count++;
+        }
+    }
+    return count;
+}
+
 static void aggregate_run(struct step *step)
 {
     struct aggregate *aggregate = (struct aggregate *)step;
-    const struct plan_aggregate *plan = plan_of(aggregate);
-    struct value *keys = arena_alloc(&step->arena, plan->key_count, sizeof *keys);
+    struct arrival arrivals[CHANGES_AT_ONCE];
 
-    while (!queue_is_empty(&step->inputs[0]) && !step_is_full(step)) {
-        struct change change = queue_pop(&step->inputs[0]);
-
-        if (step_eval_all(step, plan->keys, plan->key_count, change, keys)) {
-            add_to_group(aggregate, hold_group(aggregate, keys), change);
+    if (!aggregate->arriving_keys) {
+        aggregate->arriving_keys = memory_alloc(CHANGES_AT_ONCE * plan_of(aggregate)->key_count + 1,
+                                                sizeof *aggregate->arriving_keys);
+    }
+    for (size_t count; (count = take_arrivals(aggregate, arrivals));) {
+        for (size_t i = 0; i < count; i++) {
+            map_prefetch_item(&aggregate->groups, arrivals[i].hash, USUAL_GROUP_BYTES);
+        }
+        for (size_t i = 0; i < count; i++) {
+            add_to_group(aggregate, hold_group(aggregate, &arrivals[i]), arrivals[i].change);
         }
     }
     count_held_bytes(aggregate);
@@ -214,7 +269,10 @@ static void aggregate_run(struct step *step)
 static void aggregate_start(struct step *step)
 {
     if (step->plan->aggregate.key_count == 0) {
-        hold_group((struct aggregate *)step, NULL);
+        struct arrival none = {0};
+
+        encode_key((struct aggregate *)step, &none);
+        hold_group((struct aggregate *)step, &none);
         count_held_bytes((struct aggregate *)step);
     }
 }
@@ -307,7 +365,8 @@ static void aggregate_destroy(struct step *step)
     struct aggregate *aggregate = (struct aggregate *)step;
 
     forget_groups(aggregate);
-    buffer_free(&aggregate->group_key);
+    free(aggregate->arriving_keys);
+    buffer_free(&aggregate->group_keys);
     buffer_free(&aggregate->key);
     buffer_free(&aggregate->stored);
     buffer_free(&aggregate->value_order);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/budget.h"
 #include "base/clock.h"
 #include "base/thread.h"
 #include "cache/space.h"
@@ -73,9 +74,9 @@ void streams_set_memory(struct streams *streams, size_t memory_bytes)
     streams->memory_bytes = memory_bytes;
 }
 
-size_t streams_spread_memory(size_t memory_bytes)
+size_t streams_spread_memory(size_t memory_bytes, size_t bay_count)
 {
-    return memory_bytes / 8 * PERSISTENT_PART;
+    return budget_part(memory_bytes, PERSISTENT_PART, 8 * bay_count);
 }
 
 static bool others_wait(void *context)

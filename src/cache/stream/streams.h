@@ -49,8 +49,8 @@ MUST_CHECK bool streams_is_healthy(struct streams *streams, struct error *err);
 
 /* Away from home. It does not wait. */
 void streams_set_memory(struct streams *streams, size_t memory_bytes);
-/* What all the other bays of a node may have together. */
-size_t streams_spread_memory(size_t memory_bytes);
+/* What each of the other bays of a node may have, if it runs so many. */
+size_t streams_spread_memory(size_t memory_bytes, size_t bay_count);
 
 struct stream_query_spec {
     uint32_t id; /* Never used twice. */

@@ -195,13 +195,7 @@ static void take_state(struct feed_writer *writer, struct store_batch *state)
     struct store_change change;
 
     for (size_t place = 0; store_batch_next(state, &place, &change);) {
-        if (change.kind == STORE_PUT) {
-            store_batch_put(writer->facts, change.family, change.key, change.value);
-        } else if (change.kind == STORE_DELETE) {
-            store_batch_delete(writer->facts, change.family, change.key);
-        } else {
-            store_batch_delete_prefix(writer->facts, change.family, change.key);
-        }
+        store_batch_add(writer->facts, &change);
     }
     store_batch_clear(state);
 }

@@ -7,10 +7,6 @@
 #include "log/identity.h"
 #include "log/kafka/cluster.h"
 
-enum {
-    WRITE_BYTES = 1024 * 1024
-};
-
 static const char checkpoint_key[] = LOG_LOCAL_PREFIX "checkpoint";
 
 struct replay {
@@ -76,7 +72,7 @@ static bool write_progress(struct replay *replay, int64_t offset)
 {
     replay->checkpoint->offset = offset;
     checkpoint_put(replay->checkpoint, replay->batch);
-    return store_write(replay->shipper->store, replay->batch, &replay->error);
+    return store_write_bulk(replay->shipper->store, replay->batch, &replay->error);
 }
 
 static bool visit(void *context, const struct topic_record *found)
@@ -94,7 +90,8 @@ static bool visit(void *context, const struct topic_record *found)
     }
     replay->record_count++;
     replay->failed = !shipper_replay(replay->shipper, record, replay->batch, &replay->error);
-    if (!replay->failed && store_batch_size(replay->batch) >= WRITE_BYTES &&
+    if (!replay->failed &&
+        store_batch_size(replay->batch) >= store_bulk_bytes(replay->shipper->store) &&
         !shipper_is_midway(replay->shipper)) {
         replay->failed = !write_progress(replay, (int64_t)record->offset + 1);
     }

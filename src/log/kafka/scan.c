@@ -39,7 +39,9 @@ static const struct native_setting scan_natives[] = {
     {"check.crcs", "true"},
     {"fetch.wait.max.ms", "10"},
     {"fetch.error.backoff.ms", "50"},
-    {"queued.min.messages", "2000"},
+    /* A message takes some 400 bytes in librdkafka, however small it is compressed. */
+    {"fetch.message.max.bytes", "262144"},
+    {"queued.min.messages", "15000"},
     {"queued.max.messages.kbytes", "2048"},
     {0},
 };
