@@ -1,4 +1,4 @@
-/* paced.h - a fixed offered rate. Time is counted from when a request was due, not from when it went. */
+/* paced.h - a fixed offered rate. Time counts from when a request was due, not when it went. */
 #pragma once
 
 #include <sys/prctl.h>
