@@ -25,6 +25,7 @@ import reads
 import scaling
 import semantic
 import streams
+import threads
 import tpch_views
 import writes
 from nexmark import runs as nexmark
@@ -63,6 +64,7 @@ MEASURES: dict[str, Measure] = {
 SEPARATE_MEASURES: dict[str, Callable[[float], list[Figure]]] = {
     "data": growth.measure_data,
     "views": growth.measure_views,
+    "threads": threads.measure,
     "nexmark": nexmark.measure_streams,
     "nexmark-views": nexmark.measure_views,
     "connect": connect.measure,

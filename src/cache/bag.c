@@ -218,23 +218,45 @@ static struct bag_change *change_before(struct changed_bag *bag, struct slice id
     return change;
 }
 
+static const struct bag_change *first_pending(struct bags *bags, struct changed_bag *bag,
+                                              struct slice id, bool is_backward)
+{
+    tidy(bags, bag);
+    const struct bag_change *before = change_before(bag, id);
+
+    return is_backward ? before : before ? before->next : bag->changes;
+}
+
+static const struct bag_change *find_pending(struct bags *bags, struct slice key, struct slice id,
+                                             bool is_backward)
+{
+    uint64_t hash = map_hash(key);
+    struct changed_bag *bag = map_find(&bags->changed, key, hash);
+
+    if (bag) {
+        return first_pending(bags, bag, id, is_backward);
+    }
+    bag = bags->shared ? map_find(&bags->shared->changed, key, hash) : NULL;
+    if (!bag) {
+        return NULL;
+    }
+    pthread_mutex_lock(&bags->shared->lock);
+    const struct bag_change *first = first_pending(bags, bag, id, is_backward);
+
+    pthread_mutex_unlock(&bags->shared->lock);
+    return first;
+}
+
 /* Points the cursor at what it has copied, and what follows that in the store. */
-static void start_cursor(struct bags *bags, struct bag_cursor *cursor, struct changed_bag *bag,
-                         struct slice id)
+static void start_cursor(struct bags *bags, struct bag_cursor *cursor, struct slice id,
+                         const struct bag_change *pending)
 {
     cursor->unread = (struct decoder){.rest = buffer_slice(&cursor->copied)};
     do {
         advance_stored(bags, cursor);
     } while (cursor->has_stored &&
              (slice_compare(cursor->stored.id, id) < 0) != cursor->is_backward);
-
-    cursor->pending = NULL;
-    if (bag) {
-        tidy(bags, bag);
-        const struct bag_change *before = change_before(bag, id);
-
-        cursor->pending = cursor->is_backward ? before : before ? before->next : bag->changes;
-    }
+    cursor->pending = pending;
 }
 
 static bool copy_memo(struct bags *bags, struct bag_cursor *cursor, struct slice key)
@@ -269,7 +291,7 @@ void bags_open(struct bags *bags, struct slice key, struct slice from)
     if (!copy_memo(bags, &bags->forward, key)) {
         seek_in_store(bags, key, from);
     }
-    start_cursor(bags, &bags->forward, map_find(&bags->changed, key, map_hash(key)), from);
+    start_cursor(bags, &bags->forward, from, find_pending(bags, key, from, false));
 }
 
 void bags_open_backward(struct bags *bags, struct slice key, struct slice before)
@@ -285,7 +307,7 @@ void bags_open_backward(struct bags *bags, struct slice key, struct slice before
         cursor->more_in_store = true;
         store_iterator_seek(cursor->iterator, key, member_key(bags, key, before));
     }
-    start_cursor(bags, cursor, map_find(&bags->changed, key, map_hash(key)), before);
+    start_cursor(bags, cursor, before, find_pending(bags, key, before, true));
 }
 
 /* Negative if the stored member comes first, and positive if the waiting change does. */
@@ -342,7 +364,8 @@ static void update_memo(struct bags *bags, struct changed_bag *bag)
         return;
     }
     buffer_reset(memo);
-    start_cursor(bags, &bags->forward, bag, (struct slice){0});
+    tidy(bags, bag);
+    start_cursor(bags, &bags->forward, (struct slice){0}, bag->changes);
     while (memo->length <= LARGEST_MEMO && bags_next(bags, &member)) {
         append_to_memo(memo, &member);
     }
@@ -350,6 +373,15 @@ static void update_memo(struct bags *bags, struct changed_bag *bag)
         state_memorize(bags->state, bag->item.key, buffer_slice(memo));
     } else {
         state_forget(bags->state, bag->item.key);
+    }
+}
+
+void bags_follow_shared(struct bags *bags)
+{
+    const struct sort_list *changed = &bags->shared->order;
+
+    for (size_t i = 0; i < changed->count; i++) {
+        update_memo(bags, (struct changed_bag *)changed->entries[i].item);
     }
 }
 

@@ -11,6 +11,8 @@
  */
 #pragma once
 
+#include <pthread.h>
+
 #include "base/arena.h"
 #include "cache/state.h"
 
@@ -42,6 +44,8 @@ struct bags {
     struct sort_list order;
     size_t member_bytes; /* Of the changes. The flush copies them, so they count twice. */
     struct sort_list members;
+    struct bags *shared;  /* More bags, which other threads read at the same time. Or NULL. */
+    pthread_mutex_t lock; /* For those readers, as they find their place among the changes. */
 
     struct bag_cursor forward;
     struct bag_cursor backward;
@@ -67,5 +71,7 @@ void bags_remember(struct bags *bags, struct slice key);
 
 /* Memory held by changes that wait. */
 size_t bags_size(const struct bags *bags);
+/* Before the shared bags are flushed. It updates what is kept of them in memory here. */
+void bags_follow_shared(struct bags *bags);
 /* The batch must be committed before the bags are used again. */
 void bags_flush(struct bags *bags, struct store_batch *batch);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "cache/desks.h"
 #include "cache/space.h"
 #include "data/row.h"
 
@@ -19,6 +20,7 @@ static void deactivate(struct dataflow *flow)
 void dataflow_destroy(struct dataflow *flow)
 {
     deactivate(flow);
+    desks_leave(flow->epoch);
     for (size_t i = 0; i < flow->step_count; i++) {
         struct step *step = flow->steps[i];
 
@@ -100,15 +102,50 @@ static bool drain(struct dataflow *flow, bool (*is_spent)(const struct epoch *))
     return true;
 }
 
+/* A relay writes to the whole epoch, so its view runs while no other does. */
+static bool may_run_with_others(const struct dataflow *flow)
+{
+    return !flow->writes->relay;
+}
+
+static bool has_active(const struct epoch *desk)
+{
+    return desk->active != NULL;
+}
+
+static void drain_with_others(struct epoch *desk, void *unused)
+{
+    struct dataflow *flow = desk->active;
+
+    (void)unused;
+    while (flow && (!may_run_with_others(flow) || drain(flow, epoch_must_end))) {
+        flow = flow->next_active;
+    }
+}
+
+static bool drain_active(struct epoch *desk)
+{
+    for (struct dataflow *flow = desk->active; flow; flow = flow->next_active) {
+        if (!drain(flow, epoch_must_end)) {
+            return false;
+        }
+    }
+    return true;
+}
+
 bool dataflow_pump(struct epoch *epoch)
 {
     if (++epoch->intake_count < STEP_BATCH_CHANGES && epoch->intake.size < STEP_BATCH_BYTES) {
         return true;
     }
-    for (struct dataflow *flow = epoch->active; flow; flow = flow->next_active) {
-        if (!drain(flow, epoch_must_end)) {
+    desks_work(epoch, has_active, drain_with_others, NULL);
+    for (size_t i = 0; i < epoch->desk_count; i++) {
+        if (!drain_active(&epoch->desks[i])) {
             return false;
         }
+    }
+    if (!drain_active(epoch)) {
+        return false;
     }
     arena_reset(&epoch->intake);
     epoch->intake_count = 0;
@@ -138,6 +175,26 @@ static bool flush(struct dataflow *flow)
         }
     }
     return is_drained;
+}
+
+static bool wind_down(struct dataflow *flow)
+{
+    return flow->must_flush ? flush(flow) : drain(flow, epoch_is_overdrawn);
+}
+
+static void wind_down_with_others(struct epoch *desk, void *unused)
+{
+    (void)unused;
+    for (struct dataflow *flow = desk->active; flow; flow = flow->next_active) {
+        if (may_run_with_others(flow)) {
+            wind_down(flow);
+        }
+    }
+}
+
+void dataflows_wind_down(struct epoch *epoch)
+{
+    desks_work(epoch, has_active, wind_down_with_others, NULL);
 }
 
 static void save_queue(const struct queue *queue, struct buffer *out)
@@ -214,11 +271,11 @@ bool dataflow_is_holding(const struct dataflow *flow)
     return false;
 }
 
-void dataflow_finish(struct dataflow *flow, bool must_flush, struct buffer *saved)
+void dataflow_finish(struct dataflow *flow, struct buffer *saved)
 {
     size_t start = saved->length;
 
-    flow->is_unfinished = !(must_flush ? flush(flow) : drain(flow, epoch_is_overdrawn));
+    flow->is_unfinished = !wind_down(flow);
     save(flow, saved);
     deactivate(flow);
     arena_free(&flow->restored);

@@ -21,7 +21,7 @@ enum {
 
 struct dataflow {
     const struct plan *plan;
-    struct epoch *epoch;
+    struct epoch *epoch; /* Its desk, if there are any. */
     uint32_t space;
     struct step **steps; /* Each comes before those that feed it. */
     size_t step_count;
@@ -36,6 +36,7 @@ struct dataflow {
     struct buffer error_key;
 
     bool is_active;
+    bool must_flush; /* As this epoch ends. */
     struct dataflow *next_active;
 };
 
@@ -52,12 +53,14 @@ void dataflow_activate(struct dataflow *flow);
  * runs the active dataflows. False if the epoch must take no more.
  */
 bool dataflow_pump(struct epoch *epoch);
+/* Does at every desk at once most of what dataflow_finish is about to. */
+void dataflows_wind_down(struct epoch *epoch);
 /*
  * Ends an active dataflow's part in the epoch, and appends what dataflow_restore
  * needs. Without `must_flush` its operators may go on holding changes. What it has
  * stored is then incomplete, and cannot be restored until it has been flushed.
  */
-void dataflow_finish(struct dataflow *flow, bool must_flush, struct buffer *saved);
+void dataflow_finish(struct dataflow *flow, struct buffer *saved);
 bool dataflow_is_holding(const struct dataflow *flow);
 
 void dataflow_start_key(uint32_t space, uint16_t step, uint8_t part, struct buffer *key);

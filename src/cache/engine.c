@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "cache/desks.h"
 #include "cache/engine/parts.h"
 #include "cache/shared_index.h"
 #include "cache/space.h"
@@ -19,7 +20,7 @@ void engine_release(struct engine *engine)
 }
 
 struct engine *engine_open(struct store *store, struct log *log, size_t memory_bytes,
-                           struct error *err)
+                           size_t thread_count, struct error *err)
 {
     struct engine *engine = memory_alloc(1, sizeof *engine);
 
@@ -32,6 +33,7 @@ struct engine *engine_open(struct store *store, struct log *log, size_t memory_b
     engine->memory_bytes = memory_bytes;
     engine->epoch.others_wait = engine_others_wait;
     engine->epoch.context = engine;
+    desks_open(&engine->epoch, thread_count, "engine");
     engine->board = board_create(store);
     engine->herald = herald_open(&engine->epoch, NOTICES_OF_VIEWS);
     if (log_outlives_store(log)) {

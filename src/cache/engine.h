@@ -17,7 +17,7 @@
 struct engine;
 
 struct engine *engine_open(struct store *store, struct log *log, size_t memory_bytes,
-                           struct error *err);
+                           size_t thread_count, struct error *err);
 /* Removes what is stored for ids that were not added, and publishes what it can. */
 MUST_CHECK bool engine_recover(struct engine *engine, struct error *err);
 /* Runs epochs on a thread of its own. */

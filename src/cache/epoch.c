@@ -2,6 +2,7 @@
 
 #include "base/budget.h"
 #include "base/clock.h"
+#include "cache/desks.h"
 #include "cache/space.h"
 
 enum {
@@ -20,7 +21,7 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
     *epoch = (struct epoch){
         .number = 1,
         .log = log,
-        .bags.state = &epoch->state,
+        .bags = {.state = &epoch->state, .lock = PTHREAD_MUTEX_INITIALIZER},
         .row_cache = row_cache_create(budget_bytes(memory_bytes, BUDGET_ROW_CACHE)),
         .batch = store_batch_create(store),
     };
@@ -43,11 +44,15 @@ void epoch_set_memory(struct epoch *epoch, size_t memory_bytes)
 
 void epoch_free(struct epoch *epoch)
 {
+    desks_close(epoch);
     outbox_free(&epoch->outbox);
     bags_free(&epoch->bags);
     state_free(&epoch->state);
-    row_cache_release(epoch->row_cache);
-    store_batch_destroy(epoch->batch);
+    if (!epoch->whole) {
+        row_cache_release(epoch->row_cache);
+        store_batch_destroy(epoch->batch);
+    }
+    arena_free(&epoch->scratch);
     arena_free(&epoch->intake);
     buffer_free(&epoch->dropped_spaces);
     buffer_free(&epoch->key);
@@ -57,6 +62,13 @@ void epoch_free(struct epoch *epoch)
 void epoch_begin(struct epoch *epoch)
 {
     epoch->started_ms = clock_steady_ms();
+    desks_align(epoch);
+}
+
+size_t epoch_own_bytes(const struct epoch *epoch)
+{
+    return epoch->state.passing_bytes + bags_size(&epoch->bags) + epoch->outbox.arena.size +
+           (epoch->whole ? 0 : store_batch_size(epoch->batch));
 }
 
 bool epoch_may_hold(const struct epoch *epoch)
@@ -67,8 +79,7 @@ bool epoch_may_hold(const struct epoch *epoch)
 /* Changed state is part of the state's cache, so it has a limit of its own. */
 static bool has_used(const struct epoch *epoch, size_t quarters, int64_t limit_ms)
 {
-    size_t bytes = epoch->state.passing_bytes + bags_size(&epoch->bags) +
-                   store_batch_size(epoch->batch) + epoch->outbox.arena.size;
+    size_t bytes = epoch_own_bytes(epoch) + epoch->borrowed_bytes;
 
     return epoch->state.failed || bytes >= epoch->capacity / 4 * quarters ||
            epoch->state.dirty_kept_bytes >= epoch->state.capacity / 8 * quarters ||
@@ -80,15 +91,34 @@ static bool keeps_others_waiting(const struct epoch *epoch, int64_t limit_ms)
     return clock_steady_ms() - epoch->started_ms >= limit_ms && epoch->others_wait(epoch->context);
 }
 
+static bool holds_anywhere(const struct epoch *epoch, bool (*test)(const struct epoch *))
+{
+    for (size_t i = 0; i < epoch->desk_count; i++) {
+        if (epoch->desks[i].query_count && test(&epoch->desks[i])) {
+            return true;
+        }
+    }
+    return test(epoch);
+}
+
+static bool is_past_soft_limits(const struct epoch *epoch)
+{
+    return has_used(epoch, 3, SOFT_LIMIT_MS) || !epoch_may_hold(epoch);
+}
+
+static bool is_past_hard_limits(const struct epoch *epoch)
+{
+    return has_used(epoch, 4, HARD_LIMIT_MS) || epoch->held_bytes >= epoch->held_capacity;
+}
+
 bool epoch_should_end(const struct epoch *epoch)
 {
-    return has_used(epoch, 3, SOFT_LIMIT_MS) || !epoch_may_hold(epoch) ||
-           keeps_others_waiting(epoch, CONTENDED_MS);
+    return holds_anywhere(epoch, is_past_soft_limits) || keeps_others_waiting(epoch, CONTENDED_MS);
 }
 
 bool epoch_must_end(const struct epoch *epoch)
 {
-    return has_used(epoch, 4, HARD_LIMIT_MS) || epoch->held_bytes >= epoch->held_capacity ||
+    return holds_anywhere(epoch, is_past_hard_limits) ||
            keeps_others_waiting(epoch, 4 * CONTENDED_MS);
 }
 
@@ -119,6 +149,7 @@ bool epoch_commit(struct epoch *epoch, struct error *err)
 {
     struct state *state = &epoch->state;
 
+    desks_hand_in(epoch);
     bags_flush(&epoch->bags, epoch->batch);
     state_flush(state, epoch->batch);
     add_drops(epoch);
@@ -132,6 +163,7 @@ bool epoch_commit(struct epoch *epoch, struct error *err)
         return false;
     }
     epoch->number++;
+    desks_clear(epoch);
     return true;
 }
 

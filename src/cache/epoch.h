@@ -39,6 +39,16 @@ struct epoch {
     struct buffer dropped_spaces;
     struct buffer key; /* Scratch for any user, until its next call into the cache. */
     struct buffer value;
+    struct arena scratch; /* For a stream query's record, or one step of its backlog. */
+    struct error error;   /* Scratch too. */
+
+    /* See desks.h. */
+    struct team *team;
+    struct epoch *desks;
+    size_t desk_count;
+    struct epoch *whole;   /* Of a desk. */
+    size_t query_count;    /* That work here. */
+    size_t borrowed_bytes; /* A desk's share of what the whole epoch holds itself. */
 };
 
 MUST_CHECK bool epoch_init(struct epoch *epoch, struct store *store, struct log *log,
@@ -47,6 +57,8 @@ void epoch_free(struct epoch *epoch);
 void epoch_set_memory(struct epoch *epoch, size_t memory_bytes);
 
 void epoch_begin(struct epoch *epoch);
+/* What waits for the commit, apart from its desks'. */
+size_t epoch_own_bytes(const struct epoch *epoch);
 bool epoch_should_end(const struct epoch *epoch);
 bool epoch_must_end(const struct epoch *epoch);
 /* Whether operators that need not be flushed may go on holding what they do. */

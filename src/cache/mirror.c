@@ -1,5 +1,6 @@
 #include "cache/mirror.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 #include "cache/dataflow.h"
@@ -80,16 +81,15 @@ void mirror_encode_identity(const struct type *type, const struct value *value, 
     key_encode(folding_of(type->collation) ? type_simple(TYPE_TEXT) : type, value, key);
 }
 
-bool mirror_probe(struct mirror *mirror, struct slice key, struct slice *row)
+bool mirror_probe(struct mirror *mirror, struct state *state, struct slice key, struct slice *row)
 {
-    struct state *state = &mirror->epoch->state;
     struct decoder stored = {0};
 
     if (!state_recall(state, key, &stored.rest)) {
         if (!state_get(state, STORE_TABLES, key, &stored.rest)) {
             return false;
         }
-        mirror->is_probed = true;
+        atomic_store_explicit(&mirror->is_probed, true, memory_order_relaxed);
         state_memorize(state, key, stored.rest);
     }
     decode_varint(&stored);
@@ -145,13 +145,21 @@ static struct slice locate(struct mirror *mirror, struct slice row, const struct
     return buffer_slice(&mirror->key);
 }
 
+static void forget_row(struct epoch *epoch, struct slice key)
+{
+    state_forget(&epoch->state, key);
+    for (size_t i = 0; i < epoch->desk_count; i++) {
+        state_forget(&epoch->desks[i].state, key);
+    }
+}
+
 /* Announces a change to the row under `mirror->key`. */
 static void offer(struct mirror *mirror, struct change change)
 {
     mirror->row_count += (uint64_t)change.weight;
     mirror->changed_in = mirror->epoch->number;
     if (mirror->is_probed) {
-        state_forget(&mirror->epoch->state, buffer_slice(&mirror->key));
+        forget_row(mirror->epoch, buffer_slice(&mirror->key));
     }
     for (struct shared_index *index = mirror->indexes; index; index = index->next_of_mirror) {
         shared_index_offer(index, buffer_slice(&mirror->key), change);

@@ -20,7 +20,7 @@ struct mirror {
     uint64_t change_count;        /* In this run. */
     struct scan *readers;         /* Linked by `next_reader`. Every change is offered to each. */
     struct shared_index *indexes; /* Those that its readers use, linked by `next_of_mirror`. */
-    bool is_probed;               /* Some of its rows may be remembered. */
+    _Atomic bool is_probed;       /* Some of its rows may be remembered. */
 
     struct epoch *epoch;
     uint64_t changed_in; /* The number of the last epoch that wrote to it. */
@@ -45,8 +45,8 @@ void mirror_remove_reader(struct scan *scan);
 
 /* Appends a column's part of the key that a row is stored under. */
 void mirror_encode_identity(const struct type *type, const struct value *value, struct buffer *key);
-/* The row under a key, for a join. It lasts until the next call on the state. */
-bool mirror_probe(struct mirror *mirror, struct slice key, struct slice *row);
+/* The row under a key, for a join. It lasts until the next call on the join's state. */
+bool mirror_probe(struct mirror *mirror, struct state *state, struct slice key, struct slice *row);
 
 /* Adds a row of a load. Nothing may read the mirror until a later epoch. */
 void mirror_load(struct mirror *mirror, struct slice row);

@@ -67,7 +67,9 @@ void pace_review(struct view *view)
 /* Half of the room stays for backfills, and for the groups of one epoch. */
 bool pace_may_hold(const struct view *view)
 {
-    return view->pace.is_gathering && view->epoch->held_bytes < view->epoch->held_capacity / 2;
+    const struct epoch *desk = view->flow->epoch;
+
+    return view->pace.is_gathering && desk->held_bytes < desk->held_capacity / 2;
 }
 
 void pace_note_answer(struct view *view)

@@ -143,7 +143,9 @@ static void set_value(struct state *state, struct state_entry *entry, struct sli
 
 static bool use_entry(struct state_entry *entry, struct slice *value)
 {
-    entry->used = true;
+    if (entry->is_kept) {
+        entry->used = true;
+    }
     *value = (struct slice){entry->value, entry->length};
     return entry->present;
 }
@@ -206,7 +208,9 @@ void state_damaged(struct state *state, const char *what)
 bool state_get(struct state *state, enum store_family family, struct slice key, struct slice *value)
 {
     uint64_t hash = map_hash(key);
-    struct state_entry *entry = map_find(map_for(state, family), key, hash);
+    const struct map *map =
+        family == STORE_TABLES && state->shared ? &state->shared->rows : map_for(state, family);
+    struct state_entry *entry = map_find(map, key, hash);
 
     if (entry) {
         return use_entry(entry, value);

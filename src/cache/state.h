@@ -25,6 +25,7 @@ struct state {
     struct map entries;
     struct map rows; /* Of mirrors. They are in `row_arena`, and all leave with the flush. */
     struct arena row_arena;
+    const struct state *shared; /* If that has the rows in its place, and this only reads them. */
     struct sort_list expected;
     struct sort_list dirty;
     struct state_entry *oldest; /* The queue of kept entries, for eviction. */

@@ -404,6 +404,21 @@ void view_work(struct view *view)
  * each time would cost ten times the backfill itself, so they stay in memory while
  * there is room. The price is that a crash starts such a backfill again.
  */
+static bool must_flush(const struct view *view, bool is_last)
+{
+    bool wants_to_hold = next_to_backfill(view) || pace_may_hold(view);
+
+    return is_last || !wants_to_hold || !epoch_may_hold(view->flow->epoch);
+}
+
+void view_prepare_to_finish(struct view *view)
+{
+    if (view->flow && view->flow->is_active) {
+        pace_review(view);
+        view->flow->must_flush = must_flush(view, false);
+    }
+}
+
 void view_finish_epoch(struct view *view, bool is_last)
 {
     struct dataflow *flow = view->flow;
@@ -417,9 +432,8 @@ void view_finish_epoch(struct view *view, bool is_last)
     buffer_append_varint(&record, view->fingerprint);
     size_t head_length = record.length;
 
-    bool wants_to_hold = next_to_backfill(view) || pace_may_hold(view);
-
-    dataflow_finish(flow, is_last || !wants_to_hold || !epoch_may_hold(view->epoch), &record);
+    flow->must_flush = must_flush(view, is_last);
+    dataflow_finish(flow, &record);
     dataflow_first_error(flow, &view->error);
     if (dataflow_is_holding(flow)) {
         record.length = head_length;

@@ -107,6 +107,8 @@ void view_work(struct view *view);
 /* Whether changes of a view that it reads have yet to reach it. */
 bool view_awaits_relay(const struct view *view);
 void view_set_indexes(struct view *view, const struct index_spec *specs, size_t count);
+/* Tells dataflows_wind_down what to do with it. */
+void view_prepare_to_finish(struct view *view);
 /* Before the commit: runs what it was given, and adds its progress to the epoch. */
 void view_finish_epoch(struct view *view, bool is_last);
 /* After that, and the posts of the views that it reads: what readers should see once committed. */

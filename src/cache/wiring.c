@@ -1,5 +1,6 @@
 /* Makes a plan's nodes into steps, and joins their queues. */
 #include "cache/dataflow.h"
+#include "cache/desks.h"
 
 #include <stdlib.h>
 
@@ -122,7 +123,7 @@ struct dataflow *dataflow_create(const struct plan *plan, uint32_t space, struct
     struct wiring wiring = {.flow = flow};
 
     flow->plan = plan;
-    flow->epoch = epoch;
+    flow->epoch = desks_take(epoch, NULL);
     flow->space = space;
     struct step *output = new_step(flow, &output_operator);
 

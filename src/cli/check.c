@@ -280,7 +280,7 @@ static bool check_with_log(struct check *check, struct worker_config *config, st
                            struct error *err)
 {
     struct engine *engine =
-        engine_open(log_store(log), log, (size_t)check->settings.memory_bytes, err);
+        engine_open(log_store(log), log, (size_t)check->settings.memory_bytes, 1, err);
 
     if (!engine) {
         return false;

@@ -108,6 +108,7 @@ static bool open_streams(struct server *server, struct error *err)
     struct streams_spec spec = server_streams_spec(server);
 
     spec.engine = api->engine;
+    spec.thread_count = (size_t)server->settings->engine_threads;
     spec.survey = server->steward ? steward_survey(server->steward) : NULL;
     api->streams = streams_open(&spec, err);
     return api->streams != NULL;
@@ -118,8 +119,8 @@ static bool open_layers(struct server *server, struct error *err)
 {
     struct api *api = &server->api;
 
-    api->engine =
-        engine_open(server->store, server->log, (size_t)server->settings->memory_bytes, err);
+    api->engine = engine_open(server->store, server->log, (size_t)server->settings->memory_bytes,
+                              (size_t)server->settings->engine_threads, err);
     if (!api->engine || !open_streams(server, err)) {
         return false;
     }

@@ -1,5 +1,4 @@
 #include "cli/settings.h"
-#include "cache/stream/shards/placement.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -9,6 +8,8 @@
 #include "base/properties.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "cache/desks.h"
+#include "cache/stream/shards/placement.h"
 #include "cli/stream_settings.h"
 #include "connect/config/worker_config.h"
 
@@ -37,6 +38,13 @@ static const struct weir_option options[] = {
      .min = INT64_C(64) << 20,
      .max = INT64_C(1) << 40,
      .doc = "The memory that Weir plans to use."},
+    {.name = "engine.threads",
+     .type = WEIR_INT,
+     .offset = FIELD(engine_threads),
+     .default_value = "1",
+     .min = 1,
+     .max = MOST_DESKS,
+     .doc = "How many views, and how many stream queries, may compute at the same time."},
     {.name = "disk.reserve",
      .type = WEIR_SIZE,
      .offset = FIELD(reserve_bytes),

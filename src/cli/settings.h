@@ -14,6 +14,7 @@ struct settings {
     const char *listeners;
     const char *ksql_listeners;
     int64_t memory_bytes;
+    int64_t engine_threads;
     int64_t reserve_bytes; /* -1 if it is not set. */
     const char *logging_format;
     const char *group_id;

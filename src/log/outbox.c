@@ -55,6 +55,15 @@ bool outbox_add(struct outbox *outbox, const struct outlet *outlet, int32_t part
     return true;
 }
 
+void outbox_take_over(struct outbox *outbox, struct outbox *other)
+{
+    if (other->first) {
+        *(outbox->first ? &outbox->last->next : &outbox->first) = other->first;
+        outbox->last = other->last;
+        other->first = NULL;
+    }
+}
+
 bool outbox_commit(struct outbox *outbox, struct log *log, struct store_batch *state,
                    struct error *err)
 {

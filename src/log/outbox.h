@@ -43,6 +43,8 @@ int32_t record_partition(struct slice key, int32_t partitions);
 /* Copies the record, or fails with ERROR_DATA if the topic would not take it. */
 MUST_CHECK bool outbox_add(struct outbox *outbox, const struct outlet *outlet, int32_t partition,
                            const struct record *record, struct error *err);
+/* Moves the other's records to its end. Their memory is still the other's, until the commit. */
+void outbox_take_over(struct outbox *outbox, struct outbox *other);
 /* As log_commit, and it empties the outbox. */
 MUST_CHECK bool outbox_commit(struct outbox *outbox, struct log *log, struct store_batch *state,
                               struct error *err);

@@ -44,6 +44,7 @@ struct tested_view {
 struct rig {
     struct arena arena;
     size_t memory_bytes;
+    size_t thread_count;
     struct store *store;
     struct log *log;
     struct engine *engine;
@@ -98,7 +99,7 @@ static void start_engine(struct rig *rig)
 {
     struct error err;
 
-    rig->engine = engine_open(rig->store, rig->log, rig->memory_bytes, &err);
+    rig->engine = engine_open(rig->store, rig->log, rig->memory_bytes, rig->thread_count, &err);
     assert_non_null(rig->engine);
     engine_add_feed(rig->engine, FEED, rig->source.journal,
                     (struct barrier_source){.request = ignore_barrier});
@@ -322,7 +323,7 @@ static void play_round(struct rig *rig, const struct scenario *scenario)
 
 static void play(const struct scenario *scenario, uint64_t seed, size_t memory_bytes)
 {
-    struct rig rig = {.memory_bytes = memory_bytes};
+    struct rig rig = {.memory_bytes = memory_bytes, .thread_count = seed / 2 % 2 ? 3 : 1};
     struct error err;
 
     rig.store = store_open(STORE_IN_MEMORY, AMPLE_MEMORY, &err);

@@ -73,6 +73,10 @@ void engine_end_epoch(struct engine *engine)
     struct objects *objects = &engine->objects;
     struct error err;
 
+    for (size_t i = 0; engine->epoch.desk_count && i < objects->view_count; i++) {
+        view_prepare_to_finish(objects->views[i]);
+    }
+    dataflows_wind_down(&engine->epoch);
     for (size_t i = 0; i < objects->view_count; i++) {
         struct relay *relay = objects->views[i]->writes.relay;
 

@@ -288,7 +288,7 @@ static const struct value *read_stored(struct shared_side *side, struct slice id
         side->has_stored = false;
         return NULL;
     }
-    if (row.length == 0 && !mirror_probe(side->scan->mirror, key, &row)) {
+    if (row.length == 0 && !mirror_probe(side->scan->mirror, &join->epoch->state, key, &row)) {
         return NULL;
     }
     if (!row_decode(row, side->whole_row, side->schema->column_count)) {

@@ -10,9 +10,15 @@ enum {
     STEPS_FOR_A_RECORD = 32, /* Of a backlog, before the lane gives way. */
 };
 
+static struct epoch *desk_of(const struct query *query)
+{
+    return query->epoch->whole ? query->epoch : NULL;
+}
+
 static const char *signature_of(const struct query *query, struct buffer *text)
 {
     buffer_printf(text, "%u of %u\n", query->shard, query->placement.shard_count);
+    buffer_printf(text, "at %p\n", (void *)desk_of(query));
     for (size_t i = 0; i < query->topic_source_count; i++) {
         const struct ksql_source *source = query->sources[i].codec.source;
 
@@ -70,6 +76,7 @@ static struct lane *open_lane(const struct query *query, const char *signature, 
         .topic_count = query->topic_count, .wake = wake_site, .context = lane};
 
     lane->site = query->site;
+    lane->desk = desk_of(query);
     lane->signature = arena_string(&lane->arena, signature);
     lane->topic_count = query->topic_count;
     spec.topics = lane->topics = arena_alloc(&lane->arena, lane->topic_count, sizeof *lane->topics);

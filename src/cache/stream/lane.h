@@ -13,6 +13,8 @@
 struct lane {
     struct lane *next;
     struct site *site;
+    struct epoch *desk; /* Of all its queries, or NULL. */
+    bool has_read;      /* In its last turn. */
     struct arena arena;
     const char *signature; /* The topics, and the rules for their times. */
     struct followed_topic *topics;

@@ -232,7 +232,7 @@ void query_measure(struct query *query)
 
 bool query_begin(struct query *query)
 {
-    struct error *err = &query->site->error;
+    struct error *err = &query->epoch->error;
 
     if (query->has_begun) {
         return true;
@@ -249,13 +249,13 @@ bool query_begin(struct query *query)
     return true;
 }
 
-static bool read_event(struct site *site, struct query_source *source,
+static bool read_event(struct epoch *epoch, struct query_source *source,
                        const struct topic_record *record)
 {
     struct preview *preview = source->previews ? &source->previews[record->partition] : NULL;
 
     if (!preview || !preview->is_set) {
-        return codec_read(&source->codec, record, &site->scratch, &source->event, &site->error);
+        return codec_read(&source->codec, record, &epoch->scratch, &source->event, &epoch->error);
     }
     preview->is_set = false;
     source->event = preview->event;
@@ -266,20 +266,20 @@ static bool read_event(struct site *site, struct query_source *source,
  */
 static bool read_record(struct query *query, size_t topic, const struct topic_record *record)
 {
-    struct site *site = query->site;
+    struct epoch *epoch = query->epoch;
 
     for (size_t i = 0; i < query->topic_source_count; i++) {
         struct query_source *source = &query->sources[i];
 
-        source->has_event = source->topic == topic && read_event(site, source, record);
+        source->has_event = source->topic == topic && read_event(epoch, source, record);
         if (source->has_event || source->topic != topic) {
             continue;
         }
-        if (site->error.code == ERROR_UNAVAILABLE) {
-            query_stall(query, &site->error);
+        if (epoch->error.code == ERROR_UNAVAILABLE) {
+            query_stall(query, &epoch->error);
             return false;
         }
-        report_unread_record(query, &source->codec, &site->error);
+        report_unread_record(query, &source->codec, &epoch->error);
     }
     return true;
 }
@@ -302,7 +302,7 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
         }
     }
     query->record = NULL;
-    arena_reset(&query->site->scratch);
+    arena_reset(&query->epoch->scratch);
 }
 
 int64_t query_time_of(struct query *query, size_t topic, const struct topic_record *record)
@@ -323,7 +323,7 @@ int64_t query_time_of(struct query *query, size_t topic, const struct topic_reco
 
     arena_reset(&preview->arena);
     preview->is_set =
-        codec_read(&source->codec, record, &preview->arena, &preview->event, &query->site->error);
+        codec_read(&source->codec, record, &preview->arena, &preview->event, &query->epoch->error);
     return preview->is_set ? preview->event.time_ms : record->record.timestamp_ms;
 }
 
@@ -357,7 +357,7 @@ void query_work(struct query *query, size_t most_steps)
     for (size_t i = 0; i < most_steps && query->has_backlog && !query->has_ended; i++) {
         query->has_backlog = work_step(query);
         query->has_worked |= query->has_backlog;
-        arena_reset(&query->site->scratch);
+        arena_reset(&query->epoch->scratch);
     }
 }
 
@@ -367,8 +367,18 @@ void query_reveal_table(struct query *query, size_t most_steps)
 
     for (size_t i = 0; i < most_steps && query->hides_table; i++) {
         target->class->work(target);
-        arena_reset(&query->site->scratch);
+        arena_reset(&query->epoch->scratch);
     }
+}
+
+void query_flush_stages(struct query *query)
+{
+    for (size_t i = 0; query->has_begun && !query->has_flushed && i < query->stage_count; i++) {
+        if (query->stages[i]->class->flush) {
+            query->stages[i]->class->flush(query->stages[i]);
+        }
+    }
+    query->has_flushed = query->has_begun;
 }
 
 void query_flush(struct query *query)
@@ -376,11 +386,8 @@ void query_flush(struct query *query)
     if (!query->has_begun) {
         return;
     }
-    for (size_t i = 0; i < query->stage_count; i++) {
-        if (query->stages[i]->class->flush) {
-            query->stages[i]->class->flush(query->stages[i]);
-        }
-    }
+    query_flush_stages(query);
+    query->has_flushed = false;
     if (query->has_worked) {
         query->status.last_record_ms = clock_wall_ms();
     }

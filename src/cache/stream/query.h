@@ -36,7 +36,7 @@ struct query_source {
 
 struct query {
     struct site *site;
-    struct epoch *epoch;
+    struct epoch *epoch; /* Its desk, if there are any. */
     struct arena arena;
     struct arena plan_arena; /* Of a persistent one. */
     const struct stream_plan *plan;
@@ -63,6 +63,7 @@ struct query {
     bool has_begun;                    /* In this epoch. */
     bool may_take_backlog;             /* It is beginning with no record in hand. */
     bool has_worked;
+    bool has_flushed;
     bool has_backlog;
     bool is_paused;
     bool is_live; /* It has caught up at some time. */
@@ -112,6 +113,8 @@ bool query_restore(struct query *query);
 void query_measure(struct query *query);
 /* Adds its record to the epoch. */
 void query_save(struct query *query);
+/* Before it is opened. */
+void query_seat(struct query *query, struct epoch *desk);
 /* Call it once the space is set. */
 void query_open(struct query *query);
 void query_destroy(struct query *query);
@@ -125,6 +128,8 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
 void query_work(struct query *query, size_t most_steps);
 /* Does only the work that its table is hidden for. It need not be able to run. */
 void query_reveal_table(struct query *query, size_t most_steps);
+/* The first part of query_flush, which may be done at its desk. */
+void query_flush_stages(struct query *query);
 /* Adds all that it holds to the epoch. */
 void query_flush(struct query *query);
 /* The time that its source on that topic gives the record, which is its partition's next. */

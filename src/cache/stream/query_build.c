@@ -213,6 +213,14 @@ bool query_is_stateful(const struct query *query)
     return false;
 }
 
+void query_seat(struct query *query, struct epoch *desk)
+{
+    query->epoch = desk;
+    for (size_t i = 0; i < query->stage_count; i++) {
+        query->stages[i]->epoch = desk;
+    }
+}
+
 void query_open(struct query *query)
 {
     for (size_t i = 0; i < query->stage_count; i++) {

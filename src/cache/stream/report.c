@@ -26,12 +26,16 @@ static bool has_outlet(struct site *site)
 {
     struct error err;
 
+    pthread_mutex_lock(&site->log_lock);
     if (site->processing_log && !site->has_log_outlet && clock_steady_ms() >= site->log_retry_ms) {
         site->has_log_outlet =
             outlet_open(&site->log_outlet, site->log, site->processing_log, &err);
         site->log_retry_ms = clock_steady_ms() + RETRY_MS;
     }
-    return site->has_log_outlet;
+    bool is_open = site->has_log_outlet;
+
+    pthread_mutex_unlock(&site->log_lock);
+    return is_open;
 }
 
 /* It takes the details. A query that fails on the log's own lines must not feed itself. */
@@ -49,12 +53,13 @@ static void write_line(struct query *query, enum line_type type, json_t *details
                              json_sprintf("processing.%s", query->name), "time",
                              (json_int_t)record.timestamp_ms, "message", "type", type,
                              detail_names[type], details);
+    struct epoch *durable = query->plan->target ? query->epoch : &site->durable;
     struct buffer text = {0};
     struct error err;
 
     json_append(line, &text);
     record.value = buffer_slice(&text);
-    if (!outbox_add(&site->durable.outbox, &site->log_outlet, 0, &record, &err)) {
+    if (!outbox_add(&durable->outbox, &site->log_outlet, 0, &record, &err)) {
         logger_report(LOGGER_WARNING, &err);
     }
     buffer_free(&text);
@@ -115,8 +120,8 @@ void report_failed_row(struct query *query, const struct error *err)
 
 void report_dropped_row(struct query *query, const char *message)
 {
-    error_set(&query->site->error, ERROR_DATA, "%s", message);
-    report_failed_row(query, &query->site->error);
+    error_set(&query->epoch->error, ERROR_DATA, "%s", message);
+    report_failed_row(query, &query->epoch->error);
 }
 
 void report_unwritten_row(struct query *query, const struct codec *codec, const struct error *err)

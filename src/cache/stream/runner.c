@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/logger.h"
+#include "cache/desks.h"
 #include "cache/stream/currency.h"
 #include "cache/stream/lane.h"
 #include "cache/stream/shards/exchange.h"
@@ -89,6 +90,15 @@ static bool is_epoch_over(const struct site *site, bool is_awaited)
            (is_awaited && clock_steady_ms() - site->durable.started_ms >= PROMPT_EPOCH_MS);
 }
 
+static void run_lanes(struct epoch *desk, void *context)
+{
+    for (struct lane *lane = ((struct site *)context)->lanes; lane; lane = lane->next) {
+        if (lane->desk == desk) {
+            lane->has_read = lane_run(lane);
+        }
+    }
+}
+
 /* Returns whether it stopped with work left. Each commit costs a transaction on Kafka. */
 static bool take_turns(struct site *site)
 {
@@ -101,9 +111,12 @@ static bool take_turns(struct site *site)
         bool awaits_log = false;
 
         has_worked |= !has_backlog(site) && postbox_run(site->postbox);
+        desks_work(&site->durable, NULL, run_lanes, site);
+        run_lanes(NULL, site);
         for (struct lane *lane = site->lanes; lane; lane = lane->next) {
-            bool has_read = lane_run(lane);
+            bool has_read = lane->has_read;
 
+            lane->has_read = false;
             has_worked |= has_read;
             is_awaited |= has_read && follower_is_at_end(lane->follower);
             awaits_log |= lane->awaits_log;
@@ -185,16 +198,39 @@ static void announce_tables(struct runner *runner)
     herald_finish(runner->herald);
 }
 
+static void flush_stages(struct epoch *desk, void *context)
+{
+    const struct site *site = context;
+
+    for (size_t i = 0; i < site->query_count; i++) {
+        if (site->queries[i]->epoch == desk) {
+            query_flush_stages(site->queries[i]);
+        }
+    }
+    desk->held_bytes = 0;
+}
+
+static bool has_records(const struct epoch *epoch)
+{
+    bool has_any = epoch->outbox.first != NULL;
+
+    for (size_t i = 0; i < epoch->desk_count; i++) {
+        has_any |= epoch->desks[i].outbox.first != NULL;
+    }
+    return has_any;
+}
+
 bool runner_commit(struct runner *runner)
 {
     struct site *site = &runner->site;
     struct error err;
 
+    desks_work(&site->durable, NULL, flush_stages, site);
     for (size_t i = 0; i < site->query_count; i++) {
         query_flush(site->queries[i]);
     }
     postbox_save(site->postbox);
-    bool has_written = site->durable.outbox.first != NULL;
+    bool has_written = has_records(&site->durable);
 
     announce_tables(runner);
     site->durable.held_bytes = 0;

@@ -19,7 +19,7 @@ struct site {
 
     struct epoch durable; /* Of persistent queries. */
     struct epoch local;   /* Of push queries. */
-    struct arena scratch; /* For one record, or one step of a backlog. */
+    struct arena scratch; /* Outside the queries, which use their epoch's. */
     struct error error;   /* Scratch too. */
 
     struct query **queries;
@@ -29,6 +29,7 @@ struct site {
 
     const char *processing_log;
     bool logs_rows;
+    pthread_mutex_t log_lock; /* For opening the outlet, which any desk may. */
     bool has_log_outlet;
     struct outlet log_outlet;
     int64_t log_retry_ms;

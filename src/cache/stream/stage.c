@@ -28,7 +28,7 @@ struct value stage_evaluate(struct stage *stage, const struct expr *expr, const 
     if (expr->kind == EXPR_COLUMN) {
         return row[expr->column];
     }
-    struct error *err = &stage->query->site->error;
+    struct error *err = &stage->query->epoch->error;
     struct value result;
 
     err->message[0] = '\0';

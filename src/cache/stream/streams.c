@@ -5,6 +5,7 @@
 #include "base/budget.h"
 #include "base/clock.h"
 #include "base/thread.h"
+#include "cache/desks.h"
 #include "cache/space.h"
 #include "cache/stream/lane.h"
 #include "cache/stream/runner.h"
@@ -118,6 +119,7 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
     }
     site->processing_log = spec->processing_log;
     site->logs_rows = spec->logs_rows;
+    pthread_mutex_init(&site->log_lock, NULL);
     turnstile_init(&site->turnstile);
     barrier_init(&streams->runner.barrier, site);
     size_t eighth = spec->engine ? spec->memory_bytes / 8 : 0;
@@ -126,6 +128,7 @@ struct streams *streams_open(const struct streams_spec *spec, struct error *err)
 
     is_open &= open_epoch(streams, &site->local, spec, eighth * PUSH_PART + LEAST_EPOCH_BYTES, err);
     site->local.is_local = true;
+    desks_open(&site->durable, spec->thread_count, "streams");
     if (is_open && spec->bay != HOME_BAY) {
         site->postbox = postbox_open(site, spec->slot_count, err);
         is_open = site->postbox != NULL;
@@ -150,8 +153,10 @@ struct query *site_find_query(const struct site *site, uint32_t id)
     return NULL;
 }
 
-static void list_query(struct site *site, struct query *query)
+/* A query that replaces another goes on with the state that is cached at that one's desk. */
+static void list_query(struct site *site, struct query *query, const struct query *replaced)
 {
+    query_seat(query, desks_take(query->epoch, replaced ? replaced->epoch : NULL));
     site->queries = memory_resize(site->queries, site->query_count + 1, sizeof query);
     site->queries[site->query_count++] = query;
     query_open(query);
@@ -168,6 +173,7 @@ static void close_query(struct site *site, struct query *query)
     memmove(&site->queries[index], &site->queries[index + 1],
             (site->query_count - index) * sizeof query);
     lane_leave(query);
+    desks_leave(query->epoch);
     if (query->posting) {
         board_remove(site->board, query->posting);
     }
@@ -342,7 +348,7 @@ bool streams_add(struct streams *streams, const struct stream_query_spec *spec, 
         leave(streams);
         return false;
     }
-    list_query(site, query);
+    list_query(site, query, replaced);
     if (spec->plan->is_queryable) {
         post_table(streams, query);
     }
@@ -449,7 +455,7 @@ struct push_query *streams_open_push(struct streams *streams, const struct push_
     /* No key may begin with 0xff, and VERIFY has the space before that. */
     query->space =
         SPACE_OF_PUSH_QUERIES + streams->push_count++ % (0xfeffffff - SPACE_OF_PUSH_QUERIES);
-    list_query(site, query);
+    list_query(site, query, NULL);
     if (spec->plan->limit == 0) {
         query_end(query, PUSH_LIMIT_REACHED, NULL);
     }

@@ -28,6 +28,7 @@ struct streams_spec {
     struct log *log;
     size_t memory_bytes;
     struct engine *engine; /* At home. It shares the memory, and has the board. */
+    size_t thread_count;   /* At home. */
     struct board *board;   /* These three are for any other bay. */
     uint32_t bay;
     uint32_t slot_count;

@@ -11,6 +11,7 @@ struct registry_watch {
     struct registry_settings watched;
     _Atomic bool is_silent;
     _Atomic bool is_closing;
+    pthread_mutex_t lock; /* Guards these two. */
     pthread_t thread;
     bool has_thread;
 };
@@ -19,6 +20,7 @@ struct registry_watch *registry_watch_open(const struct registry_settings *setti
 {
     struct registry_watch *watch = memory_alloc(1, sizeof *watch);
 
+    pthread_mutex_init(&watch->lock, NULL);
     watch->plain = settings;
     watch->watched = *settings;
     watch->watched.watch = watch;
@@ -55,7 +57,8 @@ static void *await_answer(void *argument)
     return NULL;
 }
 
-void registry_watch_note_silence(struct registry_watch *watch)
+/* Needs the lock. */
+static void start_waiting(struct registry_watch *watch)
 {
     if (watch->has_thread) {
         pthread_join(watch->thread, NULL);
@@ -63,4 +66,13 @@ void registry_watch_note_silence(struct registry_watch *watch)
     watch->is_silent = true;
     watch->has_thread = true;
     thread_start(&watch->thread, "registry watch", await_answer, watch);
+}
+
+void registry_watch_note_silence(struct registry_watch *watch)
+{
+    pthread_mutex_lock(&watch->lock);
+    if (!watch->is_silent) {
+        start_waiting(watch);
+    }
+    pthread_mutex_unlock(&watch->lock);
 }

@@ -4,7 +4,7 @@
  * Otherwise each of them would hold the thread for a whole time limit, at every try. Once one has
  * timed out, a thread of the watch's own does the asking until there is an answer again.
  *
- * Threads: one at a time.
+ * Threads: any.
  */
 #pragma once
 

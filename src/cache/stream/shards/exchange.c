@@ -68,7 +68,7 @@ static uint32_t shard_for(struct exchange *exchange, const struct value *key)
 
 static void refuse_event(struct query *query, size_t size)
 {
-    struct error *err = &query->site->error;
+    struct error *err = &query->epoch->error;
 
     error_set(err, ERROR_DATA, "a row of %zu bytes is too large to repartition", size);
     error_cause(err, "The limit is %d bytes.", LARGEST_EVENT_BYTES);

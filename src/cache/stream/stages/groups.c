@@ -168,7 +168,7 @@ struct slice group_id(const struct groups *groups, const struct group *group)
 static const struct value *row_of(struct groups *groups, const struct group *group)
 {
     struct stage *stage = &groups->stage;
-    struct error *err = &stage->query->site->error;
+    struct error *err = &stage->query->epoch->error;
     struct value *row = stage_new_row(stage, stage->node->column_count);
     struct value *place = mempcpy(row, group->event.key, stage->node->key_count * sizeof *row);
 

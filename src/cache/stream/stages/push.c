@@ -21,7 +21,7 @@ static const struct value *row_of_deletion(struct stage *stage, const struct eve
 static void take(struct stage *stage, int side, const struct event *event)
 {
     struct query *query = stage->query;
-    struct error *err = &query->site->error;
+    struct error *err = &query->epoch->error;
 
     (void)side;
     if (query->has_ended || (!event->row && !stage->node->is_table)) {

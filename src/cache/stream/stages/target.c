@@ -325,7 +325,7 @@ static bool send(struct stage *stage, const struct event *event, struct error *e
 static void take(struct stage *stage, int side, const struct event *event)
 {
     const struct stream_plan *plan = stage->query->plan;
-    struct error *err = &stage->query->site->error;
+    struct error *err = &stage->query->epoch->error;
     struct event timed = *event;
 
     (void)side;
