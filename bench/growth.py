@@ -15,7 +15,7 @@ NARROW = Size(customers=100_000, orders=1_000_000)
 WIDE = Size(customers=1_000_000, orders=10_000_000)
 TRANSACTIONS = 3000
 OTHER_VIEWS = 99
-SMALL_LIMIT_MB = 32
+SMALL_LIMIT_MB = 64
 Cost = Callable[[Shop], float]
 
 
