@@ -10,9 +10,9 @@ import uuid
 from collections.abc import Mapping
 from http.client import HTTPException
 from pathlib import Path
-from typing import Self
 
 from postgres_server import free_port
+from throwaway import Throwaway
 from weir_server import ROOT, Client, wait_until
 
 
@@ -21,7 +21,7 @@ def unique(prefix: str) -> str:
     return f"{prefix}-{uuid.uuid4().hex[:8]}"
 
 
-class Peer:
+class Peer(Throwaway):
     """One process of tests/peers/run. `with` starts it, and removes its files afterwards."""
 
     def __init__(self, arguments: list[str], settings: Mapping[str, str] | None) -> None:
@@ -30,17 +30,6 @@ class Peer:
         self.directory = Path(tempfile.mkdtemp(prefix="weir-peer-"))
         self.environment = {**os.environ, "PEER_DIRECTORY": str(self.directory)}
         self.process: subprocess.Popen[bytes] | None = None
-
-    def __enter__(self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     @property
     def pid(self) -> int:

@@ -15,20 +15,19 @@ import tempfile
 import time
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import quote
 
 import pymysql  # type: ignore[import]
 from postgres_server import free_port
+from throwaway import Throwaway
 
 SUPERUSER = "root"
 START_SECONDS = 120
 MYSQL_HOME = Path(os.environ.get("MYSQL_HOME", Path(__file__).parent.parent / "build" / "mysql"))
 
-Self = TypeVar("Self", bound="BinlogServer")
 
-
-class BinlogServer:
+class BinlogServer(Throwaway):
     """A server in a temporary directory. `with` starts it, and removes it afterwards.
 
     `settings` are its options, without their dashes. One set to None is left out. The
@@ -53,17 +52,6 @@ class BinlogServer:
             **(settings or {}),
         }
         self.process: subprocess.Popen[bytes] | None = None
-
-    def __enter__(self: Self) -> Self:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     def start(self) -> None:
         """Starts with the current `settings`, and makes the data directory if there is none."""

@@ -18,6 +18,7 @@ from typing import Any
 from urllib.parse import quote
 
 import psycopg
+from throwaway import Throwaway
 
 SUPERUSER = "postgres"
 DEFAULT_SETTINGS = {
@@ -62,7 +63,7 @@ def unprivileged() -> dict[str, Any]:
     return {"user": account.pw_uid, "group": account.pw_gid, "extra_groups": []}
 
 
-class PostgresServer:
+class PostgresServer(Throwaway):
     """A cluster in a temporary directory. `with` starts it, and removes it afterwards.
 
     The superuser never needs a password. With `password_auth`, every other role does.
@@ -87,17 +88,6 @@ class PostgresServer:
             f"host all,replication all 127.0.0.1/32 {method}",
         ]
         self._initdb_options = initdb_options
-
-    def __enter__(self) -> PostgresServer:
-        try:
-            self.start()
-        except BaseException:
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     @property
     def running(self) -> bool:

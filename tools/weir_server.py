@@ -25,6 +25,7 @@ from typing import Any, TypeVar
 from urllib.parse import quote, urlencode
 
 from postgres_server import free_port
+from throwaway import Throwaway
 
 ROOT = Path(__file__).resolve().parent.parent
 PAGE_ROWS = 10_000
@@ -140,7 +141,7 @@ class Client:
         return connection
 
 
-class WeirServer:
+class WeirServer(Throwaway):
     """`weir serve` in a temporary directory. `with` starts it, and removes it afterwards.
 
     `api` is the client for /ksql and /v1, and `connect_api` the one for /connectors. Both
@@ -170,18 +171,6 @@ class WeirServer:
         self.init = init
         self.environment = environment or {}
         self.process: subprocess.Popen[bytes] | None = None
-
-    def __enter__(self) -> WeirServer:
-        try:
-            self.start()
-        except BaseException:
-            self.kill()
-            self.close()
-            raise
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
     @property
     def pid(self) -> int:
@@ -246,6 +235,10 @@ class WeirServer:
             self.api.close()
             self.connect_api.close()
             shutil.rmtree(self.directory, ignore_errors=True)
+
+    def abandon(self) -> None:
+        self.kill()
+        self.close()
 
     def log(self) -> str:
         return self.log_path.read_text(errors="replace") if self.log_path.exists() else ""
