@@ -3,6 +3,7 @@
 #include <openssl/evp.h>
 #include <unicode/utf16.h>
 
+#include "data/binary.h"
 #include "debezium/types.h"
 #include "format/record/unicode.h"
 
@@ -83,7 +84,7 @@ static struct slice hash(const struct column_rule *rule, struct slice text, stru
     }
     EVP_Q_digest(NULL, rule->algorithm, NULL, salted.data, salted.length, digest, &length);
     buffer_free(&salted);
-    return debezium_hex((struct slice){(const char *)digest, length}, arena);
+    return binary_hex((struct slice){(const char *)digest, length}, arena);
 }
 
 void debezium_apply_rule(const struct column_rule *rule, int64_t length, struct arena *arena,

@@ -2,7 +2,6 @@
 
 #include <ctype.h>
 #include <inttypes.h>
-#include <openssl/evp.h>
 
 #include "data/binary.h"
 #include "debezium/masks.h"
@@ -167,23 +166,6 @@ const struct table_schemas *debezium_table_schemas(struct debezium_table *table)
 
 /* Placeholders */
 
-/* Java's UUID for a name. */
-static struct slice uuid_of(struct slice name, struct arena *arena)
-{
-    unsigned char digest[EVP_MAX_MD_SIZE] = {0};
-    struct buffer text = {0};
-
-    EVP_Q_digest(NULL, "MD5", NULL, name.data, name.length, digest, NULL);
-    digest[6] = (digest[6] & 0x0f) | 0x30;
-    digest[8] = (digest[8] & 0x3f) | 0x80;
-    uuid_print((struct slice){(const char *)digest, 16}, &text);
-
-    struct slice copy = arena_copy(arena, buffer_slice(&text));
-
-    buffer_free(&text);
-    return copy;
-}
-
 static bool make_placeholder(struct slice bytes, const struct weir_schema *schema,
                              const struct conversion *conversion, struct weir_datum *out);
 
@@ -201,7 +183,7 @@ static bool make_placeholder_array(struct slice bytes, const struct weir_schema 
         return true;
     }
     if (element->name && strcmp(element->name, "io.debezium.data.Uuid") == 0) {
-        bytes = uuid_of(bytes, conversion->arena);
+        bytes = uuid_of_name(bytes, conversion->arena);
     }
     *out = datum_array(items, 1);
     return make_placeholder(bytes, element, conversion, items);

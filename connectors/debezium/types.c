@@ -328,18 +328,6 @@ static struct slice spell_in_base64(struct slice bytes, bool is_for_urls, struct
     return copy;
 }
 
-struct slice debezium_hex(struct slice bytes, struct arena *arena)
-{
-    static const char digits[] = "0123456789abcdef";
-    char *text = arena_bytes(arena, 2 * bytes.length);
-
-    for (size_t i = 0; i < bytes.length; i++) {
-        text[2 * i] = digits[(uint8_t)bytes.data[i] >> 4];
-        text[2 * i + 1] = digits[bytes.data[i] & 0xf];
-    }
-    return (struct slice){text, 2 * bytes.length};
-}
-
 static bool convert_raw_bytes(const struct conversion *conversion, struct slice bytes,
                               struct weir_datum *out)
 {
@@ -347,7 +335,7 @@ static bool convert_raw_bytes(const struct conversion *conversion, struct slice 
 
     *out = variant == AS_BYTES ? datum_bytes(bytes)
            : variant == AS_HEX
-               ? datum_string(debezium_hex(bytes, conversion->arena))
+               ? datum_string(binary_hex(bytes, conversion->arena))
                : datum_string(spell_in_base64(bytes, variant == AS_URL_BASE64, conversion->arena));
     return true;
 }

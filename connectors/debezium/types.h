@@ -48,9 +48,6 @@ void debezium_add_parameter(struct weir_schema *schema, const char *name, const 
 struct weir_datum *debezium_make_struct(const struct weir_schema *schema, struct arena *arena,
                                         struct weir_datum *out);
 
-/* In lower case. */
-struct slice debezium_hex(struct slice bytes, struct arena *arena);
-
 /* Types */
 
 /* A boolean ("t" or "1"), an integer, a float, or a string that is taken as it is. */

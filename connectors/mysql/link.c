@@ -1,5 +1,7 @@
 #include "mysql/link.h"
 
+#include "data/binary.h"
+
 #include <errno.h>
 #include <mariadb/errmsg.h>
 #include <mariadb/mysqld_error.h>
@@ -322,8 +324,6 @@ const char *my_quoted_name(struct my_name name, struct arena *arena)
 void my_append_literal(const char *text, struct buffer *out)
 {
     buffer_append_text(out, "_utf8mb4 x'");
-    for (; *text; text++) {
-        buffer_printf(out, "%02x", (uint8_t)*text);
-    }
+    binary_append_hex(slice_of(text), out);
     buffer_append_byte(out, '\'');
 }

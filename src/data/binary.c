@@ -1,5 +1,7 @@
 #include "data/binary.h"
 
+#include <openssl/evp.h>
+
 #include "data/scanner.h"
 
 enum {
@@ -67,20 +69,34 @@ bool bytea_parse(struct slice text, struct arena *arena, struct value *out, stru
     return true;
 }
 
-static void print_hex_byte(char byte, struct buffer *out)
+void binary_write_hex(struct slice bytes, char *out)
 {
     static const char digits[] = "0123456789abcdef";
-    char text[] = {digits[(uint8_t)byte >> 4], digits[byte & 0xf]};
 
-    buffer_append(out, text, sizeof text);
+    for (size_t i = 0; i < bytes.length; i++) {
+        out[2 * i] = digits[(uint8_t)bytes.data[i] >> 4];
+        out[2 * i + 1] = digits[bytes.data[i] & 0xf];
+    }
+}
+
+void binary_append_hex(struct slice bytes, struct buffer *out)
+{
+    binary_write_hex(bytes, buffer_reserve(out, 2 * bytes.length));
+    out->length += 2 * bytes.length;
+}
+
+struct slice binary_hex(struct slice bytes, struct arena *arena)
+{
+    char *text = arena_bytes(arena, 2 * bytes.length);
+
+    binary_write_hex(bytes, text);
+    return (struct slice){text, 2 * bytes.length};
 }
 
 void bytea_print(struct slice bytes, struct buffer *out)
 {
     buffer_append_text(out, "\\x");
-    for (size_t i = 0; i < bytes.length; i++) {
-        print_hex_byte(bytes.data[i], out);
-    }
+    binary_append_hex(bytes, out);
 }
 
 bool uuid_parse_text(struct slice text, struct arena *arena, struct value *out, struct error *err)
@@ -110,6 +126,21 @@ void uuid_print(struct slice bytes, struct buffer *out)
         if (i == 4 || i == 6 || i == 8 || i == 10) {
             buffer_append_byte(out, '-');
         }
-        print_hex_byte(bytes.data[i], out);
+        binary_append_hex((struct slice){&bytes.data[i], 1}, out);
     }
+}
+
+struct slice uuid_of_name(struct slice name, struct arena *arena)
+{
+    unsigned char digest[EVP_MAX_MD_SIZE] = {0};
+    struct buffer text = {0};
+
+    EVP_Digest(name.data, name.length, digest, NULL, EVP_md5(), NULL);
+    digest[6] = (digest[6] & 0x0f) | 0x30;
+    digest[8] = (digest[8] & 0x3f) | 0x80;
+    uuid_print((struct slice){(const char *)digest, UUID_SIZE}, &text);
+    struct slice copy = arena_copy(arena, buffer_slice(&text));
+
+    buffer_free(&text);
+    return copy;
 }

@@ -1,22 +1,16 @@
 #include "format/base64.h"
 
+#include <assert.h>
+#include <limits.h>
+#include <openssl/evp.h>
+
 void base64_encode(struct slice bytes, struct buffer *out)
 {
-    static const char alphabet[] =
-        "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/=";
-    const uint8_t *in = (const uint8_t *)bytes.data;
     size_t length = (bytes.length + 2) / 3 * 4;
-    char *text = buffer_reserve(out, length);
+    char *text = buffer_reserve(out, length + 1); /* OpenSSL adds a NUL. */
 
-    for (size_t i = 0; i < bytes.length; i += 3) {
-        size_t left = bytes.length - i;
-        unsigned group = in[i] << 16 | (left > 1 ? in[i + 1] << 8 : 0) | (left > 2 ? in[i + 2] : 0);
-
-        *text++ = alphabet[group >> 18];
-        *text++ = alphabet[group >> 12 & 63];
-        *text++ = alphabet[left > 1 ? group >> 6 & 63 : 64];
-        *text++ = alphabet[left > 2 ? group & 63 : 64];
-    }
+    assert(bytes.length <= INT_MAX);
+    EVP_EncodeBlock((uint8_t *)text, (const uint8_t *)bytes.data, (int)bytes.length);
     out->length += length;
 }
 
@@ -54,6 +48,7 @@ static size_t decode_group(const char *text, char *out)
     return count;
 }
 
+/* OpenSSL's decoders take "=" anywhere, or stop at "-", and call that success. */
 bool base64_decode(struct slice text, struct arena *arena, struct slice *out)
 {
     char *bytes = arena_bytes(arena, text.length / 4 * 3);

@@ -1,8 +1,8 @@
 #include "jdbc/sink/placeholder.h"
 
 #include <openssl/crypto.h>
-#include <openssl/evp.h>
 
+#include "data/binary.h"
 #include "format/base64.h"
 #include "format/json_writer.h"
 #include "format/record/datum.h"
@@ -25,27 +25,12 @@ static struct slice read_setting(const char *setting, struct arena *arena)
     return is_hex ? (struct slice){bytes, length} : slice_of(setting);
 }
 
-/* A UUID of version 3, with no namespace. */
-static struct slice name_uuid(struct slice name, struct arena *arena)
-{
-    uint8_t hash[EVP_MAX_MD_SIZE] = {0};
-    struct buffer text = {0};
-
-    EVP_Digest(name.data, name.length, hash, NULL, EVP_md5(), NULL);
-    for (int i = 0; i < 16; i++) {
-        int byte = i == 6 ? 0x30 | (hash[i] & 15) : i == 8 ? 0x80 | (hash[i] & 63) : hash[i];
-
-        buffer_printf(&text, i >= 4 && i <= 10 && i % 2 == 0 ? "-%02x" : "%02x", byte);
-    }
-    return take(&text, arena);
-}
-
 struct placeholder placeholder_make(const char *setting, struct arena *arena)
 {
     struct placeholder made = {.text = read_setting(setting, arena)};
     struct buffer text = {0};
 
-    made.uuid = name_uuid(made.text, arena);
+    made.uuid = uuid_of_name(made.text, arena);
     for (int i = 0; i < 2; i++) {
         buffer_append_byte(&text, i ? ':' : '{');
         json_write_string(made.text, &text);
@@ -54,10 +39,7 @@ struct placeholder placeholder_make(const char *setting, struct arena *arena)
     made.hstore = take(&text, arena);
     base64_encode(made.text, &text);
     made.base64 = take(&text, arena);
-    for (size_t i = 0; i < made.text.length; i++) {
-        buffer_printf(&text, "%02x", (uint8_t)made.text.data[i]);
-    }
-    made.hex = take(&text, arena);
+    made.hex = binary_hex(made.text, arena);
     return made;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <strings.h>
 
+#include "data/binary.h"
 #include "format/record/datum.h"
 
 struct table_column {
@@ -87,9 +88,7 @@ static bool append_default(struct table *table, const struct shape_column *colum
     buffer_append_text(out, session->driver->dialect == JDBC_MYSQL ? " DEFAULT (" : " DEFAULT ");
     if (value.kind == JDBC_BYTES) {
         buffer_append_text(out, "X'");
-        for (size_t i = 0; i < value.bytes.length; i++) {
-            buffer_printf(out, "%02x", (uint8_t)value.bytes.data[i]);
-        }
+        binary_append_hex(value.bytes, out);
         buffer_append_byte(out, '\'');
     } else if (value.kind == JDBC_NUMBER) {
         buffer_append_slice(out, value.bytes);

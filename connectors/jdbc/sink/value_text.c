@@ -6,6 +6,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "data/binary.h"
 #include "data/datetime.h"
 #include "data/digits.h"
 #include "format/record/calendar.h"
@@ -239,19 +240,11 @@ static bool append_any_decimal(struct value_writer *writer, const struct weir_da
 
 /* Bytes */
 
-static void append_hex(struct slice bytes, struct buffer *out)
-{
-    for (size_t i = 0; i < bytes.length; i++) {
-        buffer_append_byte(out, (uint8_t) "0123456789abcdef"[(uint8_t)bytes.data[i] >> 4]);
-        buffer_append_byte(out, (uint8_t) "0123456789abcdef"[bytes.data[i] & 15]);
-    }
-}
-
 static void append_bytes(const struct value_writer *writer, struct slice bytes, struct buffer *out)
 {
     if (writer->dialect == JDBC_POSTGRES) {
         buffer_append_text(out, "\\x");
-        append_hex(bytes, out);
+        binary_append_hex(bytes, out);
     } else {
         buffer_append_slice(out, bytes);
     }
@@ -275,7 +268,7 @@ static bool append_geometry(const struct value_writer *writer, const struct colu
     }
     if (writer->dialect == JDBC_POSTGRES && target == TARGET_GEOMETRY) {
         buffer_printf(out, "SRID=%" PRIu32 ";", system);
-        append_hex(datum_slice(binary), out);
+        binary_append_hex(datum_slice(binary), out);
         return true;
     }
     buffer_append(out, &(uint32_t){htole32(system)},

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "data/binary.h"
 #include "data/datetime.h"
 #include "data/digits.h"
 #include "format/record/datum.h"
@@ -235,11 +236,10 @@ static struct weir_datum convert_hex(struct slice text, struct arena *arena)
     char *bytes = arena_bytes(arena, length + 1);
 
     for (size_t i = 0; i < length; i++) {
-        int high = (uint8_t)text.data[2 * i + 2];
-        int low = (uint8_t)text.data[2 * i + 3];
+        int high = binary_hex_digit(text.data[2 * i + 2]);
+        int low = binary_hex_digit(text.data[2 * i + 3]);
 
-        /* A letter has its sixth bit set, and its low bits are nine short. */
-        bytes[i] = (char)(((high & 15) + 9 * (high >> 6)) << 4 | ((low & 15) + 9 * (low >> 6)));
+        bytes[i] = (char)(high * 16 + low);
     }
     return datum_bytes((struct slice){bytes, length});
 }

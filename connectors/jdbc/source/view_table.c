@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/map.h"
+#include "data/binary.h"
 
 struct weir_table_name view_table_name(const struct poller *poller, const struct jdbc_table *table,
                                        const char *connector_name)
@@ -135,15 +136,11 @@ bool view_table_describe(struct pass *pass, const char *connector_name, struct v
 
 static struct weir_value spell_bytes(const struct weir_value *raw, struct arena *arena)
 {
-    static const char digits[] = "0123456789abcdef";
     char *text = arena_bytes(arena, 2 + 2 * raw->length);
 
     text[0] = '\\';
     text[1] = 'x';
-    for (size_t i = 0; i < raw->length; i++) {
-        text[2 + 2 * i] = digits[(uint8_t)raw->data[i] >> 4];
-        text[3 + 2 * i] = digits[raw->data[i] & 15];
-    }
+    binary_write_hex((struct slice){raw->data, raw->length}, text + 2);
     return (struct weir_value){WEIR_VALUE_TEXT, text, 2 + 2 * raw->length};
 }
 

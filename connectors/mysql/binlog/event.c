@@ -3,6 +3,7 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#include "data/binary.h"
 #include "data/digits.h"
 #include "mysql/binlog/wire.h"
 
@@ -101,15 +102,14 @@ bool my_event_query(const struct my_event *event, struct buffer *scratch, struct
 
 static void set_source(struct my_gtid *gtid, struct slice uuid, struct slice tag)
 {
-    static const char hex[] = "0123456789abcdef";
     char *out = gtid->source;
 
     for (size_t i = 0; i < uuid.length; i++) {
         if (i == 4 || i == 6 || i == 8 || i == 10) {
             *out++ = '-';
         }
-        *out++ = hex[(uint8_t)uuid.data[i] >> 4];
-        *out++ = hex[uuid.data[i] & 0xf];
+        binary_write_hex((struct slice){&uuid.data[i], 1}, out);
+        out += 2;
     }
     if (tag.length && tag.length <= MY_LONGEST_TAG) {
         *out++ = ':';

@@ -1,11 +1,12 @@
 #include "connect/ingest/encodings.h"
 
 #include <ctype.h>
-#include <openssl/evp.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "data/array.h"
+#include "data/binary.h"
 #include "data/interval.h"
 #include "data/json_text.h"
 #include "data/numeric.h"
@@ -613,21 +614,10 @@ static bool read_node(const struct value_source *source, const struct json_node 
            encoding_convert(own_type, type, &own, source->arena, out, err);
 }
 
-/* The UUID of version 3 that Java makes from the name alone. */
 static bool is_uuid_named(struct slice text, struct slice name, struct arena *arena)
 {
-    unsigned char hash[EVP_MAX_MD_SIZE];
-    struct value uuid;
-    struct error unused;
-
-    if (text.length != UUID_TEXT_LENGTH ||
-        !value_parse(type_simple(TYPE_UUID), text, arena, &uuid, &unused) ||
-        !EVP_Digest(name.data, name.length, hash, NULL, EVP_md5(), NULL)) {
-        return false;
-    }
-    hash[6] = (hash[6] & 0x0f) | 0x30;
-    hash[8] = (hash[8] & 0x3f) | 0x80;
-    return memcmp(hash, uuid.bytes, uuid.length) == 0;
+    return text.length == UUID_TEXT_LENGTH &&
+           strncasecmp(text.data, uuid_of_name(name, arena).data, text.length) == 0;
 }
 
 /* Debezium spells it to suit the column: as bytes, or as an array of it, its UUID or its bytes. */

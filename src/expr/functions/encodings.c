@@ -20,14 +20,6 @@ enum {
     BASE64_LINE_BYTES = 57
 };
 
-static void append_hex(struct slice bytes, struct buffer *out)
-{
-    for (size_t i = 0; i < 2 * bytes.length; i++) {
-        buffer_append(out, &"0123456789abcdef"[(uint8_t)bytes.data[i / 2] >> (i % 2 ? 0 : 4) & 0xf],
-                      1);
-    }
-}
-
 static bool digest(const struct call *call, struct value *out)
 {
     static const EVP_MD *(*const methods[])(void) = {[MD5] = EVP_md5,
@@ -44,7 +36,7 @@ static bool digest(const struct call *call, struct value *out)
         return call_fail(call, "OpenSSL could not compute the digest");
     }
     if (call_variant(call) == MD5) {
-        append_hex((struct slice){bytes, length}, result);
+        binary_append_hex((struct slice){bytes, length}, result);
     } else {
         buffer_append(result, bytes, length);
     }
@@ -86,7 +78,7 @@ static bool encode(const struct call *call, struct value *out)
     struct buffer *text = workbench_text();
 
     if (scan_is_word(call_slice(call, 1), "hex")) {
-        append_hex(call_slice(call, 0), text);
+        binary_append_hex(call_slice(call, 0), text);
     } else if (scan_is_word(call_slice(call, 1), "base64")) {
         append_base64(call_slice(call, 0), text);
     } else if (scan_is_word(call_slice(call, 1), "escape")) {
