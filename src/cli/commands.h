@@ -24,3 +24,7 @@ const char *command_class_of_url(const char *url);
 int command_fail(const struct error *err);
 /* Prints what is wrong and how to call Weir, and gives EXIT_USAGE. */
 PRINTF_LIKE(1, 2) int command_misused(const char *format, ...);
+/* The same for an argument that has no place, less any part that could hold a password. */
+int command_unexpected(const char *what, const char *argument);
+/* Whether it names no file, and looks like a URL or a setting. */
+bool command_is_no_path(const char *argument);

@@ -41,7 +41,7 @@ static int read_arguments(struct order *order, int count, char **arguments)
         } else if (order->has_password && argument[0] != '-') {
             return command_misused("--password takes no value: it reads standard input");
         } else {
-            return command_misused("unexpected argument \"%s\"", argument);
+            return command_unexpected("unexpected argument", argument);
         }
     }
     if (!order->roles.length && order->views.length) {

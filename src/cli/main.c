@@ -1,5 +1,6 @@
 #include <stdio.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/logger.h"
 #include "base/version.h"
@@ -60,6 +61,22 @@ int command_misused(const char *format, ...)
     return EXIT_USAGE;
 }
 
+/* What comes before the password of a URL or of a setting. */
+static const char value_marks[] = ":=";
+
+int command_unexpected(const char *what, const char *argument)
+{
+    size_t length = strcspn(argument, value_marks);
+
+    return argument[length] ? command_misused("%s \"%.*s...\"", what, (int)length + 1, argument)
+                            : command_misused("%s \"%s\"", what, argument);
+}
+
+bool command_is_no_path(const char *argument)
+{
+    return strpbrk(argument, value_marks) && access(argument, F_OK) != 0;
+}
+
 static bool asks_for_help(const char *argument)
 {
     return strcmp(argument, "--help") == 0 || strcmp(argument, "-h") == 0 ||
@@ -84,5 +101,5 @@ int main(int count, char **arguments)
             return commands[i].run(count - 2, arguments + 2);
         }
     }
-    return command_misused("unknown command \"%s\"", arguments[1]);
+    return command_unexpected("unknown command", arguments[1]);
 }

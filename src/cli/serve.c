@@ -40,8 +40,11 @@ int serve_read_arguments(struct invocation *invocation, int count, char **argume
             invocation->init_path = arguments[++i];
         } else if (argument[0] != '-' && !invocation->settings_path) {
             invocation->settings_path = argument;
+            status = command_is_no_path(argument)
+                         ? command_unexpected("there is no settings file", argument)
+                         : status;
         } else {
-            status = command_misused("unexpected argument \"%s\"", argument);
+            status = command_unexpected("unexpected argument", argument);
         }
     }
     return status;

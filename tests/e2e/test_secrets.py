@@ -3,10 +3,12 @@
 import os
 from contextlib import suppress
 
+import pytest
 from access_tools import run_weir
 from harness import PASSWORD, ROLE, literal
 from postgres_server import free_port
 from route_roles import expected_callers
+from test_command_line import failure
 from weir_server import wait_until
 
 # What they answer is the config, or all that is stored.
@@ -125,3 +127,23 @@ def test_no_command_prints_a_password(tmp_path):
     ]:
         result = run_weir(*arguments, env=environment)
         assert result.returncode and PASSWORD not in result.stdout + result.stderr, result
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["{url}"], 'unknown command "postgresql:..."'),
+        (["serve", "{url}"], 'there is no settings file "postgresql:..."'),
+        (["serve", "sasl.password={password}"], 'there is no settings file "sasl.password=..."'),
+        (["serve", "weir.properties", "{url}"], 'unexpected argument "postgresql:..."'),
+        (["serve", "--set=sasl.password={password}"], 'unexpected argument "--set=..."'),
+        (["check", "host=db password={password}"], 'there is no settings file "host=..."'),
+        (["sql", "--password={password}"], 'unexpected argument "--password=..."'),
+        (["credential", "ada", "--password={password}"], 'unexpected argument "--password=..."'),
+        (["restore", "{url}"], "give the backup's file first"),
+    ],
+)
+def test_a_misplaced_argument_is_named_without_its_password(arguments, message):
+    url = f"postgresql://weir:{PASSWORD}@127.0.0.1/shop"
+    printed = failure(*(each.format(url=url, password=PASSWORD) for each in arguments))
+    assert message in printed and PASSWORD not in printed

@@ -105,7 +105,7 @@ int remote_read_option(struct remote *remote, const char *option, const char *va
     bool is_user = strcmp(option, "--user") == 0;
 
     if (!is_user && strcmp(option, "--ca-file") != 0) {
-        return command_misused("unexpected argument \"%s\"", option);
+        return command_unexpected("unexpected argument", option);
     }
     if (!value) {
         return command_misused("%s needs a value", option);
