@@ -13,6 +13,7 @@
 #include "cli/serve.h"
 #include "cli/settings.h"
 #include "cli/shell/remote.h"
+#include "log/client_settings.h"
 
 enum {
     STATUS_OK = 200
@@ -149,10 +150,25 @@ int command_backup(int count, char **arguments)
     return status;
 }
 
-static bool restore(const char *path, const struct settings *settings, struct error *err)
+static bool check_restorable(const struct settings *settings, struct error *err)
 {
+    const char *servers = client_settings_text(settings->log, "bootstrap.servers");
+
+    if (servers && *servers) {
+        error_set(err, ERROR_CONFIG, "a backup cannot be restored with bootstrap.servers set");
+        error_cause(err, "It is of the embedded log. On Kafka, Weir starts from its changelog.");
+        return false;
+    }
     if (strcmp(settings->data_directory, STORE_IN_MEMORY) == 0) {
         error_set(err, ERROR_CONFIG, "a backup cannot be restored to data.dir=" STORE_IN_MEMORY);
+        return false;
+    }
+    return true;
+}
+
+static bool restore(const char *path, const struct settings *settings, struct error *err)
+{
+    if (!check_restorable(settings, err)) {
         return false;
     }
     FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "re");
@@ -172,7 +188,7 @@ static bool restore(const char *path, const struct settings *settings, struct er
 
 int command_restore(int count, char **arguments)
 {
-    if (count < 1 || is_option(arguments[0])) {
+    if (count < 1 || is_option(arguments[0]) || command_is_no_path(arguments[0])) {
         return command_misused("give the backup's file first");
     }
     struct invocation invocation = {.overrides = json_object()};

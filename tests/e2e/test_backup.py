@@ -93,6 +93,8 @@ def test_what_is_no_whole_backup_is_never_served(embedded_only, weir, tmp_path):
     path.write_bytes(whole)
     place = ["--set", f"data.dir={weir.data_directory}"]
     assert "in use" in failure("restore", path, *place)
+    on_kafka = ["--set", f"data.dir={tmp_path / 'data'}", "--set", "bootstrap.servers=127.0.0.1:0"]
+    assert "with bootstrap.servers set" in failure("restore", path, *on_kafka)
     assert "No such file" in failure("backup", weir.api.url, tmp_path / "absent/backup")
     weir.stop()
     assert "already has a store" in failure("restore", path, *place)
