@@ -161,7 +161,11 @@ static void check_tables(struct capture *capture, const char *connector, struct 
             logger_report(LOGGER_WARNING, &err);
         }
     }
-    findings_pass("%zu of the %zu tables of connector \"%s\"", fit_count, count, connector);
+    if (fit_count == 0) {
+        logger_write(LOGGER_WARNING, "connector \"%s\" can capture no table", connector);
+    } else {
+        findings_pass("%zu of the %zu tables of connector \"%s\"", fit_count, count, connector);
+    }
 }
 
 static void check_all_tables(struct check *check)

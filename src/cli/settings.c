@@ -156,6 +156,17 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
 }
 
+/* A shell expands "~", and a settings file does not. */
+static bool check_data_directory(const char *path, struct error *err)
+{
+    if (path[0] && path[0] != '~') {
+        return true;
+    }
+    error_set(err, ERROR_CONFIG, "invalid value \"%s\" for \"data.dir\"", path);
+    error_hint(err, "Give a directory's path, with a home directory spelt out, or :memory:.");
+    return false;
+}
+
 /* Each layer checks its own settings when it opens. */
 static bool share_out(json_t *values, struct arena *arena, struct settings *out, struct error *err)
 {
@@ -177,7 +188,9 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
                                                              : own,
                         usual, value);
     }
-    bool applied = options_apply(options, own, out, arena, err) && read_address(out, arena, err) &&
+    bool applied = options_apply(options, own, out, arena, err) &&
+                   check_data_directory(out->data_directory, err) &&
+                   read_address(out, arena, err) &&
                    stream_settings_read(streams, arena, &out->ksql, out->warnings, err);
 
     if (applied) {

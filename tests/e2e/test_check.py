@@ -120,3 +120,21 @@ def test_mysql_tables_are_checked(check, mysql):
     mysql.execute("CREATE TABLE t (id int PRIMARY KEY)")
     problems, output = check(mysql.url)
     assert not problems and "1 of the 1 tables" in output
+
+
+@pytest.mark.parametrize("path", ["", "~/weir"])
+def test_a_data_directory_that_is_not_what_was_meant(check, path):
+    (problem,), _ = check("--set", f"data.dir={path}")
+    assert f'invalid value "{path}" for "data.dir"' in problem
+
+
+def test_a_settings_file_may_be_named_like_a_setting(check, tmp_path):
+    path = tmp_path / "zone=a:1.properties"
+    path.write_text("memory.limit=128MB")
+    assert check(path)[0] == []
+
+
+def test_a_database_with_no_fit_table_draws_a_warning(check, database):
+    database.execute("CREATE TABLE keyless (n int)")
+    _, output = check(database.url)
+    assert re.search(r"^warning .* can capture no table$", output, re.MULTILINE)
