@@ -188,8 +188,11 @@ static bool restore(const char *path, const struct settings *settings, struct er
 
 int command_restore(int count, char **arguments)
 {
-    if (count < 1 || is_option(arguments[0]) || command_is_no_path(arguments[0])) {
+    if (count < 1 || is_option(arguments[0])) {
         return command_misused("give the backup's file first");
+    }
+    if (command_is_no_path(arguments[0])) {
+        return command_unexpected("there is no file", arguments[0]);
     }
     struct invocation invocation = {.overrides = json_object()};
     struct settings settings = {0};

@@ -140,7 +140,7 @@ def test_no_command_prints_a_password(tmp_path):
         (["check", "host=db password={password}"], 'there is no settings file "host=..."'),
         (["sql", "--password={password}"], 'unexpected argument "--password=..."'),
         (["credential", "ada", "--password={password}"], 'unexpected argument "--password=..."'),
-        (["restore", "{url}"], "give the backup's file first"),
+        (["restore", "{url}"], 'there is no file "postgresql:..."'),
     ],
 )
 def test_a_misplaced_argument_is_named_without_its_password(arguments, message):
