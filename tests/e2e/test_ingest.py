@@ -1,10 +1,12 @@
 """Tables from Debezium's events, on a topic or posted. tests/peers feeds them from a real one."""
 
 import base64
+import hashlib
 import itertools
 import json
 import os
 import random
+import uuid
 from decimal import Decimal
 
 import pytest
@@ -341,6 +343,14 @@ def test_a_bad_body_is_refused_whole(weir):
     assert table.post(put(21, 1, "x")).status == 409
     table.connector.call("PUT", "/pause")
     assert table.post(put(21, 1, "x")).status == 503
+
+
+def test_the_placeholder_as_a_uuid_keeps_an_array(weir):
+    named = uuid.UUID(bytes=hashlib.md5(UNAVAILABLE.encode()).digest(), version=3)
+    old, new = [str(uuid.UUID(int=1))], [str(uuid.UUID(int=2))]
+    table = OnTopic(weir, "v uuid[]")
+    table.send(put(1, 1, old, "c"), put(2, 2, old, "c"), put(3, 1, [str(named)]), put(4, 2, new))
+    assert table.pairs() == {1: old, 2: new}
 
 
 def test_a_key_change_keeps_a_large_value(table):
