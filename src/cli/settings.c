@@ -1,5 +1,4 @@
 #include "cli/settings.h"
-#include "cache/stream/shards/placement.h"
 
 #include <ctype.h>
 #include <unistd.h>
@@ -9,6 +8,8 @@
 #include "base/properties.h"
 #include "base/text.h"
 #include "base/text_file.h"
+#include "cache/desks.h"
+#include "cache/stream/shards/placement.h"
 #include "cli/stream_settings.h"
 #include "connect/config/worker_config.h"
 
@@ -37,6 +38,13 @@ static const struct weir_option options[] = {
      .min = INT64_C(64) << 20,
      .max = INT64_C(1) << 40,
      .doc = "The memory that Weir plans to use."},
+    {.name = "engine.threads",
+     .type = WEIR_INT,
+     .offset = FIELD(engine_threads),
+     .default_value = "1",
+     .min = 1,
+     .max = MOST_DESKS,
+     .doc = "How many views, and how many stream queries, may compute at the same time."},
     {.name = "disk.reserve",
      .type = WEIR_SIZE,
      .offset = FIELD(reserve_bytes),
@@ -156,6 +164,17 @@ static void read_variable(const char *prefix, const char *entry, json_t *values,
     }
 }
 
+/* A shell expands "~", and a settings file does not. */
+static bool check_data_directory(const char *path, struct error *err)
+{
+    if (path[0] && path[0] != '~') {
+        return true;
+    }
+    error_set(err, ERROR_CONFIG, "invalid value \"%s\" for \"data.dir\"", path);
+    error_hint(err, "Give a directory's path, with a home directory spelt out, or :memory:.");
+    return false;
+}
+
 /* Each layer checks its own settings when it opens. */
 static bool share_out(json_t *values, struct arena *arena, struct settings *out, struct error *err)
 {
@@ -177,7 +196,9 @@ static bool share_out(json_t *values, struct arena *arena, struct settings *out,
                                                              : own,
                         usual, value);
     }
-    bool applied = options_apply(options, own, out, arena, err) && read_address(out, arena, err) &&
+    bool applied = options_apply(options, own, out, arena, err) &&
+                   check_data_directory(out->data_directory, err) &&
+                   read_address(out, arena, err) &&
                    stream_settings_read(streams, arena, &out->ksql, out->warnings, err);
 
     if (applied) {
