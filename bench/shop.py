@@ -186,4 +186,4 @@ def open_shop(postgres: PostgresServer, name: str, scale: float, size: Size) -> 
             f"('connector.class' = 'postgres', 'connection.url' = '{shop.url}');"
         )
         yield shop
-        weir.sql(f"DROP MATERIALIZED VIEW IF EXISTS {VIEW}; DROP CONNECTOR {name};")
+        weir.sql(f"DROP CONNECTOR {name} CASCADE;")
