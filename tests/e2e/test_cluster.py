@@ -138,6 +138,8 @@ def test_a_standby_answers_within_bounds_while_the_owner_is_gone(cluster, databa
     for view in ("totals", "counts"):
         assert int(spare.lookup(view).headers["Weir-Lag-Ms"]) >= 1000
         assert "max_lag_ms" in message_of(spare.lookup(view, max_lag_ms=900), 503)
+        pulled = spare.api.post("/query?max_lag_ms=900", {"ksql": f"SELECT * FROM {view};"})
+        assert "max_lag_ms" in message_of(pulled, 503)
     assert "did not answer" in message_of(
         spare.lookup("totals", consistency="strong", timeout_ms=100), 503
     )

@@ -55,6 +55,36 @@ static void release(void *context)
     query_free(query);
 }
 
+/* Freshness */
+
+static bool read_freshness(const struct http_request *request, struct freshness *out,
+                           struct error *err)
+{
+    if (!parameters_freshness(request, out, err)) {
+        return false;
+    }
+    if (out->is_strong || out->after) {
+        error_set(err, ERROR_UNSUPPORTED, "a pull query does not take \"%s\"",
+                  out->after ? "after" : "consistency");
+        error_hint(err, "Give max_lag_ms, or read from /v1/views.");
+        return false;
+    }
+    return true;
+}
+
+/* It releases a reading that is too old. One that is not live has a refusal of its own. */
+static bool check_lag(const struct served_query *query, const struct freshness *freshness,
+                      struct reading *reading, struct error *err)
+{
+    if (reading->state != VIEW_LIVE || reading_lag_ms(reading) <= freshness->max_lag_ms) {
+        return true;
+    }
+    error_set(err, ERROR_UNAVAILABLE, "view \"%s\" lags by more than max_lag_ms",
+              query->prepared.pull->source->name);
+    reading_release(reading);
+    return false;
+}
+
 /* Tables that are spread */
 
 /* How many keys WHERE allows, or 0 if it allows too many to list. */
@@ -121,21 +151,18 @@ bool query_must_gather(const struct served_query *query)
 }
 
 /* It takes the table. */
-static bool read_spread_table(struct served_query *query, const struct http_request *request,
+static bool read_spread_table(struct served_query *query, const struct freshness *freshness,
                               struct spread_table *table, struct reading *out, struct error *err)
 {
     const struct pull_plan *plan = query->prepared.pull;
     struct board *board = find_own_board(query, table);
-    struct freshness freshness = parameters_usual_freshness();
-    struct freshness given;
 
     if (board && board_read(board, table->query->table, out, err)) {
         shards_release(table);
-        return true;
+        return check_lag(query, freshness, out, err);
     }
-    freshness.is_local = parameters_freshness(request, &given, err) && given.is_local;
     struct gather *gather =
-        gather_open(query->api, table, &freshness, query->prepared.most_standby_lag, out);
+        gather_open(query->api, table, freshness, query->prepared.most_standby_lag, out);
 
     for (size_t i = 0, count = count_keys(plan); i < count; i++) {
         (plan->source->window ? gather_narrow : gather_expect)(gather,
@@ -151,16 +178,21 @@ static bool read_source(struct served_query *query, const struct http_request *r
 {
     const struct ksql_source *source = query->prepared.pull->source;
     const struct api *api = query->api;
+    struct freshness freshness;
     struct spread_table table;
 
+    if (!read_freshness(request, &freshness, err)) {
+        return false;
+    }
     if (find_spread_table(query, &table)) {
-        return read_spread_table(query, request, &table, out, err);
+        return read_spread_table(query, &freshness, &table, out, err);
     }
     if (api->offset_lag && *api->offset_lag > query->prepared.most_standby_lag) {
         round_refuse_standby(query->prepared.most_standby_lag, *api->offset_lag, err);
         return false;
     }
-    return board_read(api->board, source->view ? source->view : source->name, out, err);
+    return board_read(api->board, source->view ? source->view : source->name, out, err) &&
+           check_lag(query, &freshness, out, err);
 }
 
 void query_serve_pull(struct served_query *query, struct http_request *request)
