@@ -194,6 +194,32 @@ static void send_sack(struct exchange *exchange, uint32_t shard, struct parcel l
     sack->cut_bytes = 0;
 }
 
+/* Whether a stage before it, and after any other exchange, can leave work for later. */
+static bool follows_backlog(const struct stage *stage)
+{
+    bool follows = false;
+
+    for (size_t side = 0; side < COUNT_OF(stage->inputs); side++) {
+        const struct stage *input = stage->inputs[side];
+
+        follows |= input && input->class != &exchange_stage &&
+                   (input->class->work || follows_backlog(input));
+    }
+    return follows;
+}
+
+/* What a backlog has yet to give may come of the records that have been read. */
+static void find_done(const struct exchange *exchange, struct progress *out)
+{
+    const struct stage *stage = &exchange->stage;
+
+    if (stage->query->has_backlog && follows_backlog(stage)) {
+        progress_copy(out, &exchange->sent.done);
+    } else {
+        stage_progress(stage->inputs[0], out);
+    }
+}
+
 static void flush(struct stage *stage)
 {
     struct exchange *exchange = self(stage);
@@ -208,7 +234,7 @@ static void flush(struct stage *stage)
     for (uint32_t i = 0; i < exchange->shard_count; i++) {
         has_events |= exchange->sacks[i].events.length > 0;
     }
-    stage_progress(stage->inputs[0], &parcel.done);
+    find_done(exchange, &parcel.done);
     if (has_events || parcel.promise_ms < exchange->sent.promise_ms ||
         !progress_equal(&parcel.done, &exchange->sent.done)) {
         parcel_set_widths(&parcel, stage->node);
