@@ -139,7 +139,7 @@ static void add_node(struct stage *next, int side, const struct stream_node *nod
                                 (needs.is_looked_up && node->input_count == 1);
         add_input(stage, (int)i, node->inputs[i], of_input, routing_gathers_keys(node));
     }
-    if (is_sharded(stage) && routing_places_source(query->plan, node)) {
+    if (is_sharded(stage) && routing_places_source(query->plan, node, stage->gives_old_rows)) {
         add_placed_source(stage, needs);
     }
     query->source_count += node->kind == STREAM_SOURCE;

@@ -91,9 +91,11 @@ static const struct stream_node *find_keying(const struct stream_node *node)
     return node;
 }
 
-bool routing_places_source(const struct stream_plan *plan, const struct stream_node *node)
+bool routing_places_source(const struct stream_plan *plan, const struct stream_node *node,
+                           bool gives_old_rows)
 {
-    return node->kind == STREAM_SOURCE && node->is_table && find_keying(plan->root) == node;
+    return node->kind == STREAM_SOURCE && node->is_table &&
+           (gives_old_rows || find_keying(plan->root) == node);
 }
 
 bool routing_places_target(const struct stream_plan *plan)

@@ -16,7 +16,8 @@ bool routing_gathers_keys(const struct stream_node *node);
 /* Whether its results depend on the order of events from different partitions. */
 bool routing_heeds_order(const struct stream_node *node);
 /* Whether the node is a table's topic, whose records are placed as soon as they are read. */
-bool routing_places_source(const struct stream_plan *plan, const struct stream_node *node);
+bool routing_places_source(const struct stream_plan *plan, const struct stream_node *node,
+                           bool gives_old_rows);
 /* Whether the root's events have yet to be placed, for the target to keep them. */
 bool routing_places_target(const struct stream_plan *plan);
 
