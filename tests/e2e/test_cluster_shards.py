@@ -1,5 +1,6 @@
 """Stream queries and connector tasks that are spread over a cluster's slots."""
 
+import json
 import random
 import time
 from collections import Counter
@@ -152,6 +153,66 @@ def test_shards_give_what_one_query_gives(cluster):
     assert nodes[1].lookup("windows", window["WHO"], window["WINDOWSTART"]).json() == window
     found = pull(nodes[1], f"SELECT n FROM windows WHERE who = '{window['WHO']}';").json()[1:]
     assert found == [[row["N"]] for row in expected["windows"] if row["WHO"] == window["WHO"]]
+
+
+@pytest.mark.thorough
+def test_a_key_that_changes_partition_is_counted_once(cluster):
+    node, prefix = cluster.add(), unique("shop")
+    node.sql(SOURCES.format(prefix))
+    node.sql(
+        f"CREATE TABLE dwellers WITH (kafka_topic = '{prefix}-dwellers') AS {TABLES['dwellers']};"
+    )
+    for partition in range(3):
+        value = {"town": f"t{partition}", "at_ms": 10**12}
+        append(node, f"{prefix}-people", [{"key": "p", "value": value, "partition": partition}])
+        assert without_empty_groups(node.rows("dwellers")) == [{"TOWN": value["town"], "N": 1}]
+
+
+@pytest.mark.thorough
+def test_a_strong_read_waits_for_another_shards_backlog(cluster, kafka):
+    """One record closes more windows than an epoch has the memory for."""
+    cluster.settings["memory.limit"] = "64MB"
+    node, prefix, count = cluster.add(), unique("shop"), 40_000
+    node.sql(
+        SOURCES.format(prefix).replace("partitions = 5", "partitions = 2")
+        + f"""CREATE TABLE idle WITH (kafka_topic = '{prefix}-idle') AS
+            SELECT c.page, COUNT(c.who) AS n FROM clicks c
+            LEFT JOIN buys b WITHIN 1 SECOND GRACE PERIOD 0 SECONDS ON c.id = b.id
+            GROUP BY c.page;"""
+    )
+    key, page = 1, 2
+    assert cluster.slot_of("idle", key) != cluster.slot_of("idle", page)
+    click = json.dumps({"who": "x" * 200, "page": page, "at_ms": 10**12})
+    kafka.kcat("-P", "-t", f"{prefix}-clicks", "-K", " ", given=f"{key} {click}\n".encode() * count)
+    assert node.rows("idle", timeout_ms=100_000) == []
+    closing = {"key": key, "value": {"at_ms": 10**12 + 50_000}}
+    node.api.post(f"/v1/topics/{prefix}-buys/records", {"records": [closing]}).checked()
+    assert node.lookup("idle", page, consistency="strong").checked()["N"] == count
+
+
+@pytest.mark.thorough
+def test_a_pull_query_keeps_to_its_bounds(cluster):
+    cluster.settings["num.standby.replicas"] = "0"
+    first, second = cluster.add(), cluster.add()
+    cluster.settle()
+    topic = unique("lines")
+    first.sql(WORD_COUNT.format(topic))
+    first.sql("CREATE MATERIALIZED VIEW tally AS SELECT count(*) FROM lines;")
+    count_words(first, topic, WORDS)
+    first.rows("tally")
+    own = next(word for word in WORDS if cluster.slot_of("counts", word) == 0)
+
+    def ask(source, parameters):
+        return first.api.post(f"/query?{parameters}", {"ksql": f"SELECT * FROM {source};"})
+
+    for source in ("counts", f"counts WHERE word = '{own}'", "tally"):
+        wait_until(lambda source=source: ask(source, "max_lag_ms=60000").status == 200, source)
+        wait_until(lambda source=source: ask(source, "max_lag_ms=0").status == 503, "a refusal")
+        assert 'invalid value "x"' in message_of(ask(source, "max_lag_ms=x"), 400)
+        assert 'take "consistency"' in message_of(ask(source, "consistency=strong"), 400)
+        assert 'take "after"' in message_of(ask(source, "after=1"), 400)
+    second.kill()
+    assert ask("counts", "timeout_ms=0").status == 503
 
 
 @pytest.mark.thorough
