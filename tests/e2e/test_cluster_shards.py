@@ -2,6 +2,7 @@
 
 import json
 import random
+import shutil
 import time
 from collections import Counter
 from pathlib import Path
@@ -299,6 +300,27 @@ def test_state_in_memory_comes_back_from_its_changelog(cluster):
     assert not list(node.data_directory.glob("slot-*"))
     with WeirServer() as embedded, pytest.raises(WeirError, match="in memory only on Kafka"):
         embedded.sql(in_memory + WORD_COUNT.format(topic))
+
+
+@pytest.mark.thorough
+def test_a_restore_that_is_killed_goes_on_to_the_same_table(cluster, kafka):
+    """There is enough state for several sorted files."""
+    cluster.settings |= {"cluster.slots": "2", "memory.limit": "64MB"}
+    node, topic = cluster.add(), unique("lines")
+    node.sql(WORD_COUNT.format(topic))
+    words = [f"{n:06}" + "x" * 100 for n in range(60_000)]
+    for some in (words, words[::3]):
+        lines = (json.dumps({"text": " ".join(some[n : n + 10])}) for n in range(0, len(some), 10))
+        kafka.kcat("-P", "-t", topic, given="\n".join(lines).encode())
+        node.lookup("counts", limit=1, consistency="strong").checked()
+    node.kill()
+    shutil.rmtree(node.data_directory)
+    node.launch()
+    wait_until(lambda: list(node.data_directory.glob("slot-*/store/*.sst")), "a file", timeout=60)
+    node.restart(kill=True)
+    assert node.rows("counts") == [
+        {"WORD": word, "N": 1 + (n % 3 == 0)} for n, word in enumerate(words)
+    ]
 
 
 def workers(node, name):

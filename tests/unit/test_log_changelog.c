@@ -249,6 +249,57 @@ static void test_a_store_that_may_have_missed_tombstones_is_rebuilt(void **state
     store_close(store);
 }
 
+static struct store *restoring_store;
+
+static bool holds_large_entry(void)
+{
+    struct buffer value = {0};
+    struct error err;
+    enum store_result result =
+        store_get(restoring_store, NULL, STORE_STATE, slice_of("large"), &value, &err);
+
+    buffer_free(&value);
+    return result == STORE_FOUND;
+}
+
+static void commit_large_and_small_entries(struct log_rig *rig)
+{
+    struct buffer bytes = {0};
+    uint32_t seed = 5;
+
+    store_batch_put(rig->batch, STORE_STATE, slice_of("large"),
+                    draw_bytes(&seed, &bytes, LARGE_BYTES));
+    for (int i = 0; i < 2000; i++) {
+        store_batch_put(rig->batch, STORE_STATE, slice_of("small"), slice_of("x"));
+    }
+    assert_true(log_commit(rig->log, NULL, 0, rig->batch, &rig->err));
+    buffer_free(&bytes);
+}
+
+static void test_a_first_replay_that_was_cut_short_ages_too(void **state)
+{
+    struct log_rig *rig = *state;
+    struct checkpoint checkpoint;
+
+    commit_large_and_small_entries(rig);
+    restoring_store = new_store();
+    assert_null(log_open(restoring_store, rig->settings, holds_large_entry, &rig->err));
+    assert_true(holds_large_entry());
+
+    struct store_batch *batch = store_batch_create(restoring_store);
+
+    /* That was long ago, and it took a key whose tombstone Kafka has since dropped. */
+    assert_true(checkpoint_read(restoring_store, &checkpoint, &rig->err));
+    checkpoint.as_of_ms = 1;
+    checkpoint_put(&checkpoint, batch);
+    store_batch_put(batch, STORE_STATE, slice_of("forgotten"), slice_of("x"));
+    assert_true(store_write(restoring_store, batch, &rig->err));
+    log_close(open_beside(rig, restoring_store));
+    assert_int_equal(digest(restoring_store), digest(rig->store));
+    store_batch_destroy(batch);
+    store_close(restoring_store);
+}
+
 /* The first attempt outlasts its transaction, and the broker fences it as a successor would. */
 static bool fill_slowly(void *transactor, struct error *err)
 {
@@ -362,6 +413,7 @@ int main(void)
     const struct CMUnitTest on_kafka[] = {
         LOG_TEST(test_a_successor_rebuilds_and_fences_and_a_stale_store_catches_up),
         LOG_TEST(test_a_store_that_may_have_missed_tombstones_is_rebuilt),
+        LOG_TEST(test_a_first_replay_that_was_cut_short_ages_too),
         LOG_TEST(test_a_transaction_that_times_out_is_made_again),
         LOG_TEST(test_concurrent_commits_reach_both_in_one_order),
         LOG_TEST(test_a_store_of_another_log_is_refused),

@@ -7,6 +7,10 @@
 #include "log/identity.h"
 #include "log/kafka/cluster.h"
 
+enum {
+    AFTER_IDENTITY = 1 /* No entry is at an earlier offset. */
+};
+
 static const char checkpoint_key[] = LOG_LOCAL_PREFIX "checkpoint";
 
 struct replay {
@@ -102,11 +106,19 @@ static bool visit(void *context, const struct topic_record *found)
     return !replay->failed;
 }
 
+/* Entries may outlast a crash without their checkpoint, so one that tells their age goes first. */
+static bool note_start(struct replay *replay)
+{
+    return replay->checkpoint->offset > 0 || write_progress(replay, AFTER_IDENTITY);
+}
+
 static bool replay_to_end(struct replay *replay, const char *topic, struct error *err)
 {
+    replay->failed = !note_start(replay);
     int64_t position = replay->checkpoint->offset;
 
-    while (!kafka_scan(replay->wait->log, topic, &position, 1, visit, replay, err)) {
+    while (!replay->failed &&
+           !kafka_scan(replay->wait->log, topic, &position, 1, visit, replay, err)) {
         if (!wait_goes_on(replay->wait, err)) {
             return false;
         }
