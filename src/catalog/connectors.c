@@ -52,7 +52,11 @@ static struct connector_entry *reserve(struct catalog *catalog, const char *name
     entry->holder_count = 2; /* The list, and the caller. */
     pthread_mutex_init(&entry->turn, NULL);
     pthread_mutex_init(&entry->capture_lock, NULL);
-    pthread_mutex_lock(&entry->turn);
+
+    /* A turn comes before the list lock, so it is not waited for here. Nobody else has it yet. */
+    if (pthread_mutex_trylock(&entry->turn) != 0) {
+        abort();
+    }
     while (*link) {
         link = &(*link)->next;
     }
