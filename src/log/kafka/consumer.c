@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/handover.h"
 #include "log/kafka/admin.h"
 
 enum {
@@ -75,10 +76,13 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
     consumer->must_revoke |= !is_offer;
 }
 
+/* librdkafka calls it under the queue's lock, which it also takes to set or clear the callback. */
 static void on_arrival(rd_kafka_t *handle, void *consumer)
 {
     (void)handle;
+    HANDOVER_TAKE(consumer);
     consumer_notify(consumer);
+    HANDOVER_GIVE(consumer);
 }
 
 static void configure(rd_kafka_conf_t *conf, void *owner)
@@ -131,6 +135,7 @@ static struct consumer *open_consumer(struct log *log, const struct consumer_spe
     rd_kafka_poll_set_consumer(consumer->client->handle);
     consumer->events = rd_kafka_queue_get_consumer(consumer->client->handle);
     consumer->fetched = rd_kafka_queue_new(consumer->client->handle);
+    HANDOVER_GIVE(base);
     rd_kafka_queue_cb_event_enable(consumer->events, on_arrival, base);
     rd_kafka_queue_cb_event_enable(consumer->fetched, on_arrival, base);
     consumer->subscribed = json_object();
@@ -409,6 +414,7 @@ static void close_consumer(struct consumer *base)
     release_messages(consumer);
     rd_kafka_queue_cb_event_enable(consumer->events, NULL, NULL);
     rd_kafka_queue_cb_event_enable(consumer->fetched, NULL, NULL);
+    HANDOVER_TAKE(base);
     if (consumer->offered || consumer->must_revoke) {
         rd_kafka_assign(consumer->client->handle, NULL);
     }

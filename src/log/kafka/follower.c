@@ -2,6 +2,7 @@
  */
 #include <stdlib.h>
 
+#include "base/handover.h"
 #include "log/kafka/admin.h"
 
 enum {
@@ -41,14 +42,18 @@ static int64_t *position_of(const struct shard *shard)
     return &shard->follower->follower.spec.topics[shard->topic].positions[shard->partition];
 }
 
+/* librdkafka calls it under the queue's lock, which it also takes to set or clear the callback. */
 static void on_arrival(rd_kafka_t *handle, void *context)
 {
+    HANDOVER_TAKE(context);
+
     struct shard *shard = context;
     const struct follower_spec *spec = &shard->follower->follower.spec;
 
     (void)handle;
     shard->may_have_more = true;
     spec->wake(spec->context);
+    HANDOVER_GIVE(shard);
 }
 
 static struct client *open_client(struct log *log, size_t shard_count, struct error *err)
@@ -108,6 +113,7 @@ static bool start_topic(struct kafka_follower *follower, size_t index, struct er
         shard->topic = index;
         shard->partition = partition;
         shard->queue = rd_kafka_queue_new(handle);
+        HANDOVER_GIVE(shard);
         rd_kafka_queue_cb_event_enable(shard->queue, on_arrival, shard);
         if (rd_kafka_consume_start_queue(follower->topics[index], partition, *position_of(shard),
                                          shard->queue) != 0) {
@@ -136,6 +142,7 @@ static void close_follower(struct follower *base)
         struct shard *shard = &follower->shards[i];
 
         rd_kafka_queue_cb_event_enable(shard->queue, NULL, NULL);
+        HANDOVER_TAKE(shard);
         while (shard->next < shard->count) {
             rd_kafka_message_destroy(shard->messages[shard->next++]);
         }
