@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import ExitStack
 from typing import Any
 
 from weir_server import WeirServer, wait_until
@@ -23,13 +24,12 @@ class WeirCluster:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        try:
+        with ExitStack() as cleanup:
+            for node in self.nodes:
+                cleanup.callback(node.close)
+                cleanup.callback(node.kill)
             for node in reversed(self.nodes):
                 node.stop()
-        finally:
-            for node in self.nodes:
-                node.kill()
-                node.close()
 
     def add(self) -> WeirServer:
         self.nodes.append(WeirServer(self.settings))

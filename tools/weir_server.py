@@ -228,9 +228,10 @@ class WeirServer(Throwaway):
         self.start()
 
     def close(self) -> None:
-        """Stops the server and removes its files."""
+        """Stops the server and removes its files. A race in any of its runs raises."""
         try:
             self.stop()
+            self._check_for_races()
         finally:
             self.api.close()
             self.connect_api.close()
@@ -266,6 +267,12 @@ class WeirServer(Throwaway):
     def views(self) -> dict[str, dict[str, Any]]:
         """What GET /v1/views says of each view, by name."""
         return {view["name"]: view for view in self.api.get("/v1/views").checked()["views"]}
+
+    def _check_for_races(self) -> None:
+        """The exit status would miss one in a run that was killed, or that was meant to fail."""
+        log = self.log()
+        if (start := log.find("ThreadSanitizer")) >= 0:
+            raise RuntimeError(log[start : start + 16_000])
 
     def _is_healthy(self) -> bool:
         assert self.process
