@@ -2,9 +2,10 @@
 # make install  into PREFIX, under DESTDIR; `make deb` leaves build/weir_*.deb
 # make demo    cache a query on a throwaway PostgreSQL (KEEP=1 leaves it running)
 # make test    unit and end-to-end tests, plain and under ASan and UBSan
+# make test-threads  the concurrent tests under ThreadSanitizer, on a SANITIZE=thread build
 # make test-peers  comparisons with the real Connect worker, Debezium and Kafka Streams; real MySQL
 # make test-install  the package and the image's steps, in fresh Debian roots; as root
-# make soak    the slow tests, the randomised ones for much longer, and those of views on Kafka
+# make soak    the slow tests, the randomised ones for much longer, views on Kafka, and test-threads
 # make fuzz    libFuzzer on each parser, for FUZZ_SECONDS (600) each
 # make bench   speed and memory, as ratios to PostgreSQL, the Java worker, Debezium and Kafka Streams
 # make endurance  mixed load on 1,000 connections, for MINUTES=30
@@ -50,7 +51,12 @@ LDLIBS = $(ALLOCATOR) $(ROCKSDB) -lmicrohttpd -ljansson -lpq -lcurl -lgmp -licuu
 	-lpcre2-8 -lrdkafka -lmariadb -lsqlite3 -lhiredis -lodbc -lodbcinst -lz -lzstd -lcrypto -ldl -lm \
 	-ledit -lgnutls
 
-ifdef SANITIZE
+ifeq ($(SANITIZE),thread)
+OUT := build/threads
+CFLAGS += -Og -g1 -fsanitize=thread -fno-omit-frame-pointer
+CPPFLAGS += -Itests/threads/include
+RUNTIME_SOURCES := $(wildcard tests/threads/*.c)
+else ifdef SANITIZE
 OUT := build/sanitize
 CFLAGS += -Og -g1 -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 else
@@ -73,7 +79,7 @@ SUPPORT_SOURCES := $(wildcard tests/unit/support/*.c)
 UNIT_TESTS := $(UNIT_SOURCES:tests/unit/%.c=$(OUT)/tests/%)
 objects = $(patsubst %.c,$(OUT)/objects/%.o,$(1))
 
-.PHONY: all demo test unit test-peers peers soak bench endurance lint docs format clean
+.PHONY: all demo test unit test-threads test-peers peers soak bench endurance lint docs format clean
 .SECONDARY:
 
 all: $(OUT)/weir
@@ -107,11 +113,12 @@ $(OUT)/libsupport.a: $(call objects,$(SUPPORT_SOURCES))
 	@rm -f $@
 	@ar rcsT $@ $^
 
-$(OUT)/weir: $(call objects,src/cli/main.c) $(OUT)/libweir.a
+$(OUT)/weir: $(call objects,src/cli/main.c $(RUNTIME_SOURCES)) $(OUT)/libweir.a
 	@echo "LINK $@"
 	@$(CC) $(CFLAGS) $^ $(LDLIBS) -o $@
 
-$(OUT)/tests/%: $(OUT)/objects/tests/unit/%.o $(OUT)/libsupport.a $(OUT)/libweir.a
+$(OUT)/tests/%: $(OUT)/objects/tests/unit/%.o $(call objects,$(RUNTIME_SOURCES)) \
+		$(OUT)/libsupport.a $(OUT)/libweir.a
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $^ -lcmocka $(LDLIBS) -o $@
 
@@ -150,13 +157,18 @@ build/schemathesis/bin/schemathesis: | build/packages/test
 
 soak: build/schemathesis/bin/schemathesis build/orms/django build/librdkafka/librdkafka.so.1
 soak bench: build/tpch/duckdb
-test soak test-peers: build/avro-clients/fastavro build/ksql-client/ksql
+test soak test-threads test-peers: build/avro-clients/fastavro build/ksql-client/ksql
 soak: build/peers/records_driver
 
 test: all build/packages/test peers build/connect-client/bin/kc
 	$(MAKE) unit
 	$(MAKE) SANITIZE=1 all unit build/sanitize/peers/records_driver
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'not thorough'
+
+THREADED_UNITS := host log_changelog log_contract log_embedded log_journal
+test-threads: build/packages/test peers
+	$(MAKE) SANITIZE=thread UNIT_TESTS='$(THREADED_UNITS:%=build/threads/tests/test_%)' all unit
+	WEIR_BINARY=build/threads/weir $(PYTHON) -m pytest -q -n 2 -m concurrent
 
 $(OUT)/peers/records_driver: $(call objects,tests/peers/records/driver.c) $(OUT)/libweir.a
 	@mkdir -p $(@D)
@@ -180,6 +192,7 @@ soak: all build/packages/test peers build/tests/test_operators
 	$(MAKE) SANITIZE=1 all build/sanitize/peers/records_driver
 	WEIR_BINARY=build/sanitize/weir $(PYTHON) -m pytest -q -n 3 -m 'thorough and not randomised'
 	TEST_LOG=kafka $(PYTHON) -m pytest -q -n 2 $(CHOOSE_THEIR_LOG:%=--ignore-glob='*/test_%*.py')
+	$(MAKE) test-threads
 
 demo: all build/packages/demo
 	@PYTHONPATH=tools $(PYTHON) demo/demo.py $(if $(KEEP),--keep)

@@ -16,6 +16,7 @@ def status(weir, headers, method="GET", path="/v1/views"):
     return weir.api.request(method, path, headers=headers).status
 
 
+@pytest.mark.concurrent
 def test_what_weir_credential_makes_signs_in(make_weir):
     made = run_weir("credential", "app", "--view", "open")
     token = made.stderr.split()[-1]

@@ -64,6 +64,7 @@ def reading(node, *path, **parameters):
         reader.join()
 
 
+@pytest.mark.concurrent
 def test_any_node_answers_and_a_standby_takes_over(cluster, database, tmp_path):
     owner, standby, spare = cluster.add(), cluster.add(), cluster.add()
     assert cluster.settle() == {"owner": [owner], "standby": [standby], "spare": [spare]}

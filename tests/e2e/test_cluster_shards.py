@@ -36,6 +36,7 @@ def owners(node):
     return [slot["owner"] for slot in node.api.get("/v1/cluster").checked()["slots"]]
 
 
+@pytest.mark.concurrent
 def test_every_node_reads_a_table_that_each_holds_a_part_of(cluster):
     nodes = [cluster.add() for _ in range(3)]
     cluster.settle()

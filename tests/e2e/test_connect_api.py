@@ -247,6 +247,7 @@ def test_a_database_that_does_not_answer_holds_up_no_other_connector(weir, sink)
     assert weir.connect_api.get("/connectors").json() == []
 
 
+@pytest.mark.concurrent
 def test_racing_changes_leave_one_connector(weir, sink):
     def churn(number):
         made = weir.connect_api.post("/connectors", {"name": "a", "config": sink}).status
@@ -264,6 +265,7 @@ def test_racing_changes_leave_one_connector(weir, sink):
     assert weir.connect_api.get("/connectors").json() == left
 
 
+@pytest.mark.concurrent
 def test_a_drop_that_races_with_a_new_view_never_takes_its_table(cache):
     weir = cache.weir
     cache.database.execute("CREATE TABLE t (id int PRIMARY KEY)")

@@ -127,6 +127,7 @@ def test_a_filter_resumes_with_only_what_was_missed(items, subscribe):
     assert [event.type for event in shelf.follow(database.answer(query))][0] == "reset"
 
 
+@pytest.mark.concurrent
 def test_a_stream_tells_of_a_failure_a_replacement_and_a_drop(items, subscribe):
     weir, database = items.weir, items.database
     items.create_view("inverse", "SELECT id, 1 / price AS value FROM items")

@@ -62,6 +62,7 @@ def test_a_read_waits_for_a_place_that_is_still_to_come(accounts):
     assert answers[0].json()["balance"] == 7
 
 
+@pytest.mark.concurrent
 def test_lookups_come_from_one_commit(accounts):
     weir = accounts.weir
     done = threading.Event()

@@ -18,6 +18,7 @@ TOTALS = """SELECT c.id, c.name, count(*) AS orders, sum(o.amount) AS total
 
 
 @pytest.mark.parametrize("suite", ["contract", "journal", "changelog"])
+@pytest.mark.concurrent
 def test_the_unit_suite_passes_on_kafka(kafka, suite):
     program = binary().parent / "tests" / f"test_log_{suite}"
     environment = {**os.environ, "TEST_BROKER": kafka.address}

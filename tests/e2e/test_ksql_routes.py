@@ -322,6 +322,7 @@ def test_a_client_from_pypi_works_unchanged(port):
     assert [row["CM"] for row in pushed] == [310, 280, 330]
 
 
+@pytest.mark.concurrent
 def test_streams_end_cleanly_when_the_server_stops(make_weir):
     weir = make_weir({"data.dir": ":memory:"})
     create_stream(weir, "quiet", "n INT")

@@ -40,6 +40,7 @@ def test_a_load_keeps_to_its_rate_and_shows_how_far_it_is(slow):
 
 
 @pytest.mark.thorough
+@pytest.mark.concurrent
 def test_valid_views_serve_all_through_a_reload_that_changes_the_columns(slow):
     weir = slow.weir
     for name, columns in {"v": "id, a", "star": "*", "doomed": "id, b"}.items():

@@ -55,6 +55,7 @@ def test_tables_and_views_are_counted_until_they_are_dropped(cache):
     ]
 
 
+@pytest.mark.concurrent
 def test_a_load_shows_its_progress(bare_cache):
     weir = bare_cache.weir
     bare_cache.database.execute(ITEMS.replace("20", "3000") + "ANALYZE items")

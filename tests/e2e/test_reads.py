@@ -175,6 +175,7 @@ def test_a_row_that_raises_an_error_fails_the_view_until_it_is_fixed(stock):
     assert stock.weir.views()["inverse"]["error"] is None
 
 
+@pytest.mark.concurrent
 def test_waiting_readers_hold_up_neither_lookups_nor_a_stop(stock):
     weir = stock.weir
     stock.database.execute("CREATE TABLE late (id int PRIMARY KEY)")
@@ -192,6 +193,7 @@ def test_waiting_readers_hold_up_neither_lookups_nor_a_stop(stock):
                 assert client.recv(100).startswith(b"HTTP/1.1 503")
 
 
+@pytest.mark.concurrent
 def test_reads_go_on_while_a_view_is_replaced_and_dropped(stock):
     statuses = set()
     done = threading.Event()

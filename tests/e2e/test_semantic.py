@@ -478,6 +478,7 @@ def test_dimensions_and_metrics_of_other_types(cache):
 
 
 @pytest.mark.thorough
+@pytest.mark.concurrent
 def test_requests_race_with_writes_expiry_and_replacement(shop):
     weir = shop.weir
     deadline = time.monotonic() + 6

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 
+import pytest
 from connect_client import AS_TEXT, JSON, TRANSFORMS, file_sink, file_source
 from task_tools import append, await_lines, lines_of
 from weir_server import wait_until
@@ -43,6 +44,7 @@ def test_the_example_plugin_counts_in_each_task_and_resumes(any_worker):
     assert sorted(counted) == [(task, number) for task in range(3) for number in range(4)]
 
 
+@pytest.mark.concurrent
 def test_sink_tasks_share_the_partitions(any_worker):
     worker = any_worker
     worker.create_topic(worker.topic, 4)

@@ -32,6 +32,7 @@ def first_event(weir, path):
     return event
 
 
+@pytest.mark.concurrent
 def test_listeners_speak_tls(make_weir, tmp_path):
     settings = tls_settings(tmp_path)
     weir = sign_in(make_weir(settings | credential_settings()), "admin")

@@ -160,6 +160,7 @@ def version(weir):
     return only
 
 
+@pytest.mark.concurrent
 def test_a_replacement_fails_no_read(cache, weir, database):
     create_layers(cache)
 

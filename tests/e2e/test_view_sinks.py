@@ -108,6 +108,7 @@ def test_the_examples_keep_a_view_in_a_table_and_in_redis(
     assert contents(server) == {"totals:3": {"customer": 3, "orders": 1, "total": None}}
 
 
+@pytest.mark.concurrent
 def test_the_target_follows_a_view_that_is_replaced_fails_and_is_dropped(shop, server):
     shop.create_view("customer_totals", TOTALS)
     sink = shop.to_redis(server)
