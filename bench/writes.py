@@ -51,17 +51,17 @@ def drain_backlog(shop: Shop, name: str, transaction: str, count: int) -> list[F
 
 
 def measure_large_transactions(shop: Shop) -> list[Figure]:
-    return drain_backlog(shop, "1,000-row inserts", INSERT.format(1000), shop.scaled(500))
+    return drain_backlog(shop, "1,000-row inserts", INSERT.format(1000), shop.scaled(1000))
 
 
 def measure_skewed_transactions(shop: Shop) -> list[Figure]:
     insert = SKEWED_INSERT.format(customers=shop.customers, count=1000)
-    return drain_backlog(shop, "skewed inserts", insert, shop.scaled(500))
+    return drain_backlog(shop, "skewed inserts", insert, shop.scaled(1000))
 
 
 def measure_small_transactions(shop: Shop) -> list[Figure]:
     insert = "INSERT INTO orders DEFAULT VALUES"
-    return drain_backlog(shop, "one-row inserts", insert, shop.scaled(200_000))
+    return drain_backlog(shop, "one-row inserts", insert, shop.scaled(500_000))
 
 
 def mixed_transaction(shop: Shop) -> str:

@@ -35,9 +35,19 @@ static int compare_entries(const void *left_entry, const void *right_entry)
     return slice_compare(left->item->key, right->item->key);
 }
 
+static bool is_sorted(const struct sort_list *list)
+{
+    for (size_t i = 1; i < list->count; i++) {
+        if (compare_entries(&list->entries[i - 1], &list->entries[i]) > 0) {
+            return false;
+        }
+    }
+    return true;
+}
+
 void sort_list_sort(struct sort_list *list)
 {
-    if (list->count > 1) {
+    if (!is_sorted(list)) {
         qsort(list->entries, list->count, sizeof *list->entries, compare_entries);
     }
 }

@@ -24,6 +24,7 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
         .bags = {.state = &epoch->state, .lock = PTHREAD_MUTEX_INITIALIZER},
         .row_cache = row_cache_create(budget_bytes(memory_bytes, BUDGET_ROW_CACHE)),
         .batch = store_batch_create(store),
+        .loaded = store_batch_create(store),
     };
     state_init(&epoch->state, store, 0);
     epoch_set_memory(epoch, memory_bytes);
@@ -31,6 +32,7 @@ bool epoch_init(struct epoch *epoch, struct store *store, struct log *log, size_
         epoch->last_space =
             (uint32_t)decode_varint(&(struct decoder){.rest = buffer_slice(&epoch->value)});
     }
+    epoch->last_committed_space = epoch->last_space;
     *err = epoch->state.error;
     return !epoch->state.failed;
 }
@@ -51,6 +53,7 @@ void epoch_free(struct epoch *epoch)
     if (!epoch->whole) {
         row_cache_release(epoch->row_cache);
         store_batch_destroy(epoch->batch);
+        store_batch_destroy(epoch->loaded);
     }
     arena_free(&epoch->scratch);
     arena_free(&epoch->intake);
@@ -65,10 +68,16 @@ void epoch_begin(struct epoch *epoch)
     desks_align(epoch);
 }
 
+/* Sorting a load's rows takes as much again as they do. */
+static size_t batched_bytes(const struct epoch *epoch)
+{
+    return store_batch_size(epoch->batch) + 2 * store_batch_size(epoch->loaded);
+}
+
 size_t epoch_own_bytes(const struct epoch *epoch)
 {
     return epoch->state.passing_bytes + bags_size(&epoch->bags) + epoch->outbox.arena.size +
-           (epoch->whole ? 0 : store_batch_size(epoch->batch));
+           (epoch->whole ? 0 : batched_bytes(epoch));
 }
 
 bool epoch_may_hold(const struct epoch *epoch)
@@ -141,6 +150,10 @@ static void add_drops(struct epoch *epoch)
 
 static bool write_batch(struct epoch *epoch, struct error *err)
 {
+    if (!store_batch_is_empty(epoch->loaded) &&
+        !store_write_bulk(epoch->state.store, STORE_TABLES, epoch->loaded, err)) {
+        return false;
+    }
     return epoch->is_local ? log_write_local(epoch->log, epoch->batch, err)
                            : outbox_commit(&epoch->outbox, epoch->log, epoch->batch, err);
 }
@@ -163,6 +176,7 @@ bool epoch_commit(struct epoch *epoch, struct error *err)
         return false;
     }
     epoch->number++;
+    epoch->last_committed_space = epoch->last_space;
     desks_clear(epoch);
     return true;
 }
@@ -175,6 +189,17 @@ uint32_t epoch_new_space(struct epoch *epoch)
     epoch_put_record(epoch, spaces_kind, 0, buffer_slice(&record));
     buffer_free(&record);
     return epoch->last_space;
+}
+
+/*
+ * They go ahead as a sorted file, unless a changelog needs them, or a crash could leave them in a
+ * space that is then given to another.
+ */
+struct store_batch *epoch_batch_for_load(struct epoch *epoch, uint32_t space)
+{
+    bool may_go_ahead = space <= epoch->last_committed_space && !log_outlives_store(epoch->log);
+
+    return may_go_ahead ? epoch->loaded : epoch->batch;
 }
 
 void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t space)

@@ -19,7 +19,8 @@ struct epoch {
     struct state state;
     struct bags bags;
     struct row_cache *row_cache;
-    struct store_batch *batch; /* For writes that nothing reads back before the commit. */
+    struct store_batch *batch;  /* For writes that nothing reads back before the commit. */
+    struct store_batch *loaded; /* See epoch_batch_for_load. */
     struct outbox outbox;
     bool is_local; /* Its state is of no use after this process. */
 
@@ -36,6 +37,7 @@ struct epoch {
 
     struct shared_index *indexes; /* All that are stored, linked by `next`. */
     uint32_t last_space;
+    uint32_t last_committed_space;
     struct buffer dropped_spaces;
     struct buffer key; /* Scratch for any user, until its next call into the cache. */
     struct buffer value;
@@ -69,6 +71,11 @@ bool epoch_is_overdrawn(const struct epoch *epoch);
 MUST_CHECK bool epoch_commit(struct epoch *epoch, struct error *err);
 
 uint32_t epoch_new_space(struct epoch *epoch);
+/*
+ * Where the rows of a load into that space go. A crash may keep them without the rest of the
+ * commit, so writing them again must change nothing.
+ */
+struct store_batch *epoch_batch_for_load(struct epoch *epoch, uint32_t space);
 /* Takes effect after every other write of the epoch. */
 void epoch_drop_space(struct epoch *epoch, enum store_family family, uint32_t space);
 

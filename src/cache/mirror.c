@@ -305,7 +305,8 @@ void mirror_load(struct mirror *mirror, struct slice row)
     if (is_multiset(mirror)) {
         store_row(mirror, stored_copies(mirror) + 1, row);
     } else {
-        store_batch_put(mirror->epoch->batch, STORE_TABLES, key, stored_form(mirror, 1, row));
+        store_batch_put(epoch_batch_for_load(mirror->epoch, mirror->space), STORE_TABLES, key,
+                        stored_form(mirror, 1, row));
     }
     mirror->row_count++;
 }

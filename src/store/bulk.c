@@ -15,21 +15,21 @@ struct bulk_change {
     struct slice value; /* With NULL for its data in a deletion. */
 };
 
-/* Lists the changes to state, and copies the others. */
-static void divide(const struct store_batch *batch, struct arena *arena, struct sort_list *state,
-                   struct store_batch *others)
+/* Lists the changes to the family, and copies the others. */
+static void divide(const struct store_batch *batch, enum store_family family, struct arena *arena,
+                   struct sort_list *changes, struct store_batch *others)
 {
     struct store_change change;
 
     for (size_t place = 0; store_batch_next(batch, &place, &change);) {
-        if (change.family != STORE_STATE) {
+        if (change.family != family) {
             store_batch_add(others, &change);
             continue;
         }
         struct bulk_change *listed = arena_alloc(arena, 1, sizeof *listed);
 
         *listed = (struct bulk_change){{change.key}, change.value};
-        sort_list_add(state, &listed->item);
+        sort_list_add(changes, &listed->item);
     }
 }
 
@@ -74,7 +74,8 @@ static void write_file(const struct store *store, const struct sort_list *change
     rocksdb_envoptions_destroy(environment);
 }
 
-static bool add_file(struct store *store, struct sort_list *changes, struct error *err)
+static bool add_file(struct store *store, enum store_family family, struct sort_list *changes,
+                     struct error *err)
 {
     rocksdb_ingestexternalfileoptions_t *options = rocksdb_ingestexternalfileoptions_create();
     const char *path = store->bulk_path;
@@ -84,8 +85,8 @@ static bool add_file(struct store *store, struct sort_list *changes, struct erro
     write_file(store, changes, &problem);
     if (!problem) {
         rocksdb_ingestexternalfileoptions_set_move_files(options, true);
-        rocksdb_ingest_external_file_cf(store->database, store->families[STORE_STATE], &path, 1,
-                                        options, &problem);
+        rocksdb_ingest_external_file_cf(store->database, store->families[family], &path, 1, options,
+                                        &problem);
     }
     rocksdb_ingestexternalfileoptions_destroy(options);
     return store_succeeded(store, problem, "write to", err);
@@ -96,7 +97,8 @@ size_t store_bulk_bytes(const struct store *store)
     return store->bulk_bytes > LEAST_FILE_BYTES ? store->bulk_bytes : LEAST_FILE_BYTES;
 }
 
-bool store_write_bulk(struct store *store, struct store_batch *batch, struct error *err)
+bool store_write_bulk(struct store *store, enum store_family family, struct store_batch *batch,
+                      struct error *err)
 {
     if (store->memory_files || store_batch_size(batch) < LEAST_FILE_BYTES ||
         store_batch_deletes_prefixes(batch)) {
@@ -106,10 +108,10 @@ bool store_write_bulk(struct store *store, struct store_batch *batch, struct err
     struct sort_list changes = {0};
     struct arena arena = {0};
 
-    divide(batch, &arena, &changes, others);
+    divide(batch, family, &arena, &changes, others);
     /* The file is durable at once, so all that came before it must be. */
     bool is_written =
-        (!changes.count || (store_sync(store, err) && add_file(store, &changes, err))) &&
+        (!changes.count || (store_sync(store, err) && add_file(store, family, &changes, err))) &&
         store_write(store, others, err);
 
     sort_list_free(&changes);

@@ -91,9 +91,11 @@ void store_batch_add(struct store_batch *batch, const struct store_change *chang
 MUST_CHECK bool store_write(struct store *store, struct store_batch *batch, struct error *err);
 /*
  * As store_write, and much cheaper for a batch of about store_bulk_bytes, but a crash may keep its
- * changes to STORE_STATE without the others. One thread at a time.
+ * changes to `family` without the others. That is STORE_STATE or STORE_TABLES. One thread at a
+ * time.
  */
-MUST_CHECK bool store_write_bulk(struct store *store, struct store_batch *batch, struct error *err);
+MUST_CHECK bool store_write_bulk(struct store *store, enum store_family family,
+                                 struct store_batch *batch, struct error *err);
 size_t store_bulk_bytes(const struct store *store);
 MUST_CHECK bool store_sync(struct store *store, struct error *err);
 

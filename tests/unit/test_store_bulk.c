@@ -123,7 +123,7 @@ static void fill_batch(struct rig *rig, size_t bytes)
 static void write_bulk(struct rig *rig, size_t bytes)
 {
     fill_batch(rig, bytes);
-    assert_true(store_write_bulk(rig->store, rig->batch, &rig->err));
+    assert_true(store_write_bulk(rig->store, STORE_STATE, rig->batch, &rig->err));
     assert_true(store_batch_is_empty(rig->batch));
 }
 

@@ -76,7 +76,7 @@ static bool write_progress(struct replay *replay, int64_t offset)
 {
     replay->checkpoint->offset = offset;
     checkpoint_put(replay->checkpoint, replay->batch);
-    return store_write_bulk(replay->shipper->store, replay->batch, &replay->error);
+    return store_write_bulk(replay->shipper->store, STORE_STATE, replay->batch, &replay->error);
 }
 
 static bool visit(void *context, const struct topic_record *found)
