@@ -40,7 +40,7 @@ class Figure:
             self.name,
             number(self.weir),
             "" if self.baseline is None else number(self.baseline),
-            "" if self.baseline is None else f"{self.judged:.2f}",
+            "" if self.baseline is None else number(self.judged),
             "" if self.spread is None else " to ".join(map(number, self.spread)),
             target,
             target and ("MISSED" if self.missed else "met"),

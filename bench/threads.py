@@ -41,10 +41,9 @@ def await_views(weir: WeirServer) -> None:
 
 
 def time_views(weir: WeirServer) -> float:
-    """The clock starts when the statement has put its changes in the feed."""
     await_views(weir)
-    weir.sql("UPDATE orders SET amount = amount + 1;")
     start = time.monotonic()
+    weir.sql("UPDATE orders SET amount = amount + 1;")
     await_views(weir)
     return time.monotonic() - start
 
