@@ -19,8 +19,8 @@ from weir_server import WeirServer, parse_json
 from nexmark.events import COLUMNS, COMMON_COLUMNS, generate
 from nexmark.queries import STREAM_QUERIES, VIEW_QUERIES, StreamQuery
 
-EVENTS = 2_000_000
-VIEW_EVENTS = 200_000
+EVENTS = 1_000_000
+VIEW_EVENTS = 100_000
 PARTITIONS = 4
 
 

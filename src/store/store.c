@@ -220,6 +220,9 @@ static void reclaim_dropped(struct store *store, struct slice ranges)
         struct slice end = decode_sized(&decoder);
 
         store_reclaim(store, family, start, end);
+        if (family == STORE_STATE) {
+            sweeper_note_drop(store->sweeper, start, end);
+        }
     }
 }
 

@@ -97,16 +97,53 @@ void sweeper_note(struct sweeper *sweeper, const struct store_deletions *deletio
     pthread_mutex_unlock(&sweeper->lock);
 }
 
-static bool is_worth_sweeping(const struct sweeper *sweeper, const struct range *range)
+static uint64_t size_in_files(const struct sweeper *sweeper, struct slice first, struct slice last)
 {
-    const char *first = range->first.data;
-    const char *last = range->last.data;
     uint64_t size = 0;
     char *problem = NULL;
 
-    rocksdb_approximate_sizes_cf(sweeper->database, sweeper->family, 1, &first,
-                                 &range->first.length, &last, &range->last.length, &size, &problem);
+    rocksdb_approximate_sizes_cf(sweeper->database, sweeper->family, 1, &first.data, &first.length,
+                                 &last.data, &last.length, &size, &problem);
     rocksdb_free(problem);
+    return size;
+}
+
+/* It counts no further than FEWEST_DELETIONS. */
+static uint64_t count_dropped(const struct sweeper *sweeper, struct slice start, struct slice end)
+{
+    rocksdb_readoptions_t *options = rocksdb_readoptions_create();
+    uint64_t count = 0;
+
+    rocksdb_readoptions_set_ignore_range_deletions(options, true);
+    rocksdb_readoptions_set_iterate_upper_bound(options, end.data, end.length);
+    rocksdb_iterator_t *keys =
+        rocksdb_create_iterator_cf(sweeper->database, options, sweeper->family);
+
+    rocksdb_iter_seek(keys, start.data, start.length);
+    for (; count < FEWEST_DELETIONS && rocksdb_iter_valid(keys); count++) {
+        rocksdb_iter_next(keys);
+    }
+    rocksdb_iter_destroy(keys);
+    rocksdb_readoptions_destroy(options);
+    return count;
+}
+
+void sweeper_note_drop(struct sweeper *sweeper, struct slice start, struct slice end)
+{
+    if (count_dropped(sweeper, start, end) == FEWEST_DELETIONS) {
+        sweeper_note(sweeper,
+                     &(struct store_deletions){.prefix = start,
+                                               .first = start,
+                                               .last = end,
+                                               .count = FEWEST_DELETIONS,
+                                               .bytes = size_in_files(sweeper, start, end)});
+    }
+}
+
+static bool is_worth_sweeping(const struct sweeper *sweeper, const struct range *range)
+{
+    uint64_t size = size_in_files(sweeper, buffer_slice(&range->first), buffer_slice(&range->last));
+
     return size <= SMALL_RANGE_BYTES + range->bytes * SIZE_FOR_EACH_DELETED_BYTE;
 }
 

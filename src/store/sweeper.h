@@ -16,5 +16,7 @@
 
 struct sweeper *sweeper_start(rocksdb_t *database, rocksdb_column_family_handle_t *family);
 void sweeper_note(struct sweeper *sweeper, const struct store_deletions *deletions);
+/* For a range that has been deleted whole. A seek that ends beside it steps over all its keys. */
+void sweeper_note_drop(struct sweeper *sweeper, struct slice start, struct slice end);
 /* Cuts short a compaction that is under way, and frees the sweeper. */
 void sweeper_stop(struct sweeper *sweeper);
