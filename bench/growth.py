@@ -16,6 +16,9 @@ WIDE = Size(customers=1_000_000, orders=10_000_000)
 TRANSACTIONS = 3000
 OTHER_VIEWS = 99
 SMALL_LIMIT_MB = 64
+# A customer with no order has no row in the view. The changes delete no order with such an id.
+LASTING_ORDERS = """INSERT INTO orders (id, customer_id) SELECT -c.id, c.id FROM customers c
+    LEFT JOIN orders o ON o.customer_id = c.id GROUP BY c.id HAVING count(o.id) < 4"""
 Cost = Callable[[Shop], float]
 
 
@@ -85,6 +88,8 @@ def measure_data(scale: float) -> list[Figure]:
         open_shop(first, "wide", scale, WIDE) as wide,
         open_shop(second, "narrow", scale, NARROW) as narrow,
     ):
+        for shop in wide, narrow:
+            shop.database.execute(LASTING_ORDERS)
         [load] = writes.measure_load(wide)
         narrow.create_view()
         figures = [Figure("Load of a million groups, rows/s, vs COPY TO", load.weir, load.baseline)]

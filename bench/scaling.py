@@ -14,7 +14,7 @@ from streams import settle
 from weir_cluster import WeirCluster
 from weir_server import WeirServer, wait_until
 
-LINES = 1_000_000
+LINES = 500_000
 WORDS_IN_A_LINE = 5
 VOCABULARY = 50_000
 KEYS = 3_000_000

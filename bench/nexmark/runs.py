@@ -20,7 +20,7 @@ from nexmark.events import COLUMNS, COMMON_COLUMNS, generate
 from nexmark.queries import STREAM_QUERIES, VIEW_QUERIES, StreamQuery
 
 EVENTS = 1_000_000
-VIEW_EVENTS = 100_000
+VIEW_EVENTS = 50_000
 PARTITIONS = 4
 
 

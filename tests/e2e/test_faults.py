@@ -4,11 +4,14 @@ KILLS sets the number of kills, and FAULT_SEED the seed.
 """
 
 import os
+import random
 import time
 
 import pytest
 from busy_scene import Scene
 from disk_tools import MEGABYTE, Disk, Fault
+from harness import Cache
+from weir_server import wait_until
 
 IS_SOAK = bool(os.environ.get("SOAK"))
 SEED = int(os.environ.get("FAULT_SEED", 1))
@@ -154,3 +157,25 @@ def test_connections_that_fall_silent_for_good_are_replaced(scene):
             assert scene.weir.lookup(view).status == 200
             assert scene.weir.lookup(view, max_lag_ms=1000).status == 503
     scene.check()
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("disk", ["mortal"], indirect=True)
+def test_a_load_in_sorted_files_outlasts_power_cuts(embedded_only, make_weir, database, disk):
+    weir = make_weir({"memory.limit": "64MB", **disk.settings}, environment=disk.environment)
+    cache, generator = Cache(weir, database), random.Random(SEED)
+    database.execute("""CREATE TABLE t (id int PRIMARY KEY, kind int, filler text);
+        INSERT INTO t SELECT n, n % 100, repeat(md5(n::text), 8)
+        FROM generate_series(1, 150000) n ORDER BY md5(n::text)""")
+    cache.create_connector()
+    cache.create_view("v", "SELECT kind, count(*), sum(id), max(filler) FROM t GROUP BY kind")
+    incoming = weir.data_directory / "store/incoming"
+    for cut in range(4):
+        wait_until(lambda: incoming.exists() or weir.lookup("v", 1).status == 200, "a sorted file")
+        time.sleep(generator.random() * 0.2 * cut)
+        weir.kill()
+        disk.lose_power(generator)
+        database.execute(f"DELETE FROM t WHERE id % 1000 = {cut}")
+        incoming.unlink(missing_ok=True)
+        weir.start()
+    cache.check()

@@ -1,4 +1,4 @@
-/* A bulk write leaves what the same changes would, made one by one. */
+/* Writing and dropping many keys at once leaves what the same changes would, one by one. */
 #include <ftw.h>
 #include <setjmp.h>
 #include <stdarg.h>
@@ -12,7 +12,7 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "store/store.h"
+#include "store/parts.h"
 
 enum {
     KEY_COUNT = 3000,
@@ -222,6 +222,32 @@ static void test_it_outlasts_a_crash(void **state)
     expect_model(rig, NULL, &rig->model);
 }
 
+static bool is_in_memory_or_files(struct rig *rig)
+{
+    uint64_t in_memory = 0;
+
+    rocksdb_property_int_cf(rig->store->database, rig->store->families[STORE_STATE],
+                            "rocksdb.num-entries-active-mem-table", &in_memory);
+    return in_memory || store_prefix_size(rig->store, STORE_STATE, slice_of("a"));
+}
+
+static void test_a_dropped_prefix_is_swept_before_it_has_reached_a_file(void **state)
+{
+    struct rig *rig = *state;
+
+    for (unsigned number = 1; number < KEY_COUNT; number += 2) {
+        store_batch_put(rig->batch, STORE_STATE, key_of(rig, number), value_of(rig, 1));
+    }
+    assert_true(store_write(rig->store, rig->batch, &rig->err));
+    store_batch_delete_prefix(rig->batch, STORE_STATE, slice_of("a"));
+    assert_true(store_write(rig->store, rig->batch, &rig->err));
+    for (int tries = 0; is_in_memory_or_files(rig); tries++) {
+        assert_true(tries < 3000);
+        usleep(10 * 1000);
+    }
+    expect_model(rig, NULL, &rig->model);
+}
+
 #define BULK_TEST(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
 
 int main(void)
@@ -232,6 +258,7 @@ int main(void)
         BULK_TEST(test_an_earlier_snapshot_sees_none_of_it),
         BULK_TEST(test_a_prefix_is_deleted_at_its_place_in_the_batch),
         BULK_TEST(test_it_outlasts_a_crash),
+        BULK_TEST(test_a_dropped_prefix_is_swept_before_it_has_reached_a_file),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);
