@@ -18,6 +18,7 @@ enum {
     PROMPT_EPOCH_MS = 100,
     FETCH_WAIT_MS = 100, /* An epoch waits this long for records that are on their way. */
     STEPS_IN_A_TURN = 256,
+    DESK_TURN_MS = 5, /* One turn of its lanes is too short to repay waking a desk's thread. */
     RETRY_MS = 250,
     /* Partitions are counted this often, and a quiet table lets go of its old snapshot. */
     INSPECTION_MS = 30000,
@@ -90,12 +91,25 @@ static bool is_epoch_over(const struct site *site, bool is_awaited)
            (is_awaited && clock_steady_ms() - site->durable.started_ms >= PROMPT_EPOCH_MS);
 }
 
-static void run_lanes(struct epoch *desk, void *context)
+/* Returns whether any has read. */
+static bool run_lanes(const struct site *site, const struct epoch *desk)
 {
-    for (struct lane *lane = ((struct site *)context)->lanes; lane; lane = lane->next) {
-        if (lane->desk == desk) {
-            lane->has_read = lane_run(lane);
+    bool has_read = false;
+
+    for (struct lane *lane = site->lanes; lane; lane = lane->next) {
+        if (lane->desk == desk && lane_run(lane)) {
+            lane->has_read = true;
+            has_read = true;
         }
+    }
+    return has_read;
+}
+
+static void run_desk(struct epoch *desk, void *site)
+{
+    int64_t until_ms = clock_steady_ms() + DESK_TURN_MS;
+
+    while (run_lanes(site, desk) && clock_steady_ms() < until_ms && !epoch_should_end(desk)) {
     }
 }
 
@@ -111,8 +125,8 @@ static bool take_turns(struct site *site)
         bool awaits_log = false;
 
         has_worked |= !has_backlog(site) && postbox_run(site->postbox);
-        desks_work(&site->durable, NULL, run_lanes, site);
-        run_lanes(NULL, site);
+        desks_work(&site->durable, NULL, run_desk, site);
+        run_lanes(site, NULL);
         for (struct lane *lane = site->lanes; lane; lane = lane->next) {
             bool has_read = lane->has_read;
 
