@@ -3,8 +3,8 @@
 #include <assert.h>
 #include <stdlib.h>
 
-#include "base/team.h"
 #include "base/memory.h"
+#include "base/team.h"
 
 void desks_open(struct epoch *epoch, size_t thread_count, const char *name)
 {
