@@ -147,6 +147,7 @@ void desks_clear(struct epoch *epoch)
         struct epoch *desk = &epoch->desks[i];
 
         arena_reset(&desk->outbox.arena);
+        arena_reset(&desk->scratch);
         arena_reset(&desk->intake);
         buffer_reset(&desk->key);
         buffer_reset(&desk->value);

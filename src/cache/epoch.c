@@ -166,6 +166,7 @@ bool epoch_commit(struct epoch *epoch, struct error *err)
     bags_flush(&epoch->bags, epoch->batch);
     state_flush(state, epoch->batch);
     add_drops(epoch);
+    arena_reset(&epoch->scratch);
     arena_reset(&epoch->intake);
     epoch->intake_count = 0;
     buffer_reset(&epoch->key);

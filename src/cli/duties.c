@@ -44,6 +44,7 @@ static void open_spare(struct server *server)
 static bool open_steward(struct server *server, struct error *err)
 {
     struct steward_spec spec = {.node = server->node,
+                                .home_standby = server->standby,
                                 .worker_config = server->worker_config,
                                 .bays = {.streams = server_streams_spec(server),
                                          .data_directory = server->settings->data_directory,

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/thread.h"
 #include "cluster/bulletin.h"
+#include "cluster/standby.h"
 
 enum {
     CHANGING_MS = 10,
@@ -194,7 +195,9 @@ static int64_t take_turn(struct steward *steward)
     struct census census = node_census(node, &steward->scratch);
     struct slot_duties duties = node_slots(node);
     struct crew_state crew = crew_update(steward->crew, duties.owned);
-    struct slot_work work = {.busy = crew.busy_slots, .ready = duties.standing_by};
+    uint64_t cold_home =
+        standby_is_ready(steward->spec.home_standby) ? 0 : duties.standing_by & slot_bit(HOME_SLOT);
+    struct slot_work work = {.busy = crew.busy_slots, .ready = duties.standing_by & ~cold_home};
     bool has_acted = direct_bays(steward, duties, &work);
 
     steward->has_company = census.count > 1;
@@ -202,7 +205,7 @@ static int64_t take_turn(struct steward *steward)
     import_work(steward, &census);
     note_positions(steward, news.position, has_acted);
     int64_t wait_ms = crew.is_changing                          ? CHANGING_MS
-                      : news.has_failed                         ? RETRY_MS
+                      : news.has_failed || cold_home            ? RETRY_MS
                       : crew.busy_slots && steward->has_company ? TASKS_MS
                                                                 : IDLE_MS;
     int64_t due_ms = clock_steady_ms() + wait_ms;

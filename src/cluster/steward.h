@@ -13,10 +13,12 @@
 #include "cluster/node.h"
 #include "connect/spread/crew.h"
 
+struct standby;
 struct steward;
 
 struct steward_spec {
     struct node *node;
+    const struct standby *home_standby;
     const struct worker_config *worker_config;
     struct bay_spec bays; /* Without the survey, and without the last three fields. */
     /* Takes the bulletin's objects, by id, and gives their roll. */

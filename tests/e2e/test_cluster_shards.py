@@ -213,8 +213,14 @@ def test_a_pull_query_keeps_to_its_bounds(cluster):
         assert 'invalid value "x"' in message_of(ask(source, "max_lag_ms=x"), 400)
         assert 'take "consistency"' in message_of(ask(source, "consistency=strong"), 400)
         assert 'take "after"' in message_of(ask(source, "after=1"), 400)
+    negative = {"ksql.query.pull.max.allowed.offset.lag": "-1"}
+    body = {"ksql": "SELECT * FROM counts;", "streamsProperties": negative}
+    assert "offset.lag" in message_of(first.api.post("/query", body), 400)
     second.kill()
     assert ask("counts", "timeout_ms=0").status == 503
+    # Its own shards are read at once, and have aged by the time that it takes over the others.
+    page = first.lookup("counts", max_lag_ms=3000)
+    assert page.status == 503 or int(page.headers["Weir-Lag-Ms"]) <= 3000
 
 
 @pytest.mark.thorough

@@ -12,6 +12,8 @@ from stream_tools import declare, read, run, settle, write
 from test_ksql_recovery import preload, read_by_key, start_queries
 from test_stacked_views import stack
 
+pytestmark = pytest.mark.concurrent
+
 THREADS = {"engine.threads": "3"}
 JOIN = "FROM orders o JOIN customers c ON c.id = o.customer"
 VIEWS = {

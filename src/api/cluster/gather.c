@@ -6,6 +6,7 @@
 
 #include "api/cluster/fetch.h"
 #include "api/v1/view_read.h"
+#include "base/clock.h"
 #include "cache/operators/output.h"
 #include "cache/row_source.h"
 #include "cache/stream/shards/extract.h"
@@ -51,6 +52,7 @@ struct gather {
     uint32_t share_count;
     bool is_narrowed;
     int64_t as_of_ms;
+    int64_t deadline_ms; /* For every shard's first extract. */
 
     struct map expected;
     struct buffer prefix;
@@ -75,7 +77,11 @@ static bool fetch(struct gather *gather, uint32_t shard, struct buffer *bytes, s
 
     asked.bay = gather->table.query->placement.first_bay + shard;
     asked.request = buffer_slice(&gather->request);
-    if (share->has_answered && asked.freshness.is_strong) {
+    if (!share->has_answered) {
+        int64_t left_ms = gather->deadline_ms - clock_steady_ms();
+
+        asked.freshness.timeout_ms = left_ms > 0 ? left_ms : 0;
+    } else if (asked.freshness.is_strong) {
         asked.freshness.is_strong = false;
         asked.most_standby_lag = -1;
     }
@@ -335,6 +341,7 @@ struct gather *gather_open(const struct api *api, struct spread_table *table,
     gather->share_count = query->placement.shard_count;
     gather->shares = arena_alloc(&gather->arena, gather->share_count, sizeof *gather->shares);
     gather->as_of_ms = INT64_MAX;
+    gather->deadline_ms = clock_steady_ms() + freshness->timeout_ms;
     output_start_slot_key(query->shape->space, &gather->prefix);
     *table = (struct spread_table){0};
     *out = (struct reading){.state = VIEW_LIVE,
@@ -342,6 +349,21 @@ struct gather *gather_open(const struct api *api, struct spread_table *table,
                             .shape = shape_retain(query->shape),
                             .source = &gather->source};
     return gather;
+}
+
+static int64_t lag_of(const struct gather *gather)
+{
+    return reading_lag_ms(&(struct reading){.as_of_ms = gather->as_of_ms});
+}
+
+bool gather_check_lag(const struct gather *gather, struct error *err)
+{
+    if (lag_of(gather) <= gather->fetch.freshness.max_lag_ms) {
+        return true;
+    }
+    error_set(err, ERROR_UNAVAILABLE, "view \"%s\" lags by more than max_lag_ms",
+              gather->fetch.table);
+    return false;
 }
 
 void gather_add_headers(const struct gather *gather, struct http_request *request)
@@ -352,7 +374,7 @@ void gather_add_headers(const struct gather *gather, struct http_request *reques
         position += gather->shares[shard].position;
     }
     view_read_add_source(request, arena_printf(&request->arena, "%" PRId64, position),
-                         reading_lag_ms(&(struct reading){.as_of_ms = gather->as_of_ms}));
+                         lag_of(gather));
 }
 
 void gather_fail(struct http_request *request, const struct error *err)

@@ -23,6 +23,8 @@ void gather_narrow(struct gather *gather, const struct value *key);
 /* The same for a key with its window's start, if any. Each shard's are then fetched together. */
 void gather_expect(struct gather *gather, const struct value *key);
 
-/* Once it has been read. These two also serve for a request that has several. */
+/* Once it has been read. One shard's rows may have aged while it waited for another's. */
+MUST_CHECK bool gather_check_lag(const struct gather *gather, struct error *err);
+/* These two also serve for a request that has several. */
 void gather_add_headers(const struct gather *gather, struct http_request *request);
 void gather_fail(struct http_request *request, const struct error *err);

@@ -207,6 +207,7 @@ static void write_rows(struct http_request *request)
 
     for (size_t i = 0; i < batch->view_count; i++) {
         if (gathers[i]) {
+            is_well = is_well && gather_check_lag(gathers[i], &err);
             gather_add_headers(gathers[i], request);
             reading_release((struct reading *)batch->readings[i]);
         }

@@ -119,7 +119,7 @@ static void gather_page(struct http_request *request)
         return;
     }
     reading.shape->read_count++;
-    if (write_page(request, &reading, &err)) {
+    if (write_page(request, &reading, &err) && gather_check_lag(gather, &err)) {
         gather_add_headers(gather, request);
     } else {
         gather_fail(request, &err);

@@ -48,7 +48,7 @@ static struct stage *new_stage(struct query *query, const struct stage_class *cl
     stage->node = node;
     stage->query = query;
     stage->epoch = query->epoch;
-    stage->arena = &query->site->scratch;
+    stage->arena = &query->epoch->scratch;
     return stage;
 }
 
@@ -218,6 +218,7 @@ void query_seat(struct query *query, struct epoch *desk)
     query->epoch = desk;
     for (size_t i = 0; i < query->stage_count; i++) {
         query->stages[i]->epoch = desk;
+        query->stages[i]->arena = &desk->scratch;
     }
 }
 

@@ -163,7 +163,9 @@ static json_t *read_value(const struct property *property, const char *text)
     int64_t number;
 
     if (!property->choices) {
-        return text_to_integer(value, &number) ? json_sprintf("%lld", (long long)number) : NULL;
+        bool is_count = text_to_integer(value, &number) && number >= 0;
+
+        return is_count ? json_sprintf("%lld", (long long)number) : NULL;
     }
     for (const char *next = property->choices; *next; next += strspn(next, " ")) {
         size_t length = strcspn(next, " ");
