@@ -163,9 +163,10 @@ static json_t *read_value(const struct property *property, const char *text)
     int64_t number;
 
     if (!property->choices) {
-        bool is_count = text_to_integer(value, &number) && number >= 0;
+        bool may_be_negative = strstr(property->name, ".limit") != NULL; /* For no limit. */
+        bool is_valid = text_to_integer(value, &number) && (number >= 0 || may_be_negative);
 
-        return is_count ? json_sprintf("%lld", (long long)number) : NULL;
+        return is_valid ? json_sprintf("%lld", (long long)number) : NULL;
     }
     for (const char *next = property->choices; *next; next += strspn(next, " ")) {
         size_t length = strcspn(next, " ");

@@ -63,7 +63,9 @@ void parcel_free(struct parcel *parcel)
 static void append_nullable(struct slice bytes, struct buffer *out)
 {
     buffer_append_varint(out, bytes.data ? bytes.length + 1 : 0);
-    buffer_append_slice(out, bytes);
+    if (bytes.data) {
+        buffer_append_slice(out, bytes);
+    }
 }
 
 static struct slice decode_nullable(struct decoder *decoder)

@@ -61,7 +61,7 @@ static void tell_thread(struct survey *survey)
 
 static struct gauge *find_gauge(const struct survey *survey, uint32_t id)
 {
-    const struct roll_query *query = roll_find(survey->roll, id);
+    const struct roll_query *query = survey->roll ? roll_find(survey->roll, id) : NULL;
 
     return query ? &survey->gauges[query - survey->roll->queries] : NULL;
 }
