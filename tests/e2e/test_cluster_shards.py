@@ -157,6 +157,25 @@ def test_shards_give_what_one_query_gives(cluster):
     assert found == [[row["N"]] for row in expected["windows"] if row["WHO"] == window["WHO"]]
 
 
+def test_a_standby_sees_rows_that_came_only_from_other_shards(cluster):
+    nodes = [cluster.add() for _ in range(2)]
+    cluster.settle()
+    topic = unique("pages")
+    nodes[0].sql(f"""SET 'auto.offset.reset' = 'earliest';
+        CREATE STREAM pages (page STRING)
+            WITH (kafka_topic = '{topic}', value_format = 'JSON', partitions = 4);
+        CREATE TABLE hits WITH (kafka_topic = '{topic}-hits') AS
+            SELECT page, COUNT(*) AS n FROM pages GROUP BY page;""")
+
+    def count_on(node):
+        response = node.lookup("hits", "p", local="true")
+        return response.status == 200 and response.json()["N"]
+
+    for count in range(1, 9):
+        append(nodes[0], topic, [{"value": {"page": "p"}, "partition": count % 4}])
+        wait_until(lambda count=count: {*map(count_on, nodes)} == {count}, "both copies")
+
+
 @pytest.mark.thorough
 def test_a_key_that_changes_partition_is_counted_once(cluster):
     node, prefix = cluster.add(), unique("shop")

@@ -196,12 +196,19 @@ static bool read_notice(struct echo *echo, struct round *round, struct error *er
     return true;
 }
 
+/* A table's rows can change under the same notice: its position omits what other shards send it. */
+static bool is_unchanged(const struct echo *echo, enum notice_source source)
+{
+    return source == NOTICES_OF_VIEWS &&
+           slice_equal(buffer_slice(&echo->record), buffer_slice(&echo->boards[source]));
+}
+
 static bool refresh_board(struct echo *echo, enum notice_source source, struct error *err)
 {
     struct buffer *board = &echo->boards[source];
     bool is_well = read_record(echo, notice_board_kind, source, err);
 
-    if (!is_well || slice_equal(buffer_slice(&echo->record), buffer_slice(board))) {
+    if (!is_well || is_unchanged(echo, source)) {
         return is_well;
     }
     buffer_set(board, buffer_slice(&echo->record));
