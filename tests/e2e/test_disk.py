@@ -2,6 +2,7 @@
 
 import os
 import random
+import re
 import shutil
 from http.client import HTTPException
 
@@ -161,8 +162,10 @@ def test_damage_is_found_when_it_is_read_and_remembered(embedded_only, make_weir
     weir.stop()
     assert "every checksum" in run("check", *weir.command()[2:]).stdout
     label = cache.database.value("SELECT md5(label) FROM items WHERE id = 1501").encode()
+    # Compression leaves only parts of it as they are.
+    parts = re.compile(b"|".join(label[start : start + 8] for start in range(len(label) - 7)))
     for path in stored_files(weir, "*.sst"):
-        path.write_bytes(path.read_bytes().replace(label, label[::-1]))
+        path.write_bytes(parts.sub(lambda found: found[0][::-1], path.read_bytes()))
 
     assert not is_served(cache)
     assert "serves views" in weir.log()
