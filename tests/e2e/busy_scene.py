@@ -9,6 +9,7 @@ from http.client import HTTPException
 from capture_tools import Proxy
 from connect_client import Connector, file_sink, file_source
 from harness import Cache
+from kafka_server import unique
 from mysql_tools import MysqlCache
 from mysql_tools import run as run_on_mysql
 from stream_tools import read, run, settle
@@ -39,8 +40,9 @@ MYSQL_VIEW = "SELECT kind, count(*) AS parts, sum(stock) AS stock FROM parts GRO
 OWN_OBJECTS = """
     CREATE TABLE notes (n int, PRIMARY KEY (n));
     CREATE MATERIALIZED VIEW note_count AS SELECT count(*) AS n FROM notes;
-    CREATE STREAM clicks (n INT) WITH (kafka_topic='clicks', value_format='JSON', partitions=2);
-    CREATE TABLE click_counts AS SELECT n % 10 AS digit, count(*) AS n FROM clicks GROUP BY n % 10;
+    CREATE STREAM clicks (n INT) WITH (kafka_topic='{clicks}', value_format='JSON', partitions=2);
+    CREATE TABLE click_counts WITH (kafka_topic='{clicks}-counts') AS
+        SELECT n % 10 AS digit, count(*) AS n FROM clicks GROUP BY n % 10;
 """
 
 
@@ -65,6 +67,8 @@ class Scene:
         self.proxies = [Proxy(database), Proxy(mysql)]
         self.input = directory / "input.txt"
         self.output = directory / "output.txt"
+        self.clicks_topic = unique("clicks")
+        self.lines_topic = unique("lines")
         self.numbers = itertools.count(1)
         self.acknowledged = {"clicks": set(), "notes": set(), "events": set()}
         self.has_passing_view = False  # None while the outcome of a statement is unknown.
@@ -79,13 +83,13 @@ class Scene:
         self.mysql.database.execute("CREATE TABLE parts (id int PRIMARY KEY, kind int, stock int)")
         self.mysql.create_connector({"connection.url": self.proxies[1].url}, "depot")
         self.mysql.create_view("stock", MYSQL_VIEW)
-        run(self.weir, OWN_OBJECTS)
+        run(self.weir, OWN_OBJECTS.format(clicks=self.clicks_topic))
 
         self.input.touch()
         api = self.weir.connect_api
-        self.weir.api.request("PUT", "/v1/topics/lines", {}).checked()
-        Connector(api, "reader", file_source(self.input, "lines"))
-        Connector(api, "writer", file_sink(self.output, "clicks"))
+        self.weir.api.request("PUT", f"/v1/topics/{self.lines_topic}", {}).checked()
+        Connector(api, "reader", file_source(self.input, self.lines_topic))
+        Connector(api, "writer", file_sink(self.output, self.clicks_topic))
         Connector(api, "posts", {"connector.class": "debezium", "message.key.columns": ".*:n"})
         self._post_event(next(self.numbers))
         self.weir.sql("CREATE MATERIALIZED VIEW all_events AS SELECT n FROM events;")
@@ -137,7 +141,7 @@ class Scene:
         with unless_weir_fails():
             if kind == "clicks":
                 records = {"records": [{"value": {"n": number}}]}
-                self.weir.api.post("/v1/topics/clicks/records", records).checked()
+                self.weir.api.post(f"/v1/topics/{self.clicks_topic}/records", records).checked()
             elif kind == "notes":
                 self.weir.sql(f"INSERT INTO notes VALUES ({number});")
             else:
@@ -195,9 +199,12 @@ class Scene:
         assert self.weir.rows("note_count") == [{"n": len(notes)}]
         assert not self.acknowledged["events"] - {row["n"] for row in self.weir.rows("all_events")}
 
+    def _values(self, topic):
+        return [value for _, value, _ in read(self.weir, topic)]
+
     def _check_topics(self):
-        settle(self.weir, "clicks")
-        values = [value for _, value, _ in read(self.weir, "clicks")]
+        settle(self.weir, self.clicks_topic)
+        values = self._values(self.clicks_topic)
         clicks = [int(value.removeprefix('{"n":').removesuffix("}")) for value in values]
         assert len(clicks) == len(set(clicks))
         assert not self.acknowledged["clicks"] - set(clicks)
@@ -207,5 +214,5 @@ class Scene:
         wait_until(lambda: set(lines_of(self.output)) >= set(values), "the sink to catch up")
         assert not set(lines_of(self.output)) - set(values), "the sink has what the topic has lost"
         lines = lines_of(self.input)
-        wait_until(lambda: len(read(self.weir, "lines")) >= len(lines), "the source to catch up")
-        assert [value for _, value, _ in read(self.weir, "lines")] == lines
+        wait_until(lambda: len(self._values(self.lines_topic)) >= len(lines), "the file's lines")
+        assert self._values(self.lines_topic) == lines

@@ -66,7 +66,7 @@ def turn_view(scene):
 
 def turn_sink(scene):
     output = scene.output.with_name("brief.txt")
-    sink = Connector(scene.weir.connect_api, "brief_sink", file_sink(output, "lines"))
+    sink = Connector(scene.weir.connect_api, "brief_sink", file_sink(output, scene.lines_topic))
     assert await_lines(output, 1)
     sink.call("PUT", "/pause")
     sink.await_state("PAUSED")
