@@ -8,76 +8,7 @@
 #include <stdlib.h>
 
 #include "plan/dependencies.h"
-#include "plan/optimize.h"
-
-enum {
-    MOST_MEMBERS = 64 /* A larger block is ordered in pieces. */
-};
-
-typedef uint64_t member_set;
-
-struct condition {
-    const struct expr *expr;
-    member_set members;
-    member_set sides[2]; /* Of an equality that could be a key. Otherwise empty. */
-    bool can_fail;
-    bool is_placed;
-};
-
-/* In the order in which they are evaluated, where several meet. */
-struct conditions {
-    struct condition *items;
-    size_t count;
-};
-
-struct member {
-    const struct relation *relation;
-    const struct relation *join; /* The left, semi, anti or mark join whose right side it is. */
-    struct ids columns;          /* Those that it adds. */
-    member_set needs;
-    bool can_fail;
-    bool has_key;
-
-    /* The part that has grown from it. No members if it has been joined to another. */
-    member_set members;
-    bool is_keyed;
-    struct exprs key;
-    bool is_filtered;
-};
-
-struct block {
-    struct optimizer *optimizer;
-    struct planner *planner;
-    struct member members[MOST_MEMBERS];
-    size_t count;
-    struct exprs written;
-    struct conditions conditions;
-};
-
-/* How two parts would join, best first. */
-enum link {
-    LINK_REDUCING,
-    LINK_FILTERED_LOOKUP,
-    LINK_LAST_LOOKUP, /* In a part that looks nothing up itself. */
-    LINK_LOOKUP,
-    LINK_KEY,
-    LINK_OPTIONAL_KEY,
-    LINK_FAILING_KEY,
-    LINK_OPTIONAL,
-    LINK_CONDITION,
-    LINK_CROSS,
-    LINK_IMPOSSIBLE,
-};
-
-static member_set bit(size_t member)
-{
-    return (member_set)1 << member;
-}
-
-static bool within(member_set some, member_set all)
-{
-    return (some & ~all) == 0;
-}
+#include "plan/join_block.h"
 
 static bool any_rejects_nulls(struct exprs conditions, const struct relation *side)
 {
@@ -150,199 +81,11 @@ static void gather(struct block *block, const struct relation *relation, struct 
     }
 }
 
-static member_set members_of(const struct block *block, const struct expr *expr)
-{
-    member_set members = 0;
-
-    for (size_t i = 0; expr->kind == EXPR_COLUMN && i < block->count; i++) {
-        if (ids_has(block->members[i].columns, expr->column)) {
-            return bit(i);
-        }
-    }
-    for (size_t i = 0; i < expr->argument_count; i++) {
-        members |= members_of(block, expr->arguments[i]);
-    }
-    return members;
-}
-
-static struct condition analyse(const struct block *block, const struct expr *expr)
-{
-    struct condition condition = {expr, members_of(block, expr), .can_fail = expr_can_fail(expr)};
-
-    for (size_t side = 0; side < 2 && expr_is_match(expr); side++) {
-        condition.sides[side] = members_of(block, expr->arguments[side]);
-    }
-    return condition;
-}
-
-/* PostgreSQL tests a condition on one table before any that spans several. */
-static int evaluation_stage(const struct condition *condition)
-{
-    return !condition->can_fail ? 0 : __builtin_popcountll(condition->members) <= 1 ? 1 : 2;
-}
-
-static struct conditions analyse_all(const struct block *block, struct exprs list)
-{
-    struct arena *scratch = block->planner->scratch;
-    struct condition *written = arena_alloc(scratch, list.count, sizeof *written);
-    struct conditions all = {arena_alloc(scratch, list.count, sizeof *all.items), 0};
-
-    for (size_t i = 0; i < list.count; i++) {
-        written[i] = analyse(block, list.items[i]);
-    }
-    for (int stage = 0; stage <= 2; stage++) {
-        for (size_t i = 0; i < list.count; i++) {
-            if (evaluation_stage(&written[i]) == stage) {
-                all.items[all.count++] = written[i];
-            }
-        }
-    }
-    return all;
-}
-
-/* What an OR asks of one member, if each of its branches asks something. Otherwise NULL. */
-static const struct expr *implied_on(const struct block *block, const struct expr *condition,
-                                     member_set member)
-{
-    struct arena *arena = block->planner->arena;
-    struct exprs parts = {0};
-
-    if (condition->kind != EXPR_AND && condition->kind != EXPR_OR) {
-        return members_of(block, condition) == member && !expr_can_fail(condition) ? condition
-                                                                                   : NULL;
-    }
-    for (size_t i = 0; i < condition->argument_count; i++) {
-        const struct expr *part = implied_on(block, condition->arguments[i], member);
-
-        if (part) {
-            exprs_add(&parts, part, arena);
-        } else if (condition->kind == EXPR_OR) {
-            return NULL;
-        }
-    }
-    if (parts.count < 2) {
-        return parts.count ? parts.items[0] : NULL;
-    }
-    return expr_compound(arena, condition->kind, condition->type, parts.items, parts.count);
-}
-
-static void add_implied_conditions(struct block *block)
-{
-    for (size_t i = block->written.count; i-- > 0;) {
-        const struct expr *condition = block->written.items[i];
-        member_set members = condition->kind == EXPR_OR ? members_of(block, condition) : 0;
-
-        for (size_t j = 0; j < block->count; j++) {
-            const struct expr *implied =
-                (members & bit(j)) && members != bit(j) && !block->members[j].join
-                    ? implied_on(block, condition, bit(j))
-                    : NULL;
-
-            if (implied) {
-                exprs_add(&block->written, implied, block->planner->scratch);
-            }
-        }
-    }
-}
-
-/* Takes the conditions that read only `members`. */
-static struct exprs take(const struct block *block, struct conditions *conditions,
-                         member_set members, bool with_failing)
-{
-    struct exprs taken = {0};
-
-    for (size_t i = 0; i < conditions->count; i++) {
-        struct condition *condition = &conditions->items[i];
-
-        if (!condition->is_placed && within(condition->members, members) &&
-            (with_failing || !condition->can_fail)) {
-            condition->is_placed = true;
-            exprs_add(&taken, condition->expr, block->planner->scratch);
-        }
-    }
-    return taken;
-}
-
 static void filter(struct block *block, struct member *part, bool with_failing)
 {
-    part->relation = relation_filter(block->planner, part->relation,
-                                     take(block, &block->conditions, part->members, with_failing));
-}
-
-/* Which side of the equality reads the left input, or NO_INDEX if it is no key for this join. */
-static size_t left_side_of(const struct condition *condition, member_set left, member_set right)
-{
-    if (condition->is_placed || !condition->sides[0] || !condition->sides[1]) {
-        return NO_INDEX;
-    }
-    for (size_t side = 0; side < 2; side++) {
-        if (within(condition->sides[side], left) && within(condition->sides[!side], right)) {
-            return side;
-        }
-    }
-    return NO_INDEX;
-}
-
-static enum link best_link(const struct conditions *conditions, member_set left, member_set right)
-{
-    enum link best = LINK_CROSS;
-
-    for (size_t i = 0; i < conditions->count; i++) {
-        const struct condition *condition = &conditions->items[i];
-
-        if (left_side_of(condition, left, right) != NO_INDEX) {
-            return condition->can_fail ? LINK_FAILING_KEY : LINK_KEY; /* The safe ones are first. */
-        }
-        if ((condition->members & left) && (condition->members & right) &&
-            within(condition->members, left | right)) {
-            best = LINK_CONDITION;
-        }
-    }
-    return best;
-}
-
-/*
- * A key is computed for every row of its input, matched or not. So equalities
- * that can fail are keys only when the alternative is to compare all pairs, and
- * then only the first: it may be the guard of the others.
- */
-static struct exprs take_keys(const struct block *block, struct conditions *conditions,
-                              member_set left, member_set right)
-{
-    struct exprs keys = {0};
-
-    for (size_t i = 0; i < conditions->count; i++) {
-        struct condition *condition = &conditions->items[i];
-        size_t side = left_side_of(condition, left, right);
-
-        if (side != NO_INDEX && (!condition->can_fail || keys.count == 0)) {
-            condition->is_placed = true;
-            exprs_add(&keys,
-                      side ? expr_mirrored(condition->expr, block->planner->arena)
-                           : condition->expr,
-                      block->planner->scratch);
-        }
-    }
-    return keys;
-}
-
-/* Whether each row of `from` finds at most one of `to`. */
-static bool looks_up(const struct block *block, const struct member *from, const struct member *to)
-{
-    bool is_found = to->is_keyed && to->key.count;
-
-    for (size_t i = 0; is_found && i < to->key.count; i++) {
-        is_found = false;
-        for (size_t j = 0; !is_found && j < block->conditions.count; j++) {
-            const struct condition *condition = &block->conditions.items[j];
-            size_t side = left_side_of(condition, from->members, to->members);
-
-            is_found =
-                side != NO_INDEX && !condition->can_fail &&
-                expr_plain_column(condition->expr->arguments[!side]) == to->key.items[i]->column;
-        }
-    }
-    return is_found;
+    part->relation =
+        relation_filter(block->planner, part->relation,
+                        block_take(block, &block->conditions, part->members, with_failing));
 }
 
 static void add_candidate_key(struct planner *planner, struct exprs conditions, struct member *left,
@@ -364,10 +107,10 @@ static void join_inner(struct block *block, struct member *left, struct member *
 {
     struct planner *planner = block->planner;
     bool key_can_fail =
-        best_link(&block->conditions, left->members, right->members) == LINK_FAILING_KEY;
+        conditions_best_link(&block->conditions, left->members, right->members) == LINK_FAILING_KEY;
 
-    if (!looks_up(block, left, right)) {
-        bool is_looked_up = looks_up(block, right, left);
+    if (!block_looks_up(block, left, right)) {
+        bool is_looked_up = block_looks_up(block, right, left);
 
         left->is_keyed = right->is_keyed && (is_looked_up || left->is_keyed);
         left->key =
@@ -375,12 +118,12 @@ static void join_inner(struct block *block, struct member *left, struct member *
     }
     filter(block, left, key_can_fail);
     filter(block, right, key_can_fail);
-    struct exprs keys = take_keys(block, &block->conditions, left->members, right->members);
+    struct exprs keys = block_take_keys(block, &block->conditions, left->members, right->members);
 
     left->members |= right->members;
     left->is_filtered = left->is_filtered || right->is_filtered;
     right->members = 0;
-    struct exprs rest = take(block, &block->conditions, left->members, false);
+    struct exprs rest = block_take(block, &block->conditions, left->members, false);
 
     if (keys.count == 0) {
         add_candidate_key(planner, rest, left, right, &keys);
@@ -428,7 +171,7 @@ static void guard_keys(struct block *pair, struct conditions *on, struct exprs *
     if (keys->count && (!expr_is_key_equality(keys->items[0]) || !expr_can_fail(keys->items[0]))) {
         return;
     }
-    struct exprs guards = take(pair, on, bit(0), keys->count > 0);
+    struct exprs guards = block_take(pair, on, bit(0), keys->count > 0);
     const struct expr *guard = exprs_conjunction(&guards, arena);
 
     if (guard && keys->count) {
@@ -446,7 +189,7 @@ static const struct relation *join_to(struct block *block, const struct relation
 {
     struct planner *planner = block->planner;
     struct block *pair = pair_block(block, left->columns, join->inputs[1]->columns);
-    struct conditions on = analyse_all(pair, join->conditions);
+    struct conditions on = block_analyse(pair, join->conditions);
     struct relation draft = *join;
     struct exprs on_right = {0};
     struct exprs rest = {0};
@@ -457,12 +200,13 @@ static const struct relation *join_to(struct block *block, const struct relation
     } else {
         /* What the condition asks of the right side alone may filter it. */
         if (join->join_kind != PLAN_FULL_JOIN) {
-            on_right = take(pair, &on, bit(1), best_link(&on, bit(0), bit(1)) != LINK_KEY);
+            on_right = block_take(pair, &on, bit(1),
+                                  conditions_best_link(&on, bit(0), bit(1)) != LINK_KEY);
         }
-        draft.conditions = take_keys(pair, &on, bit(0), bit(1));
+        draft.conditions = block_take_keys(pair, &on, bit(0), bit(1));
         lacks_key = draft.conditions.count == 0 && join->join_kind != PLAN_FULL_JOIN;
         guard_keys(pair, &on, &draft.conditions);
-        rest = take(pair, &on, bit(0) | bit(1), true);
+        rest = block_take(pair, &on, bit(0) | bit(1), true);
     }
     free(pair);
     draft.inputs[0] = left;
@@ -489,85 +233,6 @@ static void join_optional(struct block *block, struct member *part, size_t index
     member->join = NULL;
 }
 
-static enum link optional_link(const struct member *member)
-{
-    const struct relation *join = member->join;
-    bool is_selective = join->bound ? join->conditions.count == 0 : member->has_key;
-
-    if (member->can_fail) {
-        return LINK_OPTIONAL;
-    }
-    if (join->join_kind == PLAN_SEMI_JOIN && is_selective) {
-        return LINK_REDUCING;
-    }
-    return member->has_key ? LINK_OPTIONAL_KEY : LINK_OPTIONAL;
-}
-
-struct step {
-    enum link link;
-    size_t left;
-    size_t right;
-};
-
-static void offer_step(struct step *best, enum link link, size_t left, size_t right)
-{
-    if (link < best->link) {
-        *best = (struct step){link, left, right};
-    }
-}
-
-/* For each part, those that it has a safe equality with. */
-static void find_neighbours(const struct block *block, member_set *neighbours)
-{
-    for (size_t i = 0; i < block->conditions.count; i++) {
-        const struct condition *condition = &block->conditions.items[i];
-        member_set parts = 0;
-
-        for (size_t j = 0; !condition->is_placed && j < block->count; j++) {
-            parts |= block->members[j].members & condition->members ? bit(j) : 0;
-        }
-        for (size_t j = 0; parts && j < block->count; j++) {
-            neighbours[j] |= parts & bit(j) ? parts & ~bit(j) : 0;
-        }
-    }
-}
-
-/* Greedy, and in the written order among equals. */
-static struct step choose_step(const struct block *block)
-{
-    const struct member *parts = block->members;
-    struct step best = {.link = LINK_IMPOSSIBLE};
-    member_set neighbours[MOST_MEMBERS] = {0};
-    member_set lookups[MOST_MEMBERS] = {0};
-
-    find_neighbours(block, neighbours);
-    for (size_t i = 0; i < block->count; i++) {
-        for (size_t j = 0; j < block->count; j++) {
-            lookups[i] |=
-                (neighbours[i] & bit(j)) && looks_up(block, &parts[i], &parts[j]) ? bit(j) : 0;
-        }
-    }
-    for (size_t i = 0; i < block->count; i++) {
-        for (size_t j = 0; parts[i].members && j < block->count; j++) {
-            if (parts[j].join && within(parts[j].needs, parts[i].members)) {
-                offer_step(&best, optional_link(&parts[j]), i, j);
-            } else if ((lookups[i] & bit(j)) && !within(lookups[j], bit(i))) {
-                offer_step(&best, LINK_LOOKUP, i, j);
-            } else if (lookups[i] & bit(j)) {
-                offer_step(&best, parts[j].is_filtered ? LINK_FILTERED_LOOKUP : LINK_LAST_LOOKUP, i,
-                           j);
-            } else if (i < j && parts[j].members) {
-                offer_step(&best,
-                           neighbours[i] & bit(j)
-                               ? best_link(&block->conditions, parts[i].members, parts[j].members)
-                               : LINK_CROSS,
-                           i, j);
-            }
-        }
-    }
-    return best;
-}
-
 static void start_optional(struct block *block, struct member *member)
 {
     const struct relation *join = member->join;
@@ -577,7 +242,7 @@ static void start_optional(struct block *block, struct member *member)
     member->has_key = join->conditions.count > 0;
     member->can_fail = exprs_can_fail(&read);
     for (size_t i = 0; i < read.count; i++) {
-        member->needs |= members_of(block, read.items[i]);
+        member->needs |= block_members_of(block, read.items[i]);
     }
     member->needs &= ~bit((size_t)(member - block->members));
     for (size_t i = 0; i < join->conditions.count; i++) {
@@ -591,7 +256,7 @@ static void start_part(struct block *block, size_t index)
     struct member *part = &block->members[index];
     const struct relation *relation = part->relation;
     struct exprs own =
-        take(block, &block->conditions, bit(index), block->count == 1 || relation->is_risky);
+        block_take(block, &block->conditions, bit(index), block->count == 1 || relation->is_risky);
 
     part->members = bit(index);
     part->is_filtered = own.count > 0;
@@ -615,8 +280,8 @@ const struct relation *order_joins(struct optimizer *optimizer, const struct rel
     *block = (struct block){optimizer, .planner = optimizer->planner};
     gather(block, relation, conditions, 0);
     exprs_add_all(&block->written, &conditions, block->planner->scratch);
-    add_implied_conditions(block);
-    block->conditions = analyse_all(block, block->written);
+    block_imply_conditions(block);
+    block->conditions = block_analyse(block, block->written);
     for (size_t i = 0; i < block->count; i++) {
         if (block->members[i].join) {
             start_optional(block, &block->members[i]);
@@ -624,7 +289,7 @@ const struct relation *order_joins(struct optimizer *optimizer, const struct rel
             start_part(block, i);
         }
     }
-    for (struct step step; (step = choose_step(block)).link != LINK_IMPOSSIBLE;) {
+    for (struct step step; (step = block_choose_step(block)).link != LINK_IMPOSSIBLE;) {
         size_t first = step.left < step.right ? step.left : step.right;
 
         if (block->members[step.right].join) {
