@@ -30,5 +30,22 @@ static inline void counted_json_decref(json_t *json)
     }
 }
 
+static inline int counted_json_object_update_new(json_t *object, json_t *other)
+{
+    int result = json_object_update(object, other);
+
+    counted_json_decref(other);
+    return result;
+}
+
 #define json_incref counted_json_incref
 #define json_decref counted_json_decref
+
+/* The inline functions that count, of those that Weir calls. */
+#define json_object_set(object, key, value) json_object_set_new(object, key, json_incref(value))
+#define json_object_set_nocheck(object, key, value)                                                \
+    json_object_set_new_nocheck(object, key, json_incref(value))
+#define json_object_setn(object, key, length, value)                                               \
+    json_object_setn_new(object, key, length, json_incref(value))
+#define json_array_append(array, value) json_array_append_new(array, json_incref(value))
+#define json_object_update_new counted_json_object_update_new
