@@ -5,6 +5,7 @@
 
 #include "base/arena.h"
 #include "base/text.h"
+#include "base/url_secrets.h"
 
 enum {
     SHORTEST_UNQUOTED = 4
@@ -83,4 +84,5 @@ void secrets_conceal(struct buffer *text, size_t start)
     }
     pthread_mutex_unlock(&lock);
     buffer_free(&original);
+    url_secrets_conceal(text, start);
 }

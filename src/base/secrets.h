@@ -15,5 +15,6 @@ void secrets_add(const char *value, struct slice reference);
 /*
  * Replaces each value from `start` on, where it is not part of a longer word. One of under
  * four bytes is replaced only between quotes, since it would otherwise match by chance.
+ * It also hides the password of any URL, which may have been given where none was expected.
  */
 void secrets_conceal(struct buffer *text, size_t start);

@@ -243,7 +243,8 @@ const char *catalog_shown_text(const struct sql_statement *statement, struct are
                   sql_name_upper(&statement->name.parts[0], arena));
     for (size_t i = 0; i < statement->property_count; i++) {
         const struct sql_property *property = &statement->properties[i];
-        bool is_shown = strcmp(property->key.text, "connector.class") == 0;
+        bool is_shown =
+            strcmp(property->key.text, "connector.class") == 0 && !strstr(property->value, "://");
 
         buffer_printf(&text, "%s'%s'='%s'", i ? ", " : "", property->key.text,
                       is_shown ? property->value : "[string]");

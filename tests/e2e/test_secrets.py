@@ -32,7 +32,7 @@ def configs(database, nowhere):
         for scheme, kind in [("postgresql", "postgres"), ("mysql", "mysql")]:
             yield {"connector.class": kind, "connection.url": f"{scheme}://{rest}"}
             jdbc = {"connection.url": f"jdbc:{scheme}://{rest}", "connection.attempts": "1"}
-            yield {"connector.class": "JdbcSinkConnector", **sink, **jdbc}
+            yield {"connector.class": "jdbc-sink", **sink, **jdbc}
         http = {"connector.class": "HttpSinkConnector", "max.retries": "0", **sink}
         yield {**http, "http.api.url": f"http://{rest}"}
         yield {
@@ -101,6 +101,24 @@ def test_passwords_show_only_in_connect_s_configs(make_weir, database):
     shown |= {line: line for line in weir.log().splitlines()}
     leaks = [f"{place}: {text}" for place, text in shown.items() if PASSWORD in text]
     assert not leaks, "\n".join(leaks)
+
+
+@pytest.mark.parametrize("kind", ["postgres", "mysql", "jdbc-sink", "JdbcSourceConnector"])
+def test_a_url_under_the_wrong_key_is_refused_without_its_password(weir, kind):
+    def validate(config):
+        path = f"/connector-plugins/{kind}/config/validate"
+        return weir.connect_api.request(
+            "PUT", path, {"connector.class": kind, "topics": "t"} | config
+        )
+
+    url = f"postgresql://u:{PASSWORD}@127.0.0.1:{free_port()}/d?password={PASSWORD}"
+    for key in [entry["value"]["name"] for entry in validate({}).checked()["configs"]]:
+        assert PASSWORD not in validate({key: url}).body.decode(), key
+    for key in ["tasks.max", "key.converter", "connector.class"]:
+        pairs = ", ".join(f"'{k}' = '{v}'" for k, v in {"connector.class": kind, key: url}.items())
+        refusal = weir.api.post("/ksql", {"ksql": f"CREATE SOURCE CONNECTOR c WITH ({pairs});"})
+        assert refusal.status == 400 and PASSWORD not in refusal.body.decode()
+    assert "postgresql://u:********@127.0.0.1" in refusal.json()["message"]
 
 
 def test_no_command_prints_a_password(tmp_path):

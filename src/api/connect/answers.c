@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/json.h"
+#include "base/secrets.h"
 #include "base/text.h"
 
 const char *connect_parameter(const struct http_request *request, const char *name)
@@ -44,6 +45,7 @@ void connect_fail(struct http_request *request, unsigned status, const char *for
     va_start(arguments, format);
     buffer_vprintf(&message, format, arguments);
     va_end(arguments);
+    secrets_conceal(&message, 0);
     http_answer(request, status,
                 json_pack("{si so}", "error_code", (int)status, "message",
                           json_of_text(buffer_slice(&message))));

@@ -139,6 +139,12 @@ void classes_read_converter(struct review *review, enum converter_role role, con
     }
 }
 
+/* An alias is shown in the names of keys, where nothing would hide a password. */
+static bool is_url(const char *alias)
+{
+    return strstr(alias, "://");
+}
+
 bool classes_check_aliases(struct review *review, const char *key, struct weir_list aliases)
 {
     if (aliases.count > MOST_ALIASES) {
@@ -147,6 +153,10 @@ bool classes_check_aliases(struct review *review, const char *key, struct weir_l
         return false;
     }
     for (size_t i = 0; i < aliases.count; i++) {
+        if (is_url(aliases.items[i])) {
+            review_refuse_value(review, key, "An alias must not be a URL.");
+            return false;
+        }
         for (size_t j = 0; j < i; j++) {
             if (strcmp(aliases.items[i], aliases.items[j]) == 0) {
                 review_refuse_value(review, key, "Duplicate alias provided.");
@@ -307,8 +317,9 @@ static struct named_class *read_all_named(struct review *review, enum plugin_kin
     size_t count = 0;
 
     for (size_t i = 0; i < most; i++) {
-        if (!review_value(review,
-                          arena_printf(review->arena, "%s.%s.type", key, aliases.items[i]))) {
+        const char *type_key = arena_printf(review->arena, "%s.%s.type", key, aliases.items[i]);
+
+        if (!is_url(aliases.items[i]) && !review_value(review, type_key)) {
             all[count].alias = aliases.items[i];
             read_named(review, kind, &all[count++]);
         }

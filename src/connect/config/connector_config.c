@@ -5,6 +5,7 @@
 #include <unicode/uchar.h>
 
 #include "base/options.h"
+#include "base/secrets.h"
 #include "base/text.h"
 #include "connect/config/parts.h"
 #include "connect/config/providers.h"
@@ -351,7 +352,11 @@ void connector_config_explain(const struct worker_config *worker, const struct e
                               struct buffer *out)
 {
     if (err->code == ERROR_NOT_FOUND) {
-        buffer_printf(out, "%s, available connectors are: ", err->message);
+        size_t start = out->length;
+
+        buffer_append_text(out, err->message);
+        secrets_conceal(out, start);
+        buffer_append_text(out, ", available connectors are: ");
         plugins_append_names(worker->plugins, PLUGIN_CONNECTOR, out);
     } else {
         error_format(err, out);

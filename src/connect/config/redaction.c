@@ -2,74 +2,18 @@
 
 #include "base/options.h"
 #include "base/text.h"
+#include "base/url_secrets.h"
 #include "connect/config/common_keys.h"
-
-#define HIDDEN "********"
 
 enum {
     MOST_PREFIX_DOTS = 8
 };
 
-/* A name with an escape could spell anything, so it counts too. */
-static bool names_secret(const char *name, size_t length)
-{
-    const char *word = strcasestr(name, "password");
-    const char *brief = strcasestr(name, "pwd");
-    const char *secret = strcasestr(name, "secret");
-
-    return (word && word < name + length) || (brief && brief < name + length) ||
-           (secret && secret < name + length) || memchr(name, '%', length);
-}
-
-/* Copies what follows the login of a URL, with the values of secret parameters hidden. */
-static void append_after_login(const char *rest, struct buffer *out)
-{
-    size_t length = strcspn(rest, "?;");
-    const char *separator = rest[length] == ';' ? ";" : "&"; /* ODBC's, or a query's. */
-
-    buffer_append(out, rest, length);
-    for (rest += length; *rest; rest += length) {
-        size_t name_length = strcspn(rest, "=");
-
-        length = 1 + strcspn(rest + 1, separator);
-        if (name_length < length && names_secret(rest, name_length)) {
-            buffer_append(out, rest, name_length + 1);
-            buffer_append_text(out, HIDDEN);
-        } else {
-            buffer_append(out, rest, length);
-        }
-    }
-}
-
-/* A password may hold a slash that was not escaped. What seems to be a port is then no number. */
-static const char *find_login_end(const char *authority)
-{
-    size_t length = strcspn(authority, "/");
-    const char *at = memrchr(authority, '@', length);
-    const char *colon = memrchr(authority, ':', length);
-    size_t digits = colon ? strspn(colon + 1, "0123456789") : 0;
-    bool has_odd_port = colon && !(digits && strchr("/?;]", colon[1 + digits]));
-
-    return at || !has_odd_port ? at : strrchr(authority, '@');
-}
-
 static const char *redaction_of_url(const char *url, struct arena *arena)
 {
-    const char *scheme_end = strstr(url, "://");
-
-    if (!scheme_end) {
-        return HIDDEN;
-    }
-    const char *authority = scheme_end + strlen("://");
-    const char *login_end = find_login_end(authority);
-    const char *colon = login_end ? memchr(authority, ':', (size_t)(login_end - authority)) : NULL;
     struct buffer text = {0};
 
-    if (colon) {
-        buffer_append(&text, url, (size_t)(colon + 1 - url));
-        buffer_append_text(&text, HIDDEN);
-    }
-    append_after_login(colon ? login_end : url, &text);
+    url_secrets_append(url, &text);
 
     const char *redacted = arena_text(arena, buffer_slice(&text));
 
@@ -80,7 +24,7 @@ static const char *redaction_of_url(const char *url, struct arena *arena)
 const char *redaction_of_value(const char *text, enum weir_option_type type, struct arena *arena)
 {
     if (text && type == WEIR_SECRET) {
-        return HIDDEN;
+        return SECRETS_HIDDEN;
     }
     return text && (type == WEIR_URL || strstr(text, "://")) ? redaction_of_url(text, arena) : text;
 }
