@@ -150,6 +150,35 @@ def test_a_standby_answers_within_bounds_while_the_owner_is_gone(cluster, databa
 
 
 @pytest.mark.thorough
+def test_two_standbys_cover_for_two_nodes(cluster, database):
+    cluster.settings |= {"num.standby.replicas": "2", "cluster.slots": "3"}
+    owner, first, second = cluster.add(), cluster.add(), cluster.add()
+    assert cluster.settle() == {"owner": [owner], "standby": [first, second], "spare": []}
+    cache = shop(owner, database)
+    owner.sql(WORD_COUNT.format(unique("lines")) + "INSERT INTO lines VALUES ('a b c d e f');")
+    counts, totals = second.rows("counts"), second.rows("totals")
+
+    def copy_on(node, name):
+        return node.lookup(name, local="true", limit=10_000).json().get("rows")
+
+    def has_all(node):
+        copies = [node.lookup("counts", row["WORD"], local="true").json() for row in counts]
+        return copies == counts and copy_on(node, "totals") == totals
+
+    wait_until(lambda: all(map(has_all, cluster.nodes)), "three copies of everything")
+    owner.kill()
+    first.kill()
+    assert second.lookup("counts").checked()["rows"] == counts
+    assert second.lookup("totals", limit=10_000).checked()["rows"] == totals
+    assert cluster.settle()["owner"] == [second]
+    second.sql("INSERT INTO lines VALUES ('f e d c b a');")
+    assert second.rows("counts") == [row | {"N": 2} for row in counts]
+    order(database, 10)
+    cache.weir = second
+    cache.check()
+
+
+@pytest.mark.thorough
 def test_a_frozen_owner_commits_nothing_and_joins_again(cluster, database, tmp_path):
     first, second = cluster.add(), cluster.add()
     topic, path = unique("lines"), tmp_path / "input"
