@@ -251,6 +251,9 @@ void server_close(struct server *server, int status)
 {
     struct api *api = &server->api;
 
+    if (server->ksql_server) {
+        http_server_announce_stop(server->ksql_server);
+    }
     if (server->steward) {
         gate_close(server->spare.gate);
         steward_interrupt(server->steward);

@@ -59,6 +59,7 @@ struct http_server {
     _Atomic size_t buffered_bytes; /* Of requests' bodies and answers. */
     _Atomic size_t request_count;
     _Atomic size_t suspended_count;
+    _Atomic bool is_stopping;
     _Atomic bool is_closing;
 };
 
@@ -182,6 +183,9 @@ static enum MHD_Result send_answer(struct http_request *request)
     if (request->stream || request->answer.length) {
         MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE,
                                 request->content_type ? request->content_type : "application/json");
+    }
+    if (request->status == MHD_HTTP_SERVICE_UNAVAILABLE && request->server->is_stopping) {
+        MHD_add_response_header(response, HTTP_STOPPING_HEADER, "true");
     }
     for (size_t i = 0; i < request->header_count; i++) {
         MHD_add_response_header(response, request->headers[i].name, request->headers[i].value);
@@ -528,6 +532,11 @@ bool http_server_start(struct http_server *server, const struct http_route *rout
         }
     }
     return true;
+}
+
+void http_server_announce_stop(struct http_server *server)
+{
+    server->is_stopping = true;
 }
 
 void http_server_close(struct http_server *server)

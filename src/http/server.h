@@ -11,6 +11,8 @@
 struct http_server;
 
 /* Who may call a route, when authentication is on. An admin may call all but the nodes'. */
+#define HTTP_STOPPING_HEADER "Weir-Stopping"
+
 enum http_access {
     FOR_ADMINS, /* So a route that does not say is theirs alone. */
     FOR_ANYONE, /* With no credentials. */
@@ -83,6 +85,8 @@ const char *http_server_address(const struct http_server *server);
 /* Handlers find `context` in their requests. */
 MUST_CHECK bool http_server_start(struct http_server *server, const struct http_route *routes,
                                   void *context, struct error *err);
+/* From now on a 503 has HTTP_STOPPING_HEADER, since another node may do better. */
+void http_server_announce_stop(struct http_server *server);
 /* Refuses new requests, and waits for those under way. Wake any that are suspended first.
  * Streams are ended. */
 void http_server_close(struct http_server *server);

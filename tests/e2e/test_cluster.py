@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 from http.client import IncompleteRead
 
 import pytest
+from capture_tools import Proxy
 from connect_client import Connector, file_source
 from harness import Cache
 from kafka_server import unique
@@ -147,6 +148,27 @@ def test_a_standby_answers_within_bounds_while_the_owner_is_gone(cluster, databa
 
     spare.sql("INSERT INTO lines VALUES ('b');")  # It waits for the new owner.
     assert spare.lookup("counts", "b", consistency="strong").json()["N"] == 2
+
+
+@pytest.mark.thorough
+def test_a_read_that_waits_on_a_stopping_owner_goes_to_the_next(cluster, database):
+    owner, standby = cluster.add(), cluster.add()
+    cluster.settle()
+    database.execute("CREATE TABLE t (id int PRIMARY KEY)")
+    with Proxy(database) as proxy, ThreadPoolExecutor() as pool:
+        cache = Cache(standby, database)
+        cache.create_connector({"connection.url": proxy.url})
+        cache.create_view("tally", "SELECT count(*) FROM t")
+        cache.check()
+        proxy.flowing.clear()
+        database.execute("INSERT INTO t VALUES (1)")
+        read = pool.submit(standby.rows, "tally")
+        time.sleep(0.5)
+        assert not read.done()
+        owner.stop()
+        proxy.flowing.set()
+        assert read.result() == [{"count": 1}]
+        standby.stop()
 
 
 @pytest.mark.thorough

@@ -23,7 +23,9 @@ __attribute__((no_sanitize("thread"))) const char *__tsan_default_suppressions(v
         "called_from_lib:libstdc++.so\n"
         /* Its queues are ordered by C11's mutexes, which go unseen. */
         "called_from_lib:librdkafka.so\n"
-        /* Only those two libraries call it, to fill buffers that they then hand over. */
+        /* It drops the references that its containers hold by atomics, which go unseen. */
+        "called_from_lib:libjansson.so\n"
+        /* Only RocksDB and librdkafka call it, to fill buffers that they then hand over. */
         "called_from_lib:liblz4.so\n";
 }
 /* NOLINTEND(bugprone-reserved-identifier) */

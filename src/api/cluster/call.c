@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "http/server.h"
 
 enum {
     CONNECT_MS = 2000,
@@ -311,8 +312,9 @@ static const char *await_answer(struct call *call, bool (*suffices)(const struct
 bool call_await(struct call *call, bool (*suffices)(const struct call *call), struct error *err)
 {
     const char *trouble = await_answer(call, suffices);
+    bool is_cut_short = call->spec.is_repeatable && call_header(call, HTTP_STOPPING_HEADER);
 
-    if (!trouble && call_header(call, NODE_HEADER)) {
+    if (!trouble && call_header(call, NODE_HEADER) && !is_cut_short) {
         return true;
     }
     error_set(err, ERROR_UNAVAILABLE, "node %s did not answer", call->address);

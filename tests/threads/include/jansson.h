@@ -2,8 +2,7 @@
  * jansson.h - jansson's header, with reference counts that ThreadSanitizer can follow.
  *
  * Its inline functions change a count atomically, but first read it plainly to spot a constant such
- * as `true`, and they free without acquiring. These do the same with the ordering spelt out, so a
- * value that is used after its last reference has gone is still reported.
+ * as `true`, and they free without acquiring. These do the same with the ordering spelt out.
  */
 #pragma once
 
