@@ -208,6 +208,14 @@ static enum input_kind judge(struct log *log, const char *name)
     return kind;
 }
 
+static void warn_of_namesake(const char *kind, const char *reader, const char *name)
+{
+    logger_write(LOGGER_WARNING,
+                 "%s %s reads topic \"%s\", and not the view of that name. For the view, write "
+                 "topics=%s%s.",
+                 kind, reader, name, view_prefix, name);
+}
+
 static bool is_topic(struct worker *worker, const char *connector, const char *name)
 {
     const struct view_source *views = worker_views(worker);
@@ -220,9 +228,14 @@ static bool is_topic(struct worker *worker, const char *connector, const char *n
     if (was_view || !topics_check_name(name, &unused)) {
         return false;
     }
-    return views->exists(views->context, name)
-               ? judge(worker_log(worker), name) == INPUT_TOPIC
-               : topics_count_partitions(worker_log(worker), name, &count, &unused);
+    if (!views->exists(views->context, name)) {
+        return topics_count_partitions(worker_log(worker), name, &count, &unused);
+    }
+    if (judge(worker_log(worker), name) != INPUT_TOPIC) {
+        return false;
+    }
+    warn_of_namesake("connector", connector, name); /* Its tasks may run where no view is known. */
+    return true;
 }
 
 bool sink_inputs_are_topics(struct worker *worker, const struct connector_config *config)
@@ -257,10 +270,7 @@ bool sink_inputs_review(struct sink_inputs *inputs)
         if (inputs->kinds[i] == INPUT_VIEW) {
             take_as_view(inputs, i);
         } else if (inputs->kinds[i] == INPUT_TOPIC) {
-            logger_write(LOGGER_WARNING,
-                         "task %s reads topic \"%s\", and not the view of that name. For the "
-                         "view, write topics=%s%s.",
-                         task->label, name, view_prefix, name);
+            warn_of_namesake("task", task->label, name);
         }
     }
     list_topics(inputs);
