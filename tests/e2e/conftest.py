@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 
 import pytest
 from kafka_server import KafkaServer
@@ -51,6 +52,21 @@ def kafka():
         yield server
 
 
+@pytest.fixture(scope="session")
+def janitor(kafka):
+    with WeirServer(kafka.weir_settings()) as server:
+        yield server
+
+
+@pytest.fixture
+def clean_kafka(kafka, janitor):
+    """For a test that was written for a log of its own, and so may name a topic as others do."""
+    for topic in janitor.api.get("/v1/topics").checked()["topics"]:
+        if not re.search("[-_][0-9a-f]{8}|^_|processing_log", topic["name"]):
+            janitor.api.delete(f"/v1/topics/{topic['name']}").checked()
+    return kafka
+
+
 @pytest.fixture(params=["embedded", "kafka"])
 def log_settings(request):
     """Runs the test on each log: the settings that choose it."""
@@ -77,7 +93,7 @@ def make_weir(request):
     """
     choosers = {"log_settings", "embedded_only"} & set(request.fixturenames)
     on_kafka = os.environ.get("TEST_LOG") == "kafka" and not choosers
-    broker = request.getfixturevalue("kafka") if on_kafka else None
+    broker = request.getfixturevalue("clean_kafka") if on_kafka else None
     if "database" in request.fixturenames:
         request.getfixturevalue("database")  # Set up first, so that it is dropped last.
 

@@ -482,6 +482,7 @@ def test_dimensions_and_metrics_of_other_types(cache):
 def test_requests_race_with_writes_expiry_and_replacement(shop):
     weir = shop.weir
     deadline = time.monotonic() + 6
+    unanswered = set()  # Since the last replacement. A request outlives only a few of those.
 
     def keep_asking(seed):
         """Transactions only move amounts between orders, so every answer has one total."""
@@ -491,13 +492,15 @@ def test_requests_race_with_writes_expiry_and_replacement(shop):
             response = get(weir, f"metrics=revenue,buyers&by={by}")
             assert response.status == 200, response.body
             totals.add(sum(row["revenue"] or 0 for row in response.json()["rows"]))
+            unanswered.discard(seed)
             time.sleep(chance.choice([0, 0, 0.3]))
         return totals
 
     with ThreadPoolExecutor() as pool:
         readers = [pool.submit(keep_asking, seed) for seed in range(4)]
         for turn in itertools.takewhile(lambda _: time.monotonic() < deadline, itertools.count()):
-            if turn % 40 == 0:
+            if turn % 40 == 0 and not unanswered:
+                unanswered.update(range(len(readers)))
                 define_sales(weir, f"lifetime = '{200 + turn} ms', refresh = '3 changes'")
             shop.database.execute("""UPDATE orders SET amount = amount - 1 WHERE id = 1;
                 UPDATE orders SET amount = amount + 1 WHERE id = 2""")

@@ -184,7 +184,7 @@ def test_a_topic_that_has_records_keeps_its_name(shop):
     worker.send("second", topic=name)
     assert await_lines(worker.output, 2) == ["first", "second"]
     assert set(await_lines(worker.input, 3)) == {"Struct{id=1}", "first", "second"}
-    assert f"write topics=view:{name}" in shop.weir.log()
+    wait_until(lambda: f"write topics=view:{name}" in shop.weir.log(), "the warning")
     assert len(lines_of(worker.output)) == 2
 
 
