@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Callable
 
 from processes import cpu_seconds
 from report import RUNS, Figure, combine
@@ -16,6 +17,7 @@ TRANSACTIONS = 3000
 
 def compare_cpu(shop: Shop, stack: Stack) -> list[Figure]:
     count = shop.scaled(TRANSACTIONS)
+    shop.settle()
     shop.stop_weir()
     with stack.paused():
         shop.write_backlog(mixed_transaction(shop), count)
@@ -59,15 +61,21 @@ def compare_restart(shop: Shop, stack: Stack) -> list[Figure]:
     return [Figure(name, ours, time.monotonic() - start, at_most=0.05, is_headline=True)]
 
 
+def when_warm(
+    compare: Callable[[Shop, Stack], list[Figure]], shop: Shop, stack: Stack
+) -> list[Figure]:
+    compare(shop, stack)  # For Java's compiler.
+    return combine([compare(shop, stack) for _ in range(RUNS)])
+
+
 def measure(shop: Shop) -> list[Figure]:
     shop.settle()
     with open_stack(shop) as stack:
-        figures = []
-        for compare in [compare_cpu, compare_latency]:
-            compare(shop, stack)  # For Java's compiler.
-            figures += combine([compare(shop, stack) for _ in range(RUNS)])
+        figures = when_warm(compare_cpu, shop, stack)
         name = "Peak memory, MB, vs the JVM stack"
         figures.append(Figure(name, shop.peak_mb(), stack.peak_mb(), at_most=0.1, is_headline=True))
+        stack.favour_latency()
+        figures += when_warm(compare_latency, shop, stack)
         figures += combine([compare_restart(shop, stack) for _ in range(RUNS)])
         if stack.rows() != shop.weir_rows():
             raise AssertionError("the JVM stack's rows differ from Weir's")

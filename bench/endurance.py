@@ -18,12 +18,12 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from postgres_server import PostgresServer, binary_directory
-from processes import memory_mb, running
+from processes import memory_mb, running, size_mb
 from report import Figure, table
 from shop import POSTGRES_SETTINGS, VIEW, Shop, Size, open_shop
 
@@ -119,14 +119,6 @@ def append_clicks(shop: Shop) -> None:
     shop.weir.api.post("/v1/topics/clicks/records", {"records": records}).checked()
 
 
-def disk_mb(directory: Path) -> float:
-    size = 0
-    for path in directory.rglob("*"):
-        with suppress(FileNotFoundError):
-            size += path.stat().st_size
-    return size / (1 << 20)
-
-
 def requests_sent(wrk: int) -> int:
     """It makes one write for each. Asking Weir would be watching it."""
     return int(Path(f"/proc/{wrk}/io").read_text().partition("syscw:")[2].split()[0])
@@ -144,7 +136,7 @@ def run_window(shop: Shop, wrk: int, is_watched: bool) -> Window:
         (requests_sent(wrk) - sent) / (time.monotonic() - start),
         memory_mb(weir.pid, "VmRSS"),
         len(list(Path(f"/proc/{weir.pid}/fd").iterdir())),
-        disk_mb(weir.data_directory),
+        size_mb(weir.data_directory),
     )
 
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 import reads
 import writes
 from postgres_server import PostgresServer
-from processes import cpu_seconds, memory_mb
-from report import RUNS, Figure, combine
+from processes import cpu_seconds, memory_mb, size_mb
+from report import RUNS, Figure, combine, table
 from shop import POSTGRES_SETTINGS, Shop, Size, open_shop
 
 NARROW = Size(customers=100_000, orders=1_000_000)
@@ -16,8 +16,8 @@ WIDE = Size(customers=1_000_000, orders=10_000_000)
 TRANSACTIONS = 3000
 OTHER_VIEWS = 99
 SMALL_LIMIT_MB = 64
-# A customer with no order has no row in the view. The changes delete no order with such an id.
-LASTING_ORDERS = """INSERT INTO orders (id, customer_id) SELECT -c.id, c.id FROM customers c
+# A customer with no order has no row in the view. The changes delete only original orders.
+LASTING_ORDERS = """INSERT INTO orders (customer_id) SELECT c.id FROM customers c
     LEFT JOIN orders o ON o.customer_id = c.id GROUP BY c.id HAVING count(o.id) < 4"""
 Cost = Callable[[Shop], float]
 
@@ -25,6 +25,7 @@ Cost = Callable[[Shop], float]
 def change_cost(shop: Shop) -> float:
     """Microseconds of CPU in a backlog of mixed changes, with the compactions that follow."""
     count = shop.scaled(TRANSACTIONS)
+    shop.settle()
     shop.stop_weir()
     shop.write_backlog(writes.mixed_transaction(shop), count)
     shop.weir.start()
@@ -61,17 +62,26 @@ def compare_sizes(wide: Shop, narrow: Shop) -> list[Figure]:
     return figures + compare("CPU µs a change, ten times the data", change_cost, wide, narrow, 1.5)
 
 
-def measure_small_memory(shop: Shop) -> list[Figure]:
-    ample = change_cost(shop)
-    shop.weir.settings["memory.limit"] = f"{SMALL_LIMIT_MB}MB"
-    name = f"CPU µs a change at memory.limit={SMALL_LIMIT_MB}MB, vs the default"
-    figures = combine([[Figure(name, change_cost(shop), ample)] for _ in range(RUNS)])
-    stored_mb = sum(path.stat().st_size for path in shop.weir.data_directory.rglob("*.sst")) / 2**20
+def costs_with(shop: Shop, limit: dict[str, str]) -> tuple[float, float]:
+    """Of a change and of a lookup, in a new process."""
+    shop.weir.settings.pop("memory.limit", None)
+    shop.weir.settings |= limit
+    change = change_cost(shop)
+    reads.run_wrk(shop, reads.SECONDS)
+    return change, lookup_cost(shop)
+
+
+def compare_limits(shop: Shop) -> list[Figure]:
+    ample = costs_with(shop, {})
+    small = costs_with(shop, {"memory.limit": f"{SMALL_LIMIT_MB}MB"})
+    name = f"at memory.limit={SMALL_LIMIT_MB}MB, vs the default"
+    peak_mb = memory_mb(shop.weir.pid, "VmHWM")
+    stored_mb = size_mb(shop.weir.data_directory, "*.sst")
     return [
-        *figures,
-        Figure("CPU µs a lookup there", lookup_cost(shop)),
-        Figure("Compressed state there, MB, vs the limit", stored_mb, SMALL_LIMIT_MB),
-        Figure("Peak memory there, MB", memory_mb(shop.weir.pid, "VmHWM")),
+        Figure(f"CPU µs a change {name}", small[0], ample[0]),
+        Figure(f"CPU µs a lookup {name}", small[1], ample[1]),
+        Figure("Compressed state there, MB, vs the limit", stored_mb, SMALL_LIMIT_MB, at_least=10),
+        Figure("Peak memory there, MB, vs the limit", peak_mb, SMALL_LIMIT_MB, at_most=1.25),
     ]
 
 
@@ -92,10 +102,15 @@ def measure_data(scale: float) -> list[Figure]:
             shop.database.execute(LASTING_ORDERS)
         [load] = writes.measure_load(wide)
         narrow.create_view()
+        stages: list[Callable[[], list[Figure]]] = [
+            lambda: reads.measure_lookups(wide),
+            lambda: compare_sizes(wide, narrow),
+            lambda: combine([compare_limits(wide) for _ in range(RUNS)]),
+        ]
         figures = [Figure("Load of a million groups, rows/s, vs COPY TO", load.weir, load.baseline)]
-        figures += reads.measure_lookups(wide)
-        figures += compare_sizes(wide, narrow)
-        figures += measure_small_memory(wide)
+        for measure in stages:
+            figures += measure()
+            print(table(figures), flush=True)
         check(wide, narrow)
     return figures
 

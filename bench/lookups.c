@@ -1,4 +1,6 @@
 /* Looks up random customers at a fixed rate, and prints the seconds from when each was due. */
+#include <unistd.h>
+
 #include "paced.h"
 #include "weir_client.h"
 
@@ -16,6 +18,7 @@ int main(int count, char **arguments)
     long customers = strtol(arguments[3], NULL, 10);
     double start = now_seconds();
 
+    srandom((unsigned)getpid()); /* Or one run would warm the very keys of the next. */
     sleep_precisely();
     for (long i = 0; i < lookups; i++) {
         double due = start + (double)i / LOOKUPS_A_SECOND;

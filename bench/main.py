@@ -48,13 +48,13 @@ def repeated(measure: Measure) -> Measure:
 MEASURES: dict[str, Measure] = {
     "load": repeated(writes.measure_load),
     "lookups": reads.measure_lookups,
+    "stack": against_stack.measure,  # Before the backlogs double the orders.
     "lookups-under-changes": reads.measure_under_changes,
     "latency": repeated(writes.measure_latency),
     "backlog-large": repeated(writes.measure_large_transactions),
     "backlog-skewed": repeated(writes.measure_skewed_transactions),
     "backlog-small": repeated(writes.measure_small_transactions),
     "backlog-mixed": repeated(writes.measure_mixed_transactions),
-    "stack": against_stack.measure,
     "update-all": memory.measure_huge_transaction,
     "idle": memory.measure_idle,
     "jdbc-source": jdbc.measure_source,
@@ -100,11 +100,11 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
-def keep(name: str, figures: list[Figure]) -> list[Figure]:
-    """For the chart, which has the latest figures of every measure."""
-    FIGURES.mkdir(parents=True, exist_ok=True)
-    (FIGURES / f"{name}.json").write_text(json.dumps([asdict(figure) for figure in figures]))
-    return figures
+def keep(name: str, figures: list[Figure], scale: float) -> None:
+    """For the chart, which has every measure's latest figures at full scale."""
+    if scale == 1:
+        FIGURES.mkdir(parents=True, exist_ok=True)
+        (FIGURES / f"{name}.json").write_text(json.dumps([asdict(figure) for figure in figures]))
 
 
 def write_chart() -> None:
@@ -118,7 +118,8 @@ def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
     figures = []
     for name in names:
         print(f"{name}: ", end="", flush=True)
-        measured = keep(name, MEASURES[name](shop))
+        measured = MEASURES[name](shop)
+        keep(name, measured, shop.scale)
         summary = ", ".join(
             number(figure.weir) + (f" vs {number(figure.baseline)}" if figure.baseline else "")
             for figure in measured
@@ -140,14 +141,16 @@ def measure_cache(chosen: list[str], scale: float) -> bool:
         figures = run_measures(shop, [name for name in MEASURES if name in chosen])
         is_equal = shop.view_equals_database()
         figures += memory.measure_peak(shop)
-        print(f"\n{shop.customers:,} customers, {shop.orders:,} orders\n\n{table(figures)}\n")
+        print(f"\n{shop.customers:,} customers, {shop.orders:,} orders at the start\n")
+        print(f"{table(figures)}\n")
         print(f"The view {'equals' if is_equal else 'DIFFERS FROM'} PostgreSQL's answer.")
     return is_equal and not any(figure.missed for figure in figures)
 
 
 def measure_separately(name: str, scale: float) -> bool:
     print(f"{name}:", flush=True)
-    figures = keep(name, SEPARATE_MEASURES[name](scale))
+    figures = SEPARATE_MEASURES[name](scale)
+    keep(name, figures, scale)
     print(f"\n{table(figures)}\n\nWeir's results equal its baseline's.")
     return not any(figure.missed for figure in figures)
 

@@ -1,4 +1,4 @@
-"""What /proc says of a process, and running the programs that make load."""
+"""What /proc says of a process, what its files take, and running the programs that make load."""
 
 from __future__ import annotations
 
@@ -26,6 +26,14 @@ def memory_mb(pid: int, field: str) -> float:
     """VmRSS is the resident size now, and VmHWM its peak."""
     status = Path(f"/proc/{pid}/status").read_text()
     return int(status.partition(f"{field}:")[2].split()[0]) / 1024
+
+
+def size_mb(directory: Path, pattern: str = "*") -> float:
+    size = 0
+    for path in directory.rglob(pattern):
+        with suppress(FileNotFoundError):
+            size += path.stat().st_size
+    return size / (1 << 20)
 
 
 def output_of(*command: object) -> str:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -81,8 +82,17 @@ def compare_lookups(shop: Shop, redis: Redis) -> list[Figure]:
     ]
 
 
+@contextmanager
+def covering_index(shop: Shop) -> Iterator[None]:
+    """The query then reads no row of orders. It does not stay, since it makes updates dearer."""
+    shop.database.execute("CREATE INDEX covering ON orders (customer_id) INCLUDE (amount)")
+    shop.database.execute("VACUUM ANALYZE orders")
+    yield
+    shop.database.execute("DROP INDEX covering")
+
+
 def measure_lookups(shop: Shop) -> list[Figure]:
-    with open_redis() as redis:
+    with open_redis() as redis, covering_index(shop):
         fill_redis(redis, shop)
         warm_up(shop)
         run_pgbench(shop, shop.scaled(SECONDS, at_least=2))
@@ -100,11 +110,19 @@ def compare_under_changes(shop: Shop, rows_a_second: float) -> list[Figure]:
     quiet = slowest_lookups_ms(shop)
     script = shop.script(INSERT.format(TRANSACTION_ROWS))
     options = ["-n", "-c2", f"-R{rows_a_second / TRANSACTION_ROWS}", "-T600", f"-f{script}"]
+    newest = "SELECT last_value FROM orders_id_seq"
     with running(binary_directory() / "pgbench", *options, shop.url):
         time.sleep(1)
+        start, first = time.monotonic(), shop.value(newest)
         busy = slowest_lookups_ms(shop)
+        reached = (shop.value(newest) - first) / (time.monotonic() - start)
     name = "Lookup p99 ms at half the top rate of changes, vs none"
-    return [Figure(name, busy, quiet, at_most=2, is_headline=True)]
+    return [
+        Figure(name, busy, quiet, at_most=2, is_headline=True),
+        Figure(
+            "Inserts a second meanwhile, vs those offered", reached, rows_a_second, at_least=0.8
+        ),
+    ]
 
 
 def measure_under_changes(shop: Shop) -> list[Figure]:

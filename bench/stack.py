@@ -53,6 +53,8 @@ CONNECTOR = {
     "predicates.table.pattern": "shop.public.*",
 }
 SLOT = "debezium"
+THROUGHPUT_COMMIT_MS = 5000
+LATENCY_COMMIT_MS = 100
 
 
 class Stack:
@@ -61,9 +63,7 @@ class Stack:
         self.kafka = kafka
         self.worker = worker
         self.api = Client(free_port())
-        self.command = java_command(
-            "Totals", kafka.address, kafka.directory / "streams", self.api.port
-        )
+        self.commit_ms = THROUGHPUT_COMMIT_MS
         self.application: subprocess.Popen[bytes] | None = None
         for table in ["customers", "orders"]:
             self.create_topic(f"shop.public.{table}")
@@ -85,7 +85,14 @@ class Stack:
         return sum(memory_mb(pid, "VmHWM") for pid in self.pids)
 
     def start_application(self) -> None:
-        self.application = subprocess.Popen(self.command)
+        arguments = [self.kafka.address, self.kafka.directory / "streams", self.api.port]
+        self.application = subprocess.Popen(java_command("Totals", *arguments, self.commit_ms))
+
+    def favour_latency(self) -> None:
+        self.stop_application()
+        self.commit_ms = LATENCY_COMMIT_MS
+        self.start_application()
+        self.catch_up()
 
     def stop_application(self) -> None:
         if self.application:

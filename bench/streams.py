@@ -74,8 +74,10 @@ def result_of(kafka: KafkaServer, job: str, topic: str) -> object:
 
 
 def settle(weir: WeirServer, topic: str = "pings") -> None:
-    while weir.api.post(f"/v1/topics/{topic}/records?wait=true", {"records": []}).status == 503:
+    path = f"/v1/topics/{topic}/records?wait=true"
+    while (response := weir.api.post(path, {"records": []})).status == 503:
         pass
+    response.checked()
 
 
 def run_weir(weir: WeirServer, job: str, topic: str, count: int) -> float:

@@ -61,15 +61,15 @@ public final class Job {
         settings.put("application.id", output);
         settings.put("bootstrap.servers", arguments[0]);
         settings.put("state.dir", arguments[1]);
-        // ksqlDB's defaults, and then larger batches than its own.
+        // ksqlDB's defaults, and then a larger cache and larger batches than its own.
         settings.put("commit.interval.ms", 2000);
-        settings.put("statestore.cache.max.bytes", 10_000_000);
+        settings.put("statestore.cache.max.bytes", 64 << 20);
         settings.put("topology.optimization", "all");
         settings.put("producer.batch.size", 262144);
         settings.put("consumer.max.poll.records", 2000);
         settings.put("main.consumer.session.timeout.ms", 6000);
         settings.put("main.consumer.heartbeat.interval.ms", 1000);
-        KafkaStreams streams = new KafkaStreams(builder.build(), settings);
+        KafkaStreams streams = new KafkaStreams(builder.build(settings), settings);
         streams.setUncaughtExceptionHandler(Job::halt);
         return streams;
     }

@@ -21,8 +21,8 @@ import org.apache.kafka.streams.state.ReadOnlyKeyValueStore;
 /**
  * The view customer_totals as a Kafka Streams application over Debezium's topics.
  *
- * The arguments are the broker, a directory for state, and a port. There it answers Weir's path
- * for a key, and the path with no key with every row, a line each.
+ * The arguments are the broker, a directory for state, a port, and the milliseconds between commits.
+ * On the port it answers Weir's path for a key, and the path with no key with every row, a line each.
  */
 public final class Totals {
     static final Serde<String> KEY = Serdes.String();
@@ -93,7 +93,7 @@ public final class Totals {
         // A static member need not wait out its session after a restart.
         settings.put("main.consumer.group.instance.id", "only");
         // The caches hold a change back until the next commit, which is 30 seconds by default.
-        settings.put("commit.interval.ms", 100);
+        settings.put("commit.interval.ms", Integer.parseInt(arguments[3]));
         settings.put("statestore.cache.max.bytes", 64 << 20);
         settings.put("topology.optimization", "all");
         settings.put("producer.batch.size", 262144);

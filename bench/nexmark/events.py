@@ -78,6 +78,8 @@ class Site:
         return topic, fields | {"AT_MS": at_ms, "EXTRA": f"{self.random.getrandbits(96):024x}"}
 
 
-def generate(count: int) -> Iterator[tuple[str, Event]]:
+def generate(count: int, stretch: int = 1) -> Iterator[tuple[str, Event]]:
+    """People and auctions go on for `stretch` times as long as the bids."""
     site = Site()
-    return (site.event(number) for number in range(count))
+    numbers = range(count * stretch)
+    return (site.event(n) for n in numbers if n < count or n % ROUND <= AUCTIONS_A_ROUND)

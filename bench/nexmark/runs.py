@@ -20,6 +20,7 @@ from nexmark.events import COLUMNS, COMMON_COLUMNS, generate
 from nexmark.queries import STREAM_QUERIES, VIEW_QUERIES, StreamQuery
 
 EVENTS = 1_000_000
+STRETCH = 5  # Or starting a job would weigh on the queries that read no bids.
 VIEW_EVENTS = 50_000
 PARTITIONS = 4
 
@@ -31,9 +32,9 @@ def declare_streams(weir: WeirServer) -> None:
             partitions = {PARTITIONS});""")
 
 
-def fill(kafka: KafkaServer, count: int) -> Counter[str]:
+def fill(kafka: KafkaServer, count: int, stretch: int = 1) -> Counter[str]:
     lines = defaultdict(list)
-    for topic, event in generate(count):
+    for topic, event in generate(count, stretch):
         lines[topic].append(f"{event['ID']} {json.dumps(event, separators=(',', ':'))}\n")
     for topic, records in lines.items():
         kafka.kcat("-P", "-K", " ", "-t", topic, given="".join(records).encode())
@@ -96,7 +97,7 @@ def measure_streams(scale: float) -> list[Figure]:
         open_jobs(kafka) as java,
     ):
         declare_streams(weir)
-        sizes = fill(kafka, max(20_000, int(EVENTS * scale)))
+        sizes = fill(kafka, max(20_000, int(EVENTS * scale)), STRETCH)
         # The first round is for Java's compiler.
         rounds = [
             with_mean([compare(kafka, weir, java, name, sizes) for name in STREAM_QUERIES])
