@@ -236,6 +236,8 @@ format: build/venv/bin/ruff
 clean:
 	rm -rf build
 
-include packaging/package.mk tests/fuzz/fuzz.mk
+include packaging/package.mk
+# The image is built without the tests.
+-include tests/fuzz/fuzz.mk
 
 -include $(call find,$(OUT)/objects Makefile,*.d)

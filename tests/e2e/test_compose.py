@@ -1,5 +1,7 @@
 """The Compose files fit Weir. No container is started."""
 
+import re
+import shutil
 import subprocess
 from pathlib import Path
 
@@ -69,3 +71,14 @@ def test_the_clusters_files_count_words(make_weir):
         for weir in weirs:
             assert weir.lookup("word_counts", "to", consistency="strong").json()["COUNT"] == 2
             weir.stop()
+
+
+def test_the_files_that_the_image_copies_first_suffice_for_make(tmp_path):
+    """`make test-install` runs all the steps, but is slow."""
+    first, _, _ = (ROOT / "Dockerfile").read_text().partition("COPY . .")
+    for source, target in re.findall(r"^COPY (\S+) (\S+)$", first, re.MULTILINE):
+        (tmp_path / target).mkdir(parents=True, exist_ok=True)
+        shutil.copy(ROOT / source, tmp_path / target)
+    [goals] = re.findall("^RUN make (.*)$", first, re.MULTILINE)
+    trial = subprocess.run(["make", "-n", *goals.split()], cwd=tmp_path, capture_output=True)
+    assert trial.returncode == 0, trial.stderr
