@@ -25,8 +25,13 @@ def write(weir, records, wait=True):
         weir.api.post(path, {"records": rows}).checked()
 
 
-def settle(weir, topic):
-    weir.api.post(f"/v1/topics/{topic}/records?wait=true", {"records": []}).checked()
+def settle(weir, topic, tries=1):
+    """Each try waits for 30 seconds."""
+    for _ in range(tries):
+        response = weir.api.post(f"/v1/topics/{topic}/records?wait=true", {"records": []})
+        if response.status != 503:
+            break
+    response.checked()
 
 
 def read(weir, topic):

@@ -67,7 +67,7 @@ def check_crashes(weir, count, kills, before_start=lambda: None):
         weir.start()
     calm = start_queries(weir, sources)
     run(weir, "RESUME ALL;")
-    settle(weir, sources[0])
+    settle(weir, sources[0], tries=1 + count // 50_000)
     for one, other in zip(crashed, calm, strict=True):
         records = read_by_key(weir, one)
         assert len(records) > count / 20
