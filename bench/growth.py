@@ -8,11 +8,12 @@ import reads
 import writes
 from postgres_server import PostgresServer
 from processes import cpu_seconds, memory_mb, size_mb
-from report import RUNS, Figure, combine, table
+from report import RUNS, Figure, combine, summary
 from shop import POSTGRES_SETTINGS, Shop, Size, open_shop
 
-NARROW = Size(customers=100_000, orders=1_000_000)
-WIDE = Size(customers=1_000_000, orders=10_000_000)
+NARROW = Size(customers=100_000, orders=2_400_000)
+WIDE = Size(customers=1_000_000, orders=24_000_000)  # Compressed, ten times the small limit.
+BESIDE_VIEWS = Size(customers=100_000, orders=1_000_000)
 TRANSACTIONS = 3000
 OTHER_VIEWS = 99
 SMALL_LIMIT_MB = 64
@@ -109,8 +110,9 @@ def measure_data(scale: float) -> list[Figure]:
         ]
         figures = [Figure("Load of a million groups, rows/s, vs COPY TO", load.weir, load.baseline)]
         for measure in stages:
-            figures += measure()
-            print(table(figures), flush=True)
+            measured = measure()
+            print(summary(measured), flush=True)
+            figures += measured
         check(wide, narrow)
     return figures
 
@@ -131,8 +133,8 @@ def measure_views(scale: float) -> list[Figure]:
     with (
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as first,
         PostgresServer(POSTGRES_SETTINGS, fsync=True) as second,
-        open_shop(first, "many", scale, NARROW) as many,
-        open_shop(second, "one", scale, NARROW) as one,
+        open_shop(first, "many", scale, BESIDE_VIEWS) as many,
+        open_shop(second, "one", scale, BESIDE_VIEWS) as one,
     ):
         many.create_view()
         one.create_view()

@@ -30,7 +30,7 @@ import tpch_views
 import writes
 from nexmark import runs as nexmark
 from postgres_server import PostgresServer
-from report import RUNS, Figure, combine, number, table
+from report import RUNS, Figure, combine, summary, table
 from shop import POSTGRES_SETTINGS, SIZE, Shop, open_shop
 from weir_server import ROOT
 
@@ -120,11 +120,7 @@ def run_measures(shop: Shop, names: list[str]) -> list[Figure]:
         print(f"{name}: ", end="", flush=True)
         measured = MEASURES[name](shop)
         keep(name, measured, shop.scale)
-        summary = ", ".join(
-            number(figure.weir) + (f" vs {number(figure.baseline)}" if figure.baseline else "")
-            for figure in measured
-        )
-        print(f"{summary} (peak so far {shop.peak_mb():.0f} MB)", flush=True)
+        print(f"{summary(measured)} (peak so far {shop.peak_mb():.0f} MB)", flush=True)
         figures += measured
     return figures
 

@@ -61,6 +61,14 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
 
 
+def summary(figures: Sequence[Figure]) -> str:
+    """One line, to show progress."""
+    return ", ".join(
+        number(figure.weir) + (f" vs {number(figure.baseline)}" if figure.baseline else "")
+        for figure in figures
+    )
+
+
 def table(figures: Sequence[Figure]) -> str:
     rows = [["", "Weir", "Baseline", "Ratio", "Spread", "Target", ""]]
     rows += [figure.cells() for figure in figures]
