@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import random
 import struct
 
 import pytest
@@ -49,6 +50,14 @@ def spell(key):
     """A key of one letter, with its window's start, and before that a session's end."""
     times = struct.unpack(f">{len(key) // 8}q", key[1:]) if key else ()
     return "@".join([(key or b"")[:1].decode(), *map(str, reversed(times))])
+
+
+def count_keys(kafka, weir):
+    """Kafka's changelog shows every key that the store holds."""
+    topic = weir.settings["group.id"] + "-weir-changelog"
+    entries = kafka.kcat("-C", "-e", "-t", topic, "-f", "%k<=>%S<end>").split(b"<end>")[:-1]
+    sizes = dict(entry.split(b"<=>") for entry in entries)
+    return sum(size != b"-1" for size in sizes.values())
 
 
 def window(kind, **durations):
@@ -121,6 +130,39 @@ def test_streams_pair_within_their_window(server, join, grace, expected):
     assert query.feed("a:p:x:10 b:p:y:15 a:q:z:16 b:q:w:30 a:s:u:100") == expected
 
 
+def test_a_record_that_the_filter_refuses_still_moves_a_joins_time_on(server):
+    join = "JOIN b WITHIN 5 MILLISECONDS GRACE PERIOD 0 SECONDS ON a.k = b.k"
+    query = Query(server, "sss", f"a.k, {PAIR} FROM a {join} WHERE a.v <> 'n' AND b.v IN ('y')")
+    assert query.feed("a:p:x:10 a:p:n:11 b:p:y:12 b:p:n:13") == "p:xy:12"
+    assert query.feed("a:q:n:100 b:p:y:14") == ""
+
+
+@pytest.mark.parametrize("join", ["INNER", "LEFT"])
+@pytest.mark.parametrize(
+    "where",
+    [
+        "a.v = 'x' AND b.v IN ('x', 'y')",
+        "a.v < b.v AND b.v IS NOT NULL AND (a.v = 'x' OR a.k = 'p')",
+        "(a.v = 'x' AND b.v = 'y') OR (a.v = 'x' AND b.k = 'q')",
+        "b.v IS NULL OR b.ROWTIME > 300",
+    ],
+)
+def test_filtering_a_joins_sides_early_changes_no_result(server, join, where):
+    """A first condition that could fail keeps the others from being tried early."""
+    chance = random.Random(1)
+    records = " ".join(
+        ":".join([*map(chance.choice, ["ab", "pq", "xyz"]), str(2 * at + chance.randrange(40))])
+        for at in range(300)
+    )
+    source = f"a {join} JOIN b WITHIN 9 MILLISECONDS GRACE PERIOD 5 MILLISECONDS ON a.k = b.k"
+    early, late = (
+        Query(server, "sss", f"a.k, {PAIR} FROM {source} WHERE {first} ({where})").feed(records)
+        for first in ["", "LEN(a.k) = 1 AND"]
+    )
+    assert early
+    assert early == late
+
+
 def test_a_stream_sees_a_table_as_it_was_when_the_record_came(server):
     query = Query(server, "sts", f"a.k, {PAIR} FROM a LEFT JOIN b ON a.k = b.k")
     records = "a:p:x:1 b:p:1:2 a:p:y:3 b:p::4 a:p:z:5"
@@ -162,21 +204,23 @@ def test_three_sources_join_in_turn(server):
     ],
 )
 def test_what_has_expired_leaves_the_store(kafka, make_weir, kinds, clause):
-    """Kafka's changelog shows every key that the store holds."""
     weir = make_weir(kafka.weir_settings())
     query = Query(weir, kinds, clause)
-
-    def count_keys():
-        topic = weir.settings["group.id"] + "-weir-changelog"
-        entries = kafka.kcat("-C", "-e", "-t", topic, "-f", "%k<=>%S<end>").split(b"<end>")[:-1]
-        sizes = dict(entry.split(b"<=>") for entry in entries)
-        return sum(size != b"-1" for size in sizes.values())
-
-    before = count_keys()
+    before = count_keys(kafka, weir)
     write(weir, [(query.names["a"], f"k{number}", "x", 100) for number in range(200)])
-    assert count_keys() >= before + 400
+    assert count_keys(kafka, weir) >= before + 400
     write(weir, [(query.names["a"], "last", "x", 1000)])
-    assert count_keys() <= before + 6
+    assert count_keys(kafka, weir) <= before + 6
+
+
+def test_a_join_keeps_no_record_that_its_filter_refuses(kafka, make_weir):
+    weir = make_weir(kafka.weir_settings())
+    join = "JOIN b WITHIN 1 HOUR ON a.k = b.k"
+    query = Query(weir, "sss", f"a.k, {PAIR} FROM a {join} WHERE a.v = 'x' AND b.v = 'y'")
+    before = count_keys(kafka, weir)
+    write(weir, [(query.names[side], f"k{n}", "n", 100) for n in range(200) for side in "ab"])
+    assert count_keys(kafka, weir) <= before + 6
+    assert query.feed("a:p:x:101 b:p:y:102") == "p:xy:102"
 
 
 def test_an_unreadable_record_is_skipped_counted_and_logged(server):

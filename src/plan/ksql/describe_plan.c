@@ -46,6 +46,11 @@ static void describe_join(const struct stream_node *node, struct buffer *out)
                       (long long)join->before_ms, (long long)join->after_ms,
                       (long long)join->grace_ms);
     }
+    for (int side = 0; side < 2; side++) {
+        if (join->keeps[side]) {
+            describe_exprs(side == 0 ? ", left if" : ", right if", &join->keeps[side], 1, out);
+        }
+    }
 }
 
 static void describe_node(const struct stream_node *node, int depth, struct buffer *out)

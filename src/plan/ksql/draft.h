@@ -123,6 +123,11 @@ const struct sql_expr *draft_find_call(const struct sql_expr *node, enum ksql_fu
 /* joins.c */
 MUST_CHECK bool draft_join_all(struct draft *draft);
 
+/* early_filters.c */
+
+/* Tells an inner join of streams which events `where` is sure to refuse. Leaves any other node. */
+void draft_filter_early(struct draft *draft, struct stream_node *node, const struct expr *where);
+
 /* outputs.c */
 
 /* Generates names that no input's column has. A zeroed one is ready. */

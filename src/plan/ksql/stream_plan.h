@@ -83,6 +83,11 @@ struct stream_join {
     int64_t grace_ms;
     bool has_grace; /* Only then does an outer result wait for its window to close. */
     const struct expr *foreign_key; /* Over the left row, of the type of the right's one key. */
+    /*
+     * Over the joined row, what a side's event must meet to be kept and paired, or NULL. One that
+     * does not still moves the join's time on.
+     */
+    const struct expr *keeps[2];
 };
 
 struct stream_node {

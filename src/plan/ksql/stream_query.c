@@ -12,9 +12,16 @@ static bool add_where(struct draft *draft)
     if (draft->top->is_table && draft_is_grouped(draft)) {
         draft_note_layout(draft, "WHERE %s", ksql_expr_text(draft->query->where, draft->arena));
     }
+    const struct expr *where =
+        ksql_bind_condition(&scope, draft->query->where, "WHERE", draft->err);
+
+    if (!where) {
+        return false;
+    }
+    draft_filter_early(draft, draft->top, where);
     draft->top = draft_node(draft, STREAM_FILTER, draft->top);
-    draft->top->condition = ksql_bind_condition(&scope, draft->query->where, "WHERE", draft->err);
-    return draft->top->condition != NULL;
+    draft->top->condition = where;
+    return true;
 }
 
 static const char *name_key(const struct draft *draft, struct namer *namer,

@@ -182,13 +182,38 @@ static void pair_with(struct stage *stage, int side, struct event event,
               stage_decode_row(stage, &stored, stage->node->inputs[!side]->column_count));
 }
 
+static bool is_wanted(struct stage *stage, int side, const struct event *event)
+{
+    const struct expr *condition = stage->node->join.keeps[side];
+
+    if (!condition) {
+        return true;
+    }
+    const struct value *row =
+        stage_join_rows(stage, event, side == 0 ? event->row : NULL, side == 0 ? NULL : event->row);
+    struct value verdict = stage_evaluate(stage, condition, row);
+
+    return value_is_true(&verdict);
+}
+
+static void keep_and_pair(struct stage *stage, int side, const struct event *event)
+{
+    size_t count;
+    struct slice id = keep_event(stage, side, event);
+    const struct bag_member *partners = find_partners(stage, side, event, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        pair_with(stage, side, *event, &partners[i]);
+    }
+    if (count == 0 && join_keeps_side(&stage->node->join, side)) {
+        leave_alone(stage, side, event, id);
+    }
+}
+
 static void take(struct stage *stage, int side, const struct event *event)
 {
-    bool keeps_alone = join_keeps_side(&stage->node->join, side);
-    size_t count;
-
     if (!event->row || !event_has_key(event, stage->node->inputs[side])) {
-        if (event->row && keeps_alone) {
+        if (event->row && join_keeps_side(&stage->node->join, side)) {
             emit_pair(stage, side, *event, NULL);
         }
         return;
@@ -197,14 +222,8 @@ static void take(struct stage *stage, int side, const struct event *event)
     for (size_t i = 0; i < MOST_CLOSED_AT_ONCE && emit_closed(stage);) {
         i++;
     }
-    struct slice id = keep_event(stage, side, event);
-    const struct bag_member *partners = find_partners(stage, side, event, &count);
-
-    for (size_t i = 0; i < count; i++) {
-        pair_with(stage, side, *event, &partners[i]);
-    }
-    if (count == 0 && keeps_alone) {
-        leave_alone(stage, side, event, id);
+    if (is_wanted(stage, side, event)) {
+        keep_and_pair(stage, side, event);
     }
     schedule_check(&self(stage)->closing, last_closed(stage));
     schedule_check(&self(stage)->expiry[side], horizon(stage, side));
