@@ -59,8 +59,10 @@ def janitor(kafka):
 
 
 @pytest.fixture
-def clean_kafka(kafka, janitor):
+def clean_kafka(request, kafka, janitor):
     """For a test that was written for a log of its own, and so may name a topic as others do."""
+    if hasattr(request.module, "server"):  # Its tests share that, and its topics.
+        return kafka
     for topic in janitor.api.get("/v1/topics").checked()["topics"]:
         if not re.search("[-_][0-9a-f]{8}|^_|processing_log", topic["name"]):
             janitor.api.delete(f"/v1/topics/{topic['name']}").checked()
