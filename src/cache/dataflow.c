@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "cache/desks.h"
+#include "cache/operators/spill.h"
 #include "cache/space.h"
-#include "data/row.h"
 
 static void deactivate(struct dataflow *flow)
 {
@@ -152,6 +152,23 @@ bool dataflow_pump(struct epoch *epoch)
     return !epoch_must_end(epoch);
 }
 
+bool dataflow_spend_spill(struct dataflow *flow, const struct epoch *whole, bool is_scanning)
+{
+    for (size_t i = flow->step_count; flow->spill_count && i-- > 0;) {
+        struct step *step = flow->steps[i];
+
+        if (!step->spill || (is_scanning && !spill_is_due(step->spill))) {
+            continue;
+        }
+        dataflow_activate(flow);
+        do {
+            spill_give_back(step->spill);
+        } while (step->spill && !epoch_should_end(whole));
+        return true;
+    }
+    return false;
+}
+
 /*
  * A flush leaves nothing held. So if the limit is reached, operators still
  * give out all that they hold, and it waits in the queues.
@@ -201,8 +218,7 @@ static void save_queue(const struct queue *queue, struct buffer *out)
 {
     buffer_append_varint(out, queue->count - queue->head);
     for (size_t i = queue->head; i < queue->count; i++) {
-        buffer_append_signed(out, queue->changes[i].weight);
-        row_encode(queue->changes[i].row, queue->width, out);
+        change_encode(queue->changes[i], queue->width, out);
     }
 }
 
@@ -213,13 +229,7 @@ static void restore_queue(struct queue *queue, struct decoder *saved, struct are
     queue->head = 0;
     queue->count = 0;
     for (uint64_t i = 0; i < count && !saved->failed; i++) {
-        int64_t weight = decode_signed(saved);
-        struct value *row = arena_alloc(arena, queue->width, sizeof *row);
-
-        for (size_t column = 0; column < queue->width; column++) {
-            value_decode(saved, &row[column]);
-        }
-        queue_push(queue, row, weight);
+        queue_push_encoded(queue, saved, arena);
     }
 }
 

@@ -32,11 +32,13 @@ struct dataflow {
     int64_t row_count;
     int64_t error_count;
     bool is_unfinished; /* An epoch ended with changes in its queues. */
+    size_t spill_count; /* Of its steps. */
     struct arena restored;
     struct buffer error_key;
 
     bool is_active;
     bool must_flush; /* As this epoch ends. */
+    bool may_spill;  /* That flush is of a backfill which has run out of memory. */
     struct dataflow *next_active;
 };
 
@@ -53,6 +55,11 @@ void dataflow_activate(struct dataflow *flow);
  * runs the active dataflows. False if the epoch must take no more.
  */
 bool dataflow_pump(struct epoch *epoch);
+/*
+ * Gives the rest of the epoch to changes that an operator has put off, if any are due. All are,
+ * unless a scan is midway. Its queues must be empty.
+ */
+bool dataflow_spend_spill(struct dataflow *flow, const struct epoch *whole, bool is_scanning);
 /* Does at every desk at once most of what dataflow_finish is about to. */
 void dataflows_wind_down(struct epoch *epoch);
 /*

@@ -9,7 +9,7 @@
 
 /* Raise it when an operator stores its state differently. Views are then built again. */
 enum {
-    STATE_LAYOUT_VERSION = 2
+    STATE_LAYOUT_VERSION = 3
 };
 
 const char view_record_kind[] = "view";
@@ -347,6 +347,20 @@ static struct scan *next_to_backfill(const struct view *view)
     return best;
 }
 
+static bool is_backfilling(const struct view *view)
+{
+    return view->flow->spill_count || next_to_backfill(view);
+}
+
+static void backfill(struct view *view)
+{
+    struct scan *scan = next_to_backfill(view);
+
+    if (!dataflow_spend_spill(view->flow, view->epoch, scan && scan->cursor.length)) {
+        mirror_backfill(mirror_of(view, scan), scan);
+    }
+}
+
 bool view_is_unfinished(const struct view *view)
 {
     return view->flow && view->flow->is_unfinished;
@@ -354,8 +368,8 @@ bool view_is_unfinished(const struct view *view)
 
 bool view_has_work(const struct view *view)
 {
-    return view_is_unfinished(view) || (tables_are_ready(view) && !view->has_no_plan &&
-                                        (!view->flow || next_to_backfill(view)));
+    return view_is_unfinished(view) ||
+           (tables_are_ready(view) && !view->has_no_plan && (!view->flow || is_backfilling(view)));
 }
 
 static void build(struct view *view)
@@ -393,9 +407,7 @@ void view_work(struct view *view)
     } else if (view->flow->is_unfinished) {
         dataflow_activate(view->flow);
     } else {
-        struct scan *scan = next_to_backfill(view);
-
-        mirror_backfill(mirror_of(view, scan), scan);
+        backfill(view);
     }
 }
 
@@ -404,18 +416,21 @@ void view_work(struct view *view)
  * each time would cost ten times the backfill itself, so they stay in memory while
  * there is room. The price is that a crash starts such a backfill again.
  */
-static bool must_flush(const struct view *view, bool is_last)
+static void plan_flush(struct view *view, bool is_last)
 {
-    bool wants_to_hold = next_to_backfill(view) || pace_may_hold(view);
+    struct dataflow *flow = view->flow;
+    bool has_room = epoch_may_hold(flow->epoch);
+    bool wants_to_hold = is_backfilling(view) || pace_may_hold(view);
 
-    return is_last || !wants_to_hold || !epoch_may_hold(view->flow->epoch);
+    flow->must_flush = is_last || !wants_to_hold || !has_room;
+    flow->may_spill = !has_room && is_backfilling(view);
 }
 
 void view_prepare_to_finish(struct view *view)
 {
     if (view->flow && view->flow->is_active) {
         pace_review(view);
-        view->flow->must_flush = must_flush(view, false);
+        plan_flush(view, false);
     }
 }
 
@@ -432,7 +447,7 @@ void view_finish_epoch(struct view *view, bool is_last)
     buffer_append_varint(&record, view->fingerprint);
     size_t head_length = record.length;
 
-    flow->must_flush = must_flush(view, is_last);
+    plan_flush(view, is_last);
     dataflow_finish(flow, &record);
     dataflow_first_error(flow, &view->error);
     if (dataflow_is_holding(flow)) {
@@ -455,8 +470,8 @@ static enum view_work work_on(const struct table *table)
 
 static struct view_progress progress(const struct view *view)
 {
-    struct view_progress total = {.work = !view->flow || next_to_backfill(view) ? WORK_BACKFILLING
-                                                                                : WORK_NONE};
+    struct view_progress total = {.work = !view->flow || is_backfilling(view) ? WORK_BACKFILLING
+                                                                              : WORK_NONE};
 
     for (size_t i = 0; i < view->table_count; i++) {
         const struct table *table = view->tables[i];

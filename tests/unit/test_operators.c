@@ -12,7 +12,7 @@
 #include <cmocka.h>
 #include <stdlib.h>
 
-#include "cache/engine.h"
+#include "cache/engine/parts.h"
 #include "cache/reader.h"
 #include "data/key.h"
 #include "format/json_writer.h"
@@ -32,6 +32,14 @@ struct scenario {
     size_t rounds;
     size_t longest_transaction;
 };
+
+/* How often a backfill was found with changes that it had put off. */
+struct spill_sightings {
+    size_t after_epochs;
+    size_t after_restarts;
+};
+
+static struct spill_sightings spills_seen;
 
 struct tested_view {
     struct view_spec spec;
@@ -280,15 +288,28 @@ static void check_views(struct rig *rig)
     }
 }
 
+static size_t count_spills(const struct rig *rig)
+{
+    const struct objects *objects = &rig->engine->objects;
+    size_t count = 0;
+
+    for (size_t i = 0; i < objects->view_count; i++) {
+        count += objects->views[i]->flow ? objects->views[i]->flow->spill_count : 0;
+    }
+    return count;
+}
+
 static void run_epochs(struct rig *rig, size_t most)
 {
     for (size_t i = 0; i < most && engine_step(rig->engine); i++) {
+        spills_seen.after_epochs += count_spills(rig);
         if (model_random(&rig->source, 25) == 0) {
             if (model_random(&rig->source, 3) == 0) {
                 engine_stop(rig->engine); /* Otherwise it is a crash. */
             }
             engine_close(rig->engine);
             start_engine(rig);
+            spills_seen.after_restarts += count_spills(rig);
         }
         check_views(rig);
     }
@@ -572,6 +593,32 @@ static void test_huge_transactions(void **state)
         2);
 }
 
+static void test_backfills_of_more_groups_than_fit(void **state)
+{
+    (void)state;
+    spills_seen = (struct spill_sightings){0};
+    play_seeds(
+        &(struct scenario){
+            (const char *[]){
+                "SELECT b.id, count(*) AS n, sum(a.v) AS s FROM b JOIN a ON a.k = b.id "
+                "GROUP BY b.id",
+                "SELECT k, min(v) AS low, count(DISTINCT t) AS ts FROM m GROUP BY k",
+                "SELECT n, count(*) AS ks FROM (SELECT k, count(*) AS n FROM a GROUP BY k) x "
+                "GROUP BY n",
+                "SELECT k, count(*) AS n FROM (SELECT k FROM a UNION ALL SELECT k FROM m) x "
+                "GROUP BY k",
+                "SELECT 1000 / k AS ratio, sum(10 / v) AS s FROM a GROUP BY 1",
+                NULL,
+            },
+            {3000, 200, 3000},
+            200,
+            25,
+            60},
+        3);
+    assert_true(spills_seen.after_epochs > 0);
+    assert_true(spills_seen.after_restarts > 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -586,6 +633,7 @@ int main(void)
         cmocka_unit_test(test_ordered_rows),
         cmocka_unit_test(test_long_partitions),
         cmocka_unit_test(test_huge_transactions),
+        cmocka_unit_test(test_backfills_of_more_groups_than_fit),
     };
 
     return cmocka_run_group_tests(tests, NULL, NULL);

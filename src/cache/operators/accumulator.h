@@ -17,7 +17,8 @@
 enum aggregate_part {
     AGGREGATE_GROUPS,
     AGGREGATE_VALUES,
-    AGGREGATE_SPELLINGS
+    AGGREGATE_SPELLINGS,
+    AGGREGATE_SPILL
 };
 
 struct accumulator {

@@ -2,7 +2,8 @@
  * GROUP BY.
  *
  * A group that changes is loaded and then held until the flush, so it is stored
- * once and gives one update however many of its rows changed.
+ * once and gives one update however many of its rows changed. A backfill that keeps
+ * reading back groups for which it had no room spills its changes instead.
  *
  *     GROUPS   group key    the number of rows, the key's values, each accumulator
  */
@@ -10,12 +11,15 @@
 
 #include <stdlib.h>
 
+#include "cache/dataflow.h"
+#include "cache/operators/spill.h"
 #include "data/key.h"
 #include "data/row.h"
 
 enum {
     CHANGES_AT_ONCE = 16,
-    USUAL_GROUP_BYTES = 256 /* With its key and its accumulators' state, which follow it. */
+    CHANGES_WORTH_A_READ = 8, /* Spilling that many costs less than reading a group back. */
+    USUAL_GROUP_BYTES = 256   /* With its key and its accumulators' state, which follow it. */
 };
 
 /* A change on its way to its group. */
@@ -41,6 +45,8 @@ struct aggregate {
     struct map groups;
     struct sort_list order;
     size_t released; /* By the flush that is under way. */
+    size_t changes_held;
+    size_t groups_read; /* From the store, for those. */
     struct value *arriving_keys;
     struct buffer group_keys;
     struct buffer key;
@@ -68,11 +74,11 @@ static struct slice stored_key(struct aggregate *aggregate, const struct group *
 
 static void count_held_bytes(struct aggregate *aggregate)
 {
-    size_t bytes = aggregate->held.size + map_size(&aggregate->groups) +
-                   aggregate->order.count * sizeof *aggregate->order.entries;
+    struct step *step = &aggregate->step;
 
-    aggregate->step.epoch->held_bytes += bytes - aggregate->step.held_bytes;
-    aggregate->step.held_bytes = bytes;
+    step_hold(step, aggregate->held.size + map_size(&aggregate->groups) +
+                        aggregate->order.count * sizeof *aggregate->order.entries +
+                        (step->spill ? spill_held_bytes(step->spill) : 0));
 }
 
 /* Fills `row`, or raises the group's error with `weight`. */
@@ -181,6 +187,7 @@ static struct group *hold_group(struct aggregate *aggregate, const struct arriva
     if (state_get(&aggregate->step.epoch->state, STORE_STATE, stored_key(aggregate, group),
                   &stored)) {
         load_stored_group(aggregate, group, stored);
+        aggregate->groups_read++;
     } else {
         start_new_group(aggregate, group, arrival->keys);
     }
@@ -236,8 +243,13 @@ static size_t take_arrivals(struct aggregate *aggregate, struct arrival *out)
 
         arrival->change = queue_pop(&step->inputs[0]);
         arrival->keys = aggregate->arriving_keys + count * plan->key_count;
-        if (step_eval_all(step, plan->keys, plan->key_count, arrival->change, arrival->keys)) {
-            encode_key(aggregate, arrival);
+        if (!step_eval_all(step, plan->keys, plan->key_count, arrival->change, arrival->keys)) {
+            continue;
+        }
+        encode_key(aggregate, arrival);
+        if (step->spill && spill_add(step->spill, arrival->hash, arrival->change)) {
+            aggregate->group_keys.length = arrival->key_start;
+        } else {
             map_prefetch_slot(&aggregate->groups, arrival->hash);
             count++;
         }
@@ -261,6 +273,7 @@ static void aggregate_run(struct step *step)
         for (size_t i = 0; i < count; i++) {
             add_to_group(aggregate, hold_group(aggregate, &arrivals[i]), arrivals[i].change);
         }
+        aggregate->changes_held += count;
     }
     count_held_bytes(aggregate);
 }
@@ -333,6 +346,8 @@ static void forget_groups(struct aggregate *aggregate)
     map_free(&aggregate->groups);
     sort_list_free(&aggregate->order);
     aggregate->released = 0;
+    aggregate->changes_held = 0;
+    aggregate->groups_read = 0;
     arena_free(&aggregate->held);
     count_held_bytes(aggregate);
 }
@@ -356,14 +371,26 @@ static bool aggregate_flush(struct step *step)
                       (struct group *)aggregate->order.entries[aggregate->released++].item,
                       new_row);
     }
+    if (step->spill) {
+        spill_flush(step->spill);
+    } else if (step->flow->may_spill &&
+               aggregate->groups_read * CHANGES_WORTH_A_READ > aggregate->changes_held) {
+        spill_open(step, AGGREGATE_SPILL);
+    }
     forget_groups(aggregate);
     return true;
+}
+
+static void aggregate_restore(struct step *step, struct decoder *saved)
+{
+    spill_restore(step, AGGREGATE_SPILL, saved);
 }
 
 static void aggregate_destroy(struct step *step)
 {
     struct aggregate *aggregate = (struct aggregate *)step;
 
+    spill_close(step);
     forget_groups(aggregate);
     free(aggregate->arriving_keys);
     buffer_free(&aggregate->group_keys);
@@ -377,5 +404,7 @@ const struct operator_class aggregate_operator = {
     .start = aggregate_start,
     .run = aggregate_run,
     .flush = aggregate_flush,
+    .save = spill_save,
+    .restore = aggregate_restore,
     .destroy = aggregate_destroy,
 };

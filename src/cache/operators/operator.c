@@ -15,6 +15,23 @@ void step_start_key(const struct step *step, uint8_t part, struct buffer *key)
     dataflow_start_key(step->flow->space, step->number, part, key);
 }
 
+void change_encode(struct change change, size_t width, struct buffer *out)
+{
+    buffer_append_signed(out, change.weight);
+    row_encode(change.row, width, out);
+}
+
+void queue_push_encoded(struct queue *queue, struct decoder *encoded, struct arena *arena)
+{
+    int64_t weight = decode_signed(encoded);
+    struct value *row = arena_alloc(arena, queue->width, sizeof *row);
+
+    for (size_t column = 0; column < queue->width; column++) {
+        value_decode(encoded, &row[column]);
+    }
+    queue_push(queue, row, weight);
+}
+
 void step_hold(struct step *step, size_t bytes)
 {
     step->epoch->held_bytes += bytes - step->held_bytes;

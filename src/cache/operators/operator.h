@@ -44,9 +44,10 @@ struct step {
     struct queue *output;
     struct queue **more_outputs; /* Of its other consumers. The dataflow copies `output` to them. */
     size_t more_output_count;
-    bool has_backlog;   /* `run` has work to do even with no input. `save` records that work. */
-    size_t held_bytes;  /* Of what waits for `flush`. The epoch has the total. */
-    struct arena arena; /* For output rows, and for evaluating expressions. */
+    bool has_backlog;    /* `run` has work to do even with no input. `save` records that work. */
+    size_t held_bytes;   /* Of what waits for `flush`. The epoch has the total. */
+    struct spill *spill; /* The changes that it has put off, if any. */
+    struct arena arena;  /* For output rows, and for evaluating expressions. */
 };
 
 /* Only `size` and `run` are required. */
@@ -81,6 +82,10 @@ enum {
 };
 
 void queue_grow(struct queue *queue);
+
+void change_encode(struct change change, size_t width, struct buffer *out);
+/* Takes one such change from the decoder. Its row points into the decoder's bytes. */
+void queue_push_encoded(struct queue *queue, struct decoder *encoded, struct arena *arena);
 
 static inline bool queue_is_empty(const struct queue *queue)
 {
