@@ -80,6 +80,18 @@ size_t epoch_own_bytes(const struct epoch *epoch)
            (epoch->whole ? 0 : batched_bytes(epoch));
 }
 
+size_t epoch_gathered_bytes(const struct epoch *epoch)
+{
+    return epoch->state.passing_bytes + epoch->state.dirty_kept_bytes + bags_size(&epoch->bags) +
+           epoch->outbox.arena.size + epoch->held_bytes;
+}
+
+bool epoch_is_full(const struct epoch *epoch)
+{
+    return epoch_gathered_bytes(epoch) >=
+           epoch->capacity + epoch->held_capacity + epoch->state.capacity / 2;
+}
+
 bool epoch_may_hold(const struct epoch *epoch)
 {
     return epoch->held_bytes < epoch->held_capacity / 8 * 7;

@@ -61,6 +61,9 @@ void epoch_set_memory(struct epoch *epoch, size_t memory_bytes);
 void epoch_begin(struct epoch *epoch);
 /* What waits for the commit, apart from its desks'. */
 size_t epoch_own_bytes(const struct epoch *epoch);
+/* Of changed state, held groups and records to send. These two are cheap enough for each record. */
+size_t epoch_gathered_bytes(const struct epoch *epoch);
+bool epoch_is_full(const struct epoch *epoch);
 bool epoch_should_end(const struct epoch *epoch);
 bool epoch_must_end(const struct epoch *epoch);
 /* Whether operators that need not be flushed may go on holding what they do. */

@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 import pytest
 from harness import assert_view_equals, literal, refusal
 from ksql_tools import ask, rows, server  # noqa: F401
+from stream_tools import read, run, write
 from test_reads import message_of
 from weir_server import Client, wait_until
 
@@ -169,6 +170,41 @@ def is_closed(client, wait_ms=0):
     with suppress(ConnectionError):
         return bool(waiter.poll(wait_ms)) and not client.recv(MEGABYTE)
     return True
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "STREAM exploded AS SELECT k, text, EXPLODE(GENERATE_SERIES(1, copies)) AS n FROM wide",
+        pytest.param(
+            "TABLE hopped AS SELECT k, LATEST_BY_OFFSET(text) AS text FROM wide "
+            "WINDOW HOPPING (SIZE 1 HOUR, ADVANCE BY 1 SECOND) GROUP BY k",
+            marks=pytest.mark.thorough,
+        ),
+        pytest.param(
+            "STREAM joined AS SELECT w.k AS k, w.text AS text FROM wide w "
+            "JOIN narrow n WITHIN 1 HOUR ON w.k = n.k",
+            marks=pytest.mark.thorough,
+        ),
+    ],
+)
+def test_the_results_of_one_record(make_weir, query):
+    weir = make_weir()
+    for name in "wide", "narrow":
+        weir.sql(f"""CREATE STREAM {name} (k STRING KEY, text STRING, copies INT)
+            WITH (kafka_topic='{name}', value_format='JSON', partitions=1);""")
+    run(weir, f"CREATE {query};")
+    hour_ms = 3_600_000
+    write(weir, [("narrow", key, "{}", hour_ms) for key in ["big"] * 3600 + ["small"]])
+    big = json.dumps({"text": "x" * (MEGABYTE // 2), "copies": 3600})
+    write(weir, [("wide", "big", big, hour_ms)])
+    write(weir, [("wide", "small", '{"text": "next", "copies": 1}', hour_ms)])
+    lines = [json.loads(value) for _, value, _ in read(weir, "default_ksql_processing_log")]
+    result = query.split()[1].upper()
+    [cut] = [line["message"]["recordProcessingError"] for line in lines if result in line["logger"]]
+    assert "more than 256 MB" in cut["errorMessage"]
+    assert (cut["topic"], cut["offset"]) == ("wide", 0)
+    assert rows(weir, f"SELECT text FROM {result} WHERE k = 'small' LIMIT 1;") == [["next"]]
 
 
 def test_idle_and_slow_clients_are_cut_off(make_weir):

@@ -173,10 +173,10 @@ static bool wants(const struct query *query, size_t topic, const struct topic_re
            !(query->plan->ends_at_present && offset >= query->ends[topic][record->partition]);
 }
 
-/* Returns whether a query is left with a backlog. One that cannot go on leaves the lane. */
+/* Returns whether a backlog or a commit must come next. A query that cannot go on leaves. */
 static bool deliver(struct lane *lane, size_t topic, const struct topic_record *record)
 {
-    bool has_backlog = false;
+    bool must_pause = false;
 
     for (size_t i = 0; i < lane->query_count;) {
         struct query *query = lane->queries[i];
@@ -186,13 +186,13 @@ static bool deliver(struct lane *lane, size_t topic, const struct topic_record *
             query_work(query, STEPS_FOR_A_RECORD);
         }
         if (query_can_run(query)) {
-            has_backlog |= query->has_backlog;
+            must_pause |= query->has_backlog || epoch_is_full(query->epoch);
             i++;
         } else {
             lane_leave(query);
         }
     }
-    return has_backlog;
+    return must_pause;
 }
 
 /* A query that waits for its client keeps a lane that is its own, and leaves one that is not. */

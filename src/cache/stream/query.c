@@ -284,6 +284,12 @@ static bool read_record(struct query *query, size_t topic, const struct topic_re
     return true;
 }
 
+static void end_step(struct query *query)
+{
+    query->allowance = (struct allowance){0};
+    arena_reset(&query->epoch->scratch);
+}
+
 void query_take(struct query *query, size_t topic, const struct topic_record *record)
 {
     query->record = record;
@@ -302,7 +308,7 @@ void query_take(struct query *query, size_t topic, const struct topic_record *re
         }
     }
     query->record = NULL;
-    arena_reset(&query->epoch->scratch);
+    end_step(query);
 }
 
 int64_t query_time_of(struct query *query, size_t topic, const struct topic_record *record)
@@ -357,7 +363,10 @@ void query_work(struct query *query, size_t most_steps)
     for (size_t i = 0; i < most_steps && query->has_backlog && !query->has_ended; i++) {
         query->has_backlog = work_step(query);
         query->has_worked |= query->has_backlog;
-        arena_reset(&query->epoch->scratch);
+        end_step(query);
+        if (epoch_is_full(query->epoch)) {
+            break;
+        }
     }
 }
 

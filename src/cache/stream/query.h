@@ -34,6 +34,13 @@ struct query_source {
     int32_t preview_count;
 };
 
+/* The memory for one record or step that gives many results. */
+struct allowance {
+    bool has_begun;
+    bool is_cut_short;
+    size_t most_bytes;
+};
+
 struct query {
     struct site *site;
     struct epoch *epoch; /* Its desk, if there are any. */
@@ -60,8 +67,9 @@ struct query {
     bool is_open;
     struct lane *lane;
     const struct topic_record *record; /* The one under way. */
-    bool has_begun;                    /* In this epoch. */
-    bool may_take_backlog;             /* It is beginning with no record in hand. */
+    struct allowance allowance;
+    bool has_begun;        /* In this epoch. */
+    bool may_take_backlog; /* It is beginning with no record in hand. */
     bool has_worked;
     bool has_flushed;
     bool has_backlog;

@@ -1,10 +1,15 @@
 #include "cache/stream/stage.h"
 
+#include "base/logger.h"
 #include "cache/dataflow.h"
 #include "data/key.h"
 #include "data/row.h"
 
 #define SIGN_BIT (UINT64_C(1) << 63)
+
+enum {
+    MOST_MEGABYTES_FOR_A_RECORD = 256
+};
 
 bool stage_needs_old_rows(const struct stage *stage)
 {
@@ -21,6 +26,27 @@ bool stage_needs_no_old_rows(const struct stage *stage)
 bool stage_needs_tables_old_rows(const struct stage *stage)
 {
     return stage->node->inputs[0]->is_table;
+}
+
+bool stage_has_room(struct stage *stage)
+{
+    struct allowance *allowance = &stage->query->allowance;
+    struct error *err = &stage->query->epoch->error;
+    size_t bytes = epoch_gathered_bytes(stage->epoch) + stage->arena->size;
+
+    if (!allowance->has_begun) {
+        allowance->has_begun = true;
+        allowance->most_bytes = bytes + ((size_t)MOST_MEGABYTES_FOR_A_RECORD << 20);
+    }
+    if (bytes > allowance->most_bytes && !allowance->is_cut_short) {
+        allowance->is_cut_short = true;
+        error_set(err, ERROR_DATA,
+                  "the results of one record take more than %d MB, so the rest are skipped",
+                  MOST_MEGABYTES_FOR_A_RECORD);
+        logger_write(LOGGER_WARNING, "query %s: %s", stage->query->name, err->message);
+        report_failed_row(stage->query, err);
+    }
+    return !allowance->is_cut_short;
 }
 
 struct value stage_evaluate(struct stage *stage, const struct expr *expr, const struct value *row)

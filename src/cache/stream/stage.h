@@ -82,6 +82,12 @@ bool stage_needs_old_rows(const struct stage *stage);
 bool stage_needs_no_old_rows(const struct stage *stage);
 bool stage_needs_tables_old_rows(const struct stage *stage);
 
+/*
+ * Call it between the results of one event. False, which is logged, once the record that caused
+ * them has taken all the memory that one may. The stage then gives no more.
+ */
+bool stage_has_room(struct stage *stage);
+
 /* What fails gives NULL, and is logged. */
 struct value stage_evaluate(struct stage *stage, const struct expr *expr, const struct value *row);
 struct value *stage_evaluate_all(struct stage *stage, const struct expr *const *exprs, size_t count,

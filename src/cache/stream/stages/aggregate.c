@@ -81,6 +81,9 @@ static void take_windowed(struct groups *groups, const struct event *event)
         } else {
             is_late = true;
         }
+        if (i < count && !stage_has_room(&groups->stage)) {
+            break;
+        }
     }
     groups->stage.query->status.records_late += is_late;
     schedule_check(&groups->expiry, closing_time(groups));

@@ -77,7 +77,7 @@ static void flat_map(struct stage *stage, int side, const struct event *event)
         longest = lists[i].count > longest ? lists[i].count : longest;
     }
     result.row = memcpy(row, event->row, width * sizeof *row);
-    for (size_t element = 0; element < longest; element++) {
+    for (size_t element = 0; element < longest && stage_has_room(stage); element++) {
         for (size_t i = 0; i < plan->call_count; i++) {
             row[width + i] = element < lists[i].count ? lists[i].items[element] : (struct value){0};
         }

@@ -158,8 +158,9 @@ static struct bag_member *find_partners(struct stage *stage, int side, const str
     buffer_reset(&stage->value);
     time_append(from_ms, &stage->value);
     bags_open(&stage->epoch->bags, key, buffer_slice(&stage->value));
-    for (*count = 0; bags_next(&stage->epoch->bags, &member) &&
-                     time_decode(&(struct decoder){.rest = member.id}) <= to_ms;
+    for (*count = 0;
+         (*count == 0 || stage_has_room(stage)) && bags_next(&stage->epoch->bags, &member) &&
+         time_decode(&(struct decoder){.rest = member.id}) <= to_ms;
          ++*count) {
         partners = arena_extend(stage->arena, partners, *count, sizeof *partners);
         partners[*count].id = arena_copy(stage->arena, member.id);
@@ -202,7 +203,7 @@ static void keep_and_pair(struct stage *stage, int side, const struct event *eve
     struct slice id = keep_event(stage, side, event);
     const struct bag_member *partners = find_partners(stage, side, event, &count);
 
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count && (i == 0 || stage_has_room(stage)); i++) {
         pair_with(stage, side, *event, &partners[i]);
     }
     if (count == 0 && join_keeps_side(&stage->node->join, side)) {
