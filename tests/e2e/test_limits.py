@@ -190,20 +190,21 @@ def is_closed(client, wait_ms=0):
 )
 def test_the_results_of_one_record(make_weir, query):
     weir = make_weir()
-    for name in "wide", "narrow":
+    result = query.split()[1].upper()
+    wide, narrow = f"{result}-wide", f"{result}-narrow"
+    for name, topic in ("wide", wide), ("narrow", narrow):
         weir.sql(f"""CREATE STREAM {name} (k STRING KEY, text STRING, copies INT)
-            WITH (kafka_topic='{name}', value_format='JSON', partitions=1);""")
+            WITH (kafka_topic='{topic}', value_format='JSON', partitions=1);""")
     run(weir, f"CREATE {query};")
     hour_ms = 3_600_000
-    write(weir, [("narrow", key, "{}", hour_ms) for key in ["big"] * 3600 + ["small"]])
+    write(weir, [(narrow, key, "{}", hour_ms) for key in ["big"] * 3600 + ["small"]])
     big = json.dumps({"text": "x" * (MEGABYTE // 2), "copies": 3600})
-    write(weir, [("wide", "big", big, hour_ms)])
-    write(weir, [("wide", "small", '{"text": "next", "copies": 1}', hour_ms)])
+    write(weir, [(wide, "big", big, hour_ms)])
+    write(weir, [(wide, "small", '{"text": "next", "copies": 1}', hour_ms)])
     lines = [json.loads(value) for _, value, _ in read(weir, "default_ksql_processing_log")]
-    result = query.split()[1].upper()
     [cut] = [line["message"]["recordProcessingError"] for line in lines if result in line["logger"]]
     assert "more than 256 MB" in cut["errorMessage"]
-    assert (cut["topic"], cut["offset"]) == ("wide", 0)
+    assert (cut["topic"], cut["offset"]) == (wide, 0)
     assert rows(weir, f"SELECT text FROM {result} WHERE k = 'small' LIMIT 1;") == [["next"]]
 
 
