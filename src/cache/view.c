@@ -356,6 +356,13 @@ static void backfill(struct view *view)
 {
     struct scan *scan = next_to_backfill(view);
 
+    if (view->flow->spill_count && !view->has_told_of_spill) {
+        view->has_told_of_spill = true;
+        logger_write(
+            LOGGER_INFO,
+            "view \"%s\" has more groups than fit in memory, so its backfill sorts them on disk",
+            view->spec.name);
+    }
     if (!dataflow_spend_spill(view->flow, view->epoch, scan && scan->cursor.length)) {
         mirror_backfill(mirror_of(view, scan), scan);
     }

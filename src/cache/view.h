@@ -63,6 +63,7 @@ struct view {
     uint64_t fingerprint;
 
     bool has_no_plan; /* Its statement does not fit its tables as they are. */
+    bool has_told_of_spill;
     /* A new view may know of a schema change before its mirrors do, until this barrier. */
     uint64_t creation_ticket;
     struct error error; /* Why it has no plan, or one of its rows' errors. */

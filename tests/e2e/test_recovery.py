@@ -221,6 +221,35 @@ def test_views_equal_the_database_after_kills_and_restarts(make_weir, seed):
         weir.stop()
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("threads", ["1", "2"])
+def test_a_backfill_of_more_groups_than_fit_in_memory(make_weir, database, threads):
+    groups, rows = 60_000, 600_000
+    generator = random.Random(1)
+    database.execute(f"""
+        CREATE TABLE visits (id int PRIMARY KEY, page int, seconds int);
+        INSERT INTO visits SELECT n, abs(hashint4(n) % {groups}), n % 100
+            FROM generate_series(1, {rows}) n""")
+    weir = make_weir({"memory.limit": "64MB", "engine.threads": threads})
+    cache = Cache(weir, database)
+    cache.create_connector()
+    cache.create_view("total", "SELECT sum(seconds) AS seconds FROM visits")
+    weir.rows("total", timeout_ms=120_000)
+
+    def change():
+        connection.execute(f"""
+            UPDATE visits SET page = page + 1 WHERE id = {generator.randint(1, rows)};
+            DELETE FROM visits WHERE id = {generator.randint(1, rows)}""")
+
+    with database.connect() as connection, Background(change):
+        cache.create_view("pages", "SELECT page, count(*), sum(seconds) FROM visits GROUP BY page")
+        for count, kill in (1, False), (2, True):
+            wait_until(lambda n=count: weir.log().count("sorts them on disk") >= n, "a spill", 120)
+            weir.restart(kill=kill)
+        weir.rows("pages", timeout_ms=120_000)
+    cache.check()
+
+
 def interrupt_connector(weir, generator, config):
     def call(method, path, body=None):
         weir.connect_api.request(method, f"/connectors/shop{path}", body).checked()
