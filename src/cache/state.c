@@ -205,8 +205,10 @@ void state_damaged(struct state *state, const char *what)
     }
 }
 
-bool state_get(struct state *state, enum store_family family, struct slice key, struct slice *value)
+static bool find_value(struct state *state, struct wanted wanted, struct slice *value)
 {
+    enum store_family family = wanted.family;
+    struct slice key = wanted.key;
     uint64_t hash = map_hash(key);
     const struct map *map =
         family == STORE_TABLES && state->shared ? &state->shared->rows : map_for(state, family);
@@ -221,11 +223,21 @@ bool state_get(struct state *state, enum store_family family, struct slice key, 
         return false;
     }
     *value = buffer_slice(&state->scratch);
-    if (family == STORE_STATE) {
-        set_value(state, add_entry(state, (struct wanted){family, key, value->length, true}, hash),
-                  *value);
+    if (wanted.is_kept) {
+        wanted.value_length = value->length;
+        set_value(state, add_entry(state, wanted, hash), *value);
     }
     return true;
+}
+
+bool state_get(struct state *state, enum store_family family, struct slice key, struct slice *value)
+{
+    return find_value(state, (struct wanted){family, key, 0, family == STORE_STATE}, value);
+}
+
+bool state_get_once(struct state *state, struct slice key, struct slice *value)
+{
+    return find_value(state, (struct wanted){STORE_STATE, key, 0, false}, value);
 }
 
 void state_put(struct state *state, enum store_family family, struct slice key, struct slice value)

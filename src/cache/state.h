@@ -43,6 +43,8 @@ void state_free(struct state *state);
 /* The value lasts until the next call on the state. */
 bool state_get(struct state *state, enum store_family family, struct slice key,
                struct slice *value);
+/* The same for operators' state that will not be read again, and so is not kept. */
+bool state_get_once(struct state *state, struct slice key, struct slice *value);
 /* The value must not be one that the state returned. */
 void state_put(struct state *state, enum store_family family, struct slice key, struct slice value);
 void state_delete(struct state *state, enum store_family family, struct slice key);

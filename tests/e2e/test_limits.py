@@ -208,6 +208,62 @@ def test_the_results_of_one_record(make_weir, query):
     assert rows(weir, f"SELECT text FROM {result} WHERE k = 'small' LIMIT 1;") == [["next"]]
 
 
+@pytest.fixture
+def outer_join(embedded_only, make_weir):
+    """Takes the columns of the stream `pairs`, and returns its Weir."""
+
+    def create(columns):
+        weir = make_weir()
+        for name in "a", "b":
+            weir.sql(f"""CREATE STREAM {name} (k STRING KEY, n INT, text STRING)
+                WITH (kafka_topic='{name}', value_format='JSON', partitions=1);""")
+        join = "a LEFT JOIN b WITHIN 1 SECOND GRACE PERIOD 1 SECOND ON a.k = b.k"
+        run(weir, f"CREATE STREAM pairs AS SELECT a.k AS k, {columns} FROM {join};")
+        return weir
+
+    return create
+
+
+def numbered(topic, key, numbers, text="", time_ms=1):
+    return [(topic, key, json.dumps({"n": n, "text": text}), time_ms) for n in numbers]
+
+
+def close_windows(weir):
+    write(weir, numbered("b", "later", [0], time_ms=60_000))
+
+
+def count_cuts(weir):
+    return weir.log().count("the rest are skipped")
+
+
+@pytest.mark.thorough
+def test_a_pair_that_was_skipped_gives_no_outer_result(outer_join):
+    weir = outer_join("b.n AS partner, b.text AS text")
+    write(weir, numbered("a", "k", range(700)) + numbered("b", "k", [7], "x" * (MEGABYTE // 2)))
+    close_windows(weir)
+    assert count_cuts(weir) == 1
+    assert rows(weir, "SELECT k FROM pairs WHERE partner IS NULL;") == []
+
+
+@pytest.mark.thorough
+def test_large_partners_are_not_counted_as_results(outer_join):
+    weir = outer_join("b.n AS partner, SUBSTRING(b.text, 1, 1) AS initial")
+    for number in range(600):
+        write(weir, numbered("b", "k", [number], "x" * (MEGABYTE // 2)), wait=False)
+    write(weir, numbered("a", "k", [0]))
+    assert rows(weir, "SELECT partner FROM pairs;") == [[number] for number in range(600)]
+
+
+@pytest.mark.thorough
+def test_results_of_closed_windows_are_not_counted_against_the_record_that_closes_them(outer_join):
+    weir = outer_join("a.n AS n, a.text AS text, EXPLODE(GENERATE_SERIES(1, 60)) AS copy")
+    for number in range(10):
+        write(weir, numbered("a", "k", [number], "x" * (MEGABYTE // 2)))
+    close_windows(weir)
+    assert rows(weir, "SELECT n FROM pairs WHERE copy = 60;") == [[n] for n in range(10)]
+    assert count_cuts(weir) == 0
+
+
 def test_idle_and_slow_clients_are_cut_off(make_weir):
     weir = make_weir({"data.dir": ":memory:", "ksql.idle.connection.timeout.seconds": "1"})
     weir.sql(OBJECTS)

@@ -125,7 +125,7 @@ static struct slice take_stored_chunk(struct spill *spill, const struct pile *pi
     struct slice key = chunk_key(spill, pile, spill->chunks_spent++);
     struct slice chunk = {0};
 
-    if (!state_get(state, STORE_STATE, key, &chunk)) {
+    if (!state_get_once(state, key, &chunk)) {
         state_damaged(state, "a backfill's list of changes");
         return (struct slice){0};
     }

@@ -28,11 +28,16 @@ bool stage_needs_tables_old_rows(const struct stage *stage)
     return stage->node->inputs[0]->is_table;
 }
 
+size_t stage_bytes_in_use(const struct stage *stage)
+{
+    return epoch_gathered_bytes(stage->epoch) + stage->arena->size;
+}
+
 bool stage_has_room(struct stage *stage)
 {
     struct allowance *allowance = &stage->query->allowance;
     struct error *err = &stage->query->epoch->error;
-    size_t bytes = epoch_gathered_bytes(stage->epoch) + stage->arena->size;
+    size_t bytes = stage_bytes_in_use(stage);
 
     if (!allowance->has_begun) {
         allowance->has_begun = true;

@@ -82,6 +82,8 @@ bool stage_needs_old_rows(const struct stage *stage);
 bool stage_needs_no_old_rows(const struct stage *stage);
 bool stage_needs_tables_old_rows(const struct stage *stage);
 
+/* By the epoch and the record under way. */
+size_t stage_bytes_in_use(const struct stage *stage);
 /*
  * Call it between the results of one event. False, which is logged, once the record that caused
  * them has taken all the memory that one may. The stage then gives no more.

@@ -22,13 +22,18 @@ enum part {
 enum {
     SEQUENCE = 2, /* The clocks before it are each side's time. */
     ID_BYTES = 16,
-    MOST_CLOSED_AT_ONCE = 10000 /* Before the event that closes them. The rest come after it. */
+    PARTNER_BYTES_AT_ONCE = 1024 * 1024,
+    /* Before the event that closes them. The rest come after it. */
+    MOST_CLOSED_AT_ONCE = 10000,
+    MOST_CLOSED_BYTES_AT_ONCE = 64 * 1024 * 1024
 };
 
 struct stream_join_stage {
     struct stage stage;
     struct schedule expiry[2];
     struct schedule closing;
+    struct arena partners;
+    struct buffer next_id; /* Of the partners that are still to be found. */
 };
 
 static struct stream_join_stage *self(struct stage *stage)
@@ -99,6 +104,20 @@ static bool emit_closed(struct stage *stage)
     return true;
 }
 
+/* Each came from an earlier record, so it has an allowance of its own. */
+static void emit_many_closed(struct stage *stage)
+{
+    struct allowance own = stage->query->allowance;
+    size_t most_bytes = stage_bytes_in_use(stage) + MOST_CLOSED_BYTES_AT_ONCE;
+    size_t count = 0;
+
+    do {
+        stage->query->allowance = (struct allowance){0};
+    } while (emit_closed(stage) && ++count < MOST_CLOSED_AT_ONCE &&
+             stage_bytes_in_use(stage) < most_bytes);
+    stage->query->allowance = own;
+}
+
 static void leave_alone(struct stage *stage, int side, const struct event *event, struct slice id)
 {
     const struct stream_join *plan = &stage->node->join;
@@ -143,32 +162,39 @@ static struct slice keep_event(struct stage *stage, int side, const struct event
     return member.id;
 }
 
-/* They are copied, because a later stage may move the bags' one cursor. */
+/*
+ * Some of the event's partners, from `next_id`, which it moves on or empties. They are copied,
+ * because a later stage may move the bags' one cursor.
+ */
 static struct bag_member *find_partners(struct stage *stage, int side, const struct event *event,
                                         size_t *count)
 {
-    const struct stream_join *plan = &stage->node->join;
-    int64_t from_ms = time_later(event->time_ms - reach_ms(plan, !side), horizon(stage, !side) + 1);
-    int64_t to_ms = time_add(event->time_ms, reach_ms(plan, side));
+    int64_t to_ms = time_add(event->time_ms, reach_ms(&stage->node->join, side));
     struct slice key =
         stage_event_key(stage, (uint8_t)(EVENTS + !side), event, stage->node->inputs[side]);
+    struct buffer *next_id = &self(stage)->next_id;
+    struct arena *arena = &self(stage)->partners;
     struct bag_member *partners = NULL;
     struct bag_member member;
 
-    buffer_reset(&stage->value);
-    time_append(from_ms, &stage->value);
-    bags_open(&stage->epoch->bags, key, buffer_slice(&stage->value));
-    for (*count = 0;
-         (*count == 0 || stage_has_room(stage)) && bags_next(&stage->epoch->bags, &member) &&
-         time_decode(&(struct decoder){.rest = member.id}) <= to_ms;
-         ++*count) {
-        partners = arena_extend(stage->arena, partners, *count, sizeof *partners);
-        partners[*count].id = arena_copy(stage->arena, member.id);
-        partners[*count].payload = arena_copy(stage->arena, member.payload);
+    arena_reset(arena);
+    bags_open(&stage->epoch->bags, key, arena_copy(arena, buffer_slice(next_id)));
+    next_id->length = 0;
+    *count = 0;
+    while (bags_next(&stage->epoch->bags, &member) &&
+           time_decode(&(struct decoder){.rest = member.id}) <= to_ms) {
+        if (*count && arena->size >= PARTNER_BYTES_AT_ONCE) {
+            buffer_set(next_id, member.id);
+            break;
+        }
+        partners = arena_extend(arena, partners, *count, sizeof *partners);
+        partners[(*count)++] = (struct bag_member){.id = arena_copy(arena, member.id),
+                                                   .payload = arena_copy(arena, member.payload)};
     }
     return partners;
 }
 
+/* A partner is no longer alone, even if there is no room for the result. */
 static void pair_with(struct stage *stage, int side, struct event event,
                       const struct bag_member *partner)
 {
@@ -178,9 +204,30 @@ static void pair_with(struct stage *stage, int side, struct event event,
     if (plan->has_grace && join_keeps_side(plan, !side)) {
         stage_delete(stage, alone_key(stage, !side, &event, partner->id));
     }
+    if (!stage_has_room(stage)) {
+        return;
+    }
     event.time_ms = time_later(event.time_ms, time_decode(&(struct decoder){.rest = partner->id}));
     emit_pair(stage, side, event,
               stage_decode_row(stage, &stored, stage->node->inputs[!side]->column_count));
+}
+
+/* Returns whether it has any. */
+static bool pair_with_partners(struct stage *stage, int side, const struct event *event)
+{
+    int64_t from_ms = event->time_ms - reach_ms(&stage->node->join, !side);
+    struct buffer *next_id = &self(stage)->next_id;
+    size_t count = 0;
+
+    time_append(time_later(from_ms, horizon(stage, !side) + 1), next_id);
+    while (next_id->length) {
+        const struct bag_member *partners = find_partners(stage, side, event, &count);
+
+        for (size_t i = 0; i < count; i++) {
+            pair_with(stage, side, *event, &partners[i]);
+        }
+    }
+    return count > 0;
 }
 
 static bool is_wanted(struct stage *stage, int side, const struct event *event)
@@ -199,14 +246,9 @@ static bool is_wanted(struct stage *stage, int side, const struct event *event)
 
 static void keep_and_pair(struct stage *stage, int side, const struct event *event)
 {
-    size_t count;
     struct slice id = keep_event(stage, side, event);
-    const struct bag_member *partners = find_partners(stage, side, event, &count);
 
-    for (size_t i = 0; i < count && (i == 0 || stage_has_room(stage)); i++) {
-        pair_with(stage, side, *event, &partners[i]);
-    }
-    if (count == 0 && join_keeps_side(&stage->node->join, side)) {
+    if (!pair_with_partners(stage, side, event) && join_keeps_side(&stage->node->join, side)) {
         leave_alone(stage, side, event, id);
     }
 }
@@ -220,9 +262,7 @@ static void take(struct stage *stage, int side, const struct event *event)
         return;
     }
     stage->clocks[side] = time_later(stage->clocks[side], event->time_ms);
-    for (size_t i = 0; i < MOST_CLOSED_AT_ONCE && emit_closed(stage);) {
-        i++;
-    }
+    emit_many_closed(stage);
     if (is_wanted(stage, side, event)) {
         keep_and_pair(stage, side, event);
     }
@@ -261,6 +301,7 @@ static void flush(struct stage *stage)
     schedule_flush(&self(stage)->expiry[0]);
     schedule_flush(&self(stage)->expiry[1]);
     schedule_flush(&self(stage)->closing);
+    arena_free(&self(stage)->partners);
 }
 
 static void close_join(struct stage *stage)
@@ -268,6 +309,8 @@ static void close_join(struct stage *stage)
     schedule_close(&self(stage)->expiry[0]);
     schedule_close(&self(stage)->expiry[1]);
     schedule_close(&self(stage)->closing);
+    arena_free(&self(stage)->partners);
+    buffer_free(&self(stage)->next_id);
 }
 
 const struct stage_class stream_join_stage = {
