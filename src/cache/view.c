@@ -363,7 +363,9 @@ static void backfill(struct view *view)
             "view \"%s\" has more groups than fit in memory, so its backfill sorts them on disk",
             view->spec.name);
     }
-    if (!dataflow_spend_spill(view->flow, view->epoch, scan && scan->cursor.length)) {
+    bool is_scanning = scan && scan->cursor.length;
+
+    if (!dataflow_spend_spill(view->flow, view->epoch, is_scanning) && scan) {
         mirror_backfill(mirror_of(view, scan), scan);
     }
 }

@@ -19,8 +19,9 @@ def decode(text):
 
 
 def lines_of(path):
-    """Those that have ended."""
-    return path.read_bytes().decode().split("\n")[:-1] if path.exists() else []
+    """Those that have ended. A write may be under way, and in the middle of a character."""
+    ended = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [line.decode() for line in ended]
 
 
 def await_lines(path, count):
