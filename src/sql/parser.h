@@ -23,6 +23,7 @@ struct parser {
     struct lexer lexer;
     struct token tokens[PARSER_LOOKAHEAD]; /* The current one first. */
     const char *previous_end;              /* Of the last token taken. */
+    const char *text_end;
     struct arena *arena;
     struct error *err;
     bool failed;
@@ -153,6 +154,8 @@ void parser_refuse_subquery(struct parser *parser);
 /* Reads on from the start of `text`, which is at that position. */
 void parser_start(struct parser *parser, struct slice text, struct sql_position position,
                   bool is_ksql);
+/* Reads on from the current token, by that dialect's rules for tokens and comments. */
+void parser_switch_dialect(struct parser *parser, bool is_ksql);
 /* From `start` to the end of the last token taken. */
 struct slice parser_taken_since(const struct parser *parser, const char *start);
 /* Sets the statement's definition from what was taken since `start`. */

@@ -399,6 +399,7 @@ void parser_start(struct parser *parser, struct slice text, struct sql_position 
     parser->lexer = (struct lexer){
         .is_ksql = is_ksql, .rest = text, .position = position, .arena = parser->arena};
     parser->previous_end = text.data;
+    parser->text_end = text.length ? text.data + text.length : text.data;
     for (size_t i = 0; i < PARSER_LOOKAHEAD; i++) {
         parser->tokens[i] = lexer_next(&parser->lexer);
     }
@@ -410,6 +411,14 @@ static struct slice text_ahead(const struct parser *parser, const char *end)
     const char *start = parser->tokens[0].source.data;
 
     return (struct slice){start, (size_t)(end - start)};
+}
+
+void parser_switch_dialect(struct parser *parser, bool is_ksql)
+{
+    if (is_ksql != parser->lexer.is_ksql) {
+        parser_start(parser, text_ahead(parser, parser->text_end), parser_position(parser),
+                     is_ksql);
+    }
 }
 
 static const char *expected_end(const struct sql_statement *statement)
@@ -471,16 +480,15 @@ static void parse_own_dialect(struct parser *parser, struct sql_statement *state
     reject_statement(parser);
 }
 
-static void parse_in_dialect(struct parser *parser, const char *end, bool is_ksql,
-                             struct sql_statement *statement)
+static void parse_in_dialect(struct parser *parser, bool is_ksql, struct sql_statement *statement)
 {
     const char *start = parser->tokens[0].source.data;
 
     parser->terms = 0;
     parser->tables = 0;
     statement->position = parser_position(parser);
-    if (is_ksql != parser->lexer.is_ksql && parser->tokens[0].kind == TOKEN_WORD) {
-        parser_start(parser, text_ahead(parser, end), statement->position, is_ksql);
+    if (parser->tokens[0].kind == TOKEN_WORD) {
+        parser_switch_dialect(parser, is_ksql);
     }
     if (is_ksql) {
         parse_stream_statement(parser, statement);
@@ -501,8 +509,7 @@ static bool comes_later(const struct error *first, const struct error *second)
 }
 
 /* If neither reading parses, the error is that of the one that got further. */
-static void parse_in_both_dialects(struct parser *parser, const char *end,
-                                   struct sql_statement *statement)
+static void parse_in_both_dialects(struct parser *parser, struct sql_statement *statement)
 {
     struct sql_statement *twin = arena_alloc(parser->arena, 1, sizeof *twin);
     struct parser own = *parser;
@@ -511,8 +518,8 @@ static void parse_in_both_dialects(struct parser *parser, const char *end,
 
     parser->err = &errors[0];
     own.err = &errors[1];
-    parse_in_dialect(parser, end, true, statement);
-    parse_in_dialect(&own, end, false, twin);
+    parse_in_dialect(parser, true, statement);
+    parse_in_dialect(&own, false, twin);
     bool is_own = parser->failed && (!own.failed || comes_later(&errors[1], &errors[0]));
 
     if (is_own) {
@@ -530,12 +537,16 @@ static void parse_in_both_dialects(struct parser *parser, const char *end,
     }
 }
 
-static void parse_statement(struct parser *parser, const char *end, struct sql_statement *statement)
+/* Each statement is stored and read again alone, so the one before must not sway its dialect. */
+static void parse_statement(struct parser *parser, struct sql_statement *statement)
 {
+    if (parser->tokens[0].kind == TOKEN_WORD) {
+        parser_switch_dialect(parser, false);
+    }
     if (token_is_any(&parser->tokens[0], "insert explain") || parser_at(parser, "alter table")) {
-        parse_in_both_dialects(parser, end, statement);
+        parse_in_both_dialects(parser, statement);
     } else {
-        parse_in_dialect(parser, end, parser_at_stream_statement(parser), statement);
+        parse_in_dialect(parser, parser_at_stream_statement(parser), statement);
     }
 }
 
@@ -551,10 +562,10 @@ static void parse_substituted(struct parser *parser, const char *end, struct var
                               parser->err)) {
         parser->failed = true;
     } else if (!result.text.data) {
-        parse_statement(parser, end, statement);
+        parse_statement(parser, statement);
     } else {
         parser_start(parser, result.text, position, false);
-        parse_statement(parser, result.text.data + result.text.length, statement);
+        parse_statement(parser, statement);
         if (!parser->failed) {
             parser_start(parser, result.rest, result.rest_position, false);
         }

@@ -353,6 +353,10 @@ static bool is_stream_table(struct parser *ahead)
     bool has_clause = false;
 
     for (int depth = 0; ahead->tokens[0].kind != TOKEN_END && !parser_at(ahead, ";");) {
+        if (ahead->tokens[0].kind == TOKEN_INVALID && !ahead->lexer.is_ksql) {
+            parser_switch_dialect(ahead, true); /* It may be a backquote, or ksqlDB's comment. */
+            continue;
+        }
         struct token token = parser_take(ahead);
         const struct token *value = &ahead->tokens[1];
 
@@ -393,7 +397,7 @@ bool parser_at_stream_statement(const struct parser *parser)
     return !parser_at(parser, "describe") ||
            !(parser_at(&ahead, ".") ||
              (form->kind == SQL_DESCRIBE_FUNCTION && ahead.tokens[0].kind != TOKEN_WORD &&
-              ahead.tokens[0].kind != TOKEN_QUOTED_NAME));
+              ahead.tokens[0].kind != TOKEN_QUOTED_NAME && ahead.tokens[0].kind != TOKEN_INVALID));
 }
 
 void parse_stream_statement(struct parser *parser, struct sql_statement *statement)

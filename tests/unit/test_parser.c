@@ -295,6 +295,34 @@ static void errors_keep_secrets(void **state)
     }
 }
 
+static void only_a_statements_own_text_picks_its_dialect(void **state)
+{
+    static const struct {
+        const char *text;
+        enum sql_statement_kind kind;
+    } cases[] = {
+        {"CREATE TABLE t /* /* */ AS */ (a int PRIMARY KEY)", SQL_CREATE_TABLE},
+        {"CREATE TABLE t /* /* */ WITH (kafka_topic = 't')", SQL_CREATE_SOURCE},
+        {"CREATE TABLE `t` WITH (kafka_topic = 't')", SQL_CREATE_SOURCE},
+        {"CREATE TABLE `t` AS SELECT a FROM s", SQL_CREATE_AS},
+        {"DESCRIBE FUNCTION `abs`", SQL_DESCRIBE_FUNCTION},
+    };
+
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const char *after = arena_printf(&arena, "SHOW STREAMS; %s", cases[i].text);
+        struct sql_script script;
+        struct error err;
+
+        assert_int_equal(parse(cases[i].text)->kind, cases[i].kind);
+        assert_true(sql_parse(slice_of(after), &arena, &script, &err));
+        assert_int_equal(script.statements[1].kind, cases[i].kind);
+    }
+    assert_rejected("CREATE TABLE t ^/* /* */", ERROR_INVALID, "unterminated comment");
+    assert_rejected("CREATE TABLE t (a int PRIMARY KEY) ^/* /* */", ERROR_INVALID,
+                    "unterminated comment");
+}
+
 static void syntax_errors_point_at_the_place(void **state)
 {
     static const char *const cases[][2] = {
@@ -443,6 +471,7 @@ int main(void)
         cmocka_unit_test(expressions_follow_postgresql),
         cmocka_unit_test(joins_nest_as_written),
         cmocka_unit_test(statements_are_told_apart),
+        cmocka_unit_test(only_a_statements_own_text_picks_its_dialect),
         cmocka_unit_test(a_definition_ignores_layout),
         cmocka_unit_test(a_definition_of_no_tokens_is_empty),
         cmocka_unit_test(properties_become_text),
